@@ -2,6 +2,8 @@ package pow
 
 import "encoding/binary"
 
+//go:generate go run -C gen . -pkg pow -out ../heads_amd64.s -stubs ../heads_amd64.go
+
 // A kernel hashes every nonce of a batch and fills in its heads.
 type kernel func(*batch)
 

@@ -44,7 +44,7 @@ func (p Puzzle) Solve(ctx context.Context, progress func(hashes uint64)) (nonce 
 		return "", fmt.Errorf("proof-of-work difficulty of %d bits is outside the supported range, 0 to %d", p.Difficulty, MaxDifficulty)
 	}
 	s := search{puzzle: p}
-	return s.run(ctx, hashPortable, progress)
+	return s.run(ctx, bestKernel(), progress)
 }
 
 // Verify reports whether nonce is 1 to 32 lower-case hex characters that solve
