@@ -29,7 +29,7 @@ func hashAVX512(b *batch) { hashVector(b, headsAVX512) }
 func hashAVX2(b *batch)   { hashVector(b, headsAVX2) }
 
 func hashVector(b *batch, heads func(state *[8]uint32, block *[16]uint32, tails, heads *[batchSize]uint32)) {
-	// The assembly is specialised to one place for the tail. A nonce reaches
+	// The assembly is specialized to one place for the tail. A nonce reaches
 	// it after the service's 86-byte prefix, but not after every length.
 	if b.tailAt != vectorTailAt {
 		hashPortable(b)

@@ -4,6 +4,9 @@
 // A nonce solves a [Puzzle] when the SHA-256 digest of the challenge, the
 // public key and the nonce, joined as text, starts with enough zero bits.
 // [Puzzle.Solve] finds one and [Puzzle.Verify] checks one.
+//
+// On amd64, Solve uses AVX-512 or AVX2 if the CPU has them. Elsewhere, and
+// under the purego build tag, it uses the standard library alone.
 package pow
 
 import (

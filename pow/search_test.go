@@ -101,3 +101,13 @@ func TestSearchDoesNotTrustItsKernel(t *testing.T) {
 		t.Errorf("found %s, in a batch that has no solution", nonce)
 	}
 }
+
+func TestSearchCountsZeroBitsPastTheHead(t *testing.T) {
+	// This nonce's digest starts 0000000039, with 34 zero bits.
+	const n, nonce = 0x5192e, "0000000000000000000005192e059b"
+	for difficulty, want := range map[int]string{32: nonce, 34: nonce, 35: ""} {
+		if got := searchBatch(t, published(difficulty), n, bestKernel()); got != want {
+			t.Errorf("difficulty %d: found %q, want %q", difficulty, got, want)
+		}
+	}
+}
