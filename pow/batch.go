@@ -88,6 +88,16 @@ func (b *batch) seek(n uint64) {
 	binary.BigEndian.PutUint64(b.block[sha256.BlockSize-8:], 8*uint64(len(text)+tailLen))
 }
 
+// nextHead returns the first index from i on whose head is at most limit, or
+// batchSize. It is a loop of its own because one that also makes calls spills
+// its registers, which costs almost a tenth of a vector kernel's speed.
+func (b *batch) nextHead(i int, limit uint32) int {
+	for i < batchSize && b.heads[i] > limit {
+		i++
+	}
+	return i
+}
+
 // nonce returns the nonce whose digest starts with b.heads[i].
 func (b *batch) nonce(i int) string {
 	return fmt.Sprintf("%s%0*x", b.stem, tailLen, i)

@@ -57,9 +57,9 @@ func (s *search) work(ctx context.Context, hash kernel) (nonce string, ok bool) 
 		b.seek(s.next.Add(1) - 1)
 		hash(b)
 		s.hashes.Add(batchSize)
-		for i, head := range &b.heads {
-			if head <= limit && s.puzzle.Verify(b.nonce(i)) {
-				return b.nonce(i), true
+		for i := b.nextHead(0, limit); i < batchSize; i = b.nextHead(i+1, limit) {
+			if nonce := b.nonce(i); s.puzzle.Verify(nonce) {
+				return nonce, true
 			}
 		}
 		// Workers occupy every CPU, so without this the rest of the program
