@@ -1,0 +1,130 @@
+// Package config turns environment variables into sidesign's validated settings.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/caarlos0/env/v11"
+)
+
+// Config holds every setting. Its tags are the one source of the variables'
+// names, defaults and help. A setting given as "off" is the empty string here.
+type Config struct {
+	Listen      string `env:"SIDESIGN_LISTEN" envDefault:"127.0.0.1:8642" help:"Proxy address: HOST:PORT or unix:PATH"`
+	AdminListen string `env:"SIDESIGN_ADMIN_LISTEN" envDefault:"127.0.0.1:8643" help:"Address for probes, status and metrics, or off"`
+	StateDir    string `env:"SIDESIGN_STATE_DIR" help:"Holds the keys; if unset, sidesign in the user's config directory"`
+
+	AchromatURL string `env:"SIDESIGN_ACHROMAT_URL" envDefault:"https://mom.achromat.ai" help:"Achromat's origin, or off; plain http only for loopback"`
+	AIgentURL   string `env:"SIDESIGN_AIGENT_URL" envDefault:"https://aigentsphere.ai" help:"AIgent Sphere's origin, or off; plain http only for loopback"`
+
+	AchromatKeyFile   string `env:"ACHROMAT_AGENT_KEY_FILE" help:"An existing Ed25519 key, as PKCS#8 PEM or OpenSSH"`
+	AchromatRef       string `env:"ACHROMAT_REF" help:"Attribution tag to send when registering"`
+	KeyPassphraseFile string `env:"SIDESIGN_KEY_PASSPHRASE_FILE" help:"Passphrase of an encrypted OpenSSH key"`
+	AIgentKeyFile     string `env:"SIDESIGN_AIGENT_KEY_FILE" help:"An existing AIgent Sphere bearer key"`
+
+	UpstreamTimeout time.Duration `env:"SIDESIGN_UPSTREAM_TIMEOUT" envDefault:"60s" help:"How long to wait for a reply's headers"`
+	ShutdownDelay   time.Duration `env:"SIDESIGN_SHUTDOWN_DELAY" envDefault:"0s" help:"How long to keep accepting after SIGTERM"`
+	ShutdownTimeout time.Duration `env:"SIDESIGN_SHUTDOWN_TIMEOUT" envDefault:"25s" help:"How long requests in flight then get to finish"`
+
+	LogLevel  string `env:"SIDESIGN_LOG_LEVEL" help:"debug, info, warn or error; if unset, info (warn under run)"`
+	LogFormat string `env:"SIDESIGN_LOG_FORMAT" help:"console or json; if unset, console on a terminal"`
+
+	AllowedHosts   []string `env:"SIDESIGN_ALLOWED_HOSTS" help:"More Host names to accept without clients, comma-separated"`
+	AllowedPaths   []string `env:"SIDESIGN_ALLOWED_PATHS" help:"More Achromat path prefixes for agents, comma-separated"`
+	InsecureNoAuth bool     `env:"SIDESIGN_INSECURE_NO_AUTH" envDefault:"false" help:"Permit a non-loopback proxy listener without clients"`
+
+	ForwardProxy bool   `env:"SIDESIGN_FORWARD_PROXY" envDefault:"false" help:"Also act as an HTTPS_PROXY"`
+	CABundleFile string `env:"SIDESIGN_CA_BUNDLE_FILE" help:"Where to write the certificates that forward-proxy agents trust"`
+	OtherHosts   string `env:"SIDESIGN_OTHER_HOSTS" help:"refuse or tunnel other hosts; if unset, refuse (tunnel under run)"`
+
+	ClientsFile string `env:"SIDESIGN_CLIENTS_FILE" help:"Turns on client tokens, route limits and quota shares"`
+	TLSCertFile string `env:"SIDESIGN_TLS_CERT_FILE" help:"Certificate for TLS on the proxy listener"`
+	TLSKeyFile  string `env:"SIDESIGN_TLS_KEY_FILE" help:"That certificate's private key"`
+
+	RecallLimit    int           `env:"SIDESIGN_RECALL_LIMIT" envDefault:"240" help:"Achromat's hourly recall quota"`
+	CalibrateLimit int           `env:"SIDESIGN_CALIBRATE_LIMIT" envDefault:"120" help:"Achromat's hourly calibrate quota"`
+	RecallCacheTTL time.Duration `env:"SIDESIGN_RECALL_CACHE_TTL" envDefault:"0" help:"How long to reuse recall hits; 0 is off"`
+	RedisURL       string        `env:"SIDESIGN_REDIS_URL" help:"Valkey or Redis that shares quota and cache between replicas"`
+}
+
+// Load reads the settings from environ, given as [os.Environ] gives it. An empty
+// variable counts as unset.
+//
+// The error has one line for each bad variable, and quotes no URL, which could
+// hold a password. The warnings name variables that have no effect.
+func Load(environ []string) (cfg Config, warnings []string, err error) {
+	vars := env.ToMap(environ)
+	for name, value := range vars {
+		vars[name] = strings.TrimSpace(value)
+		if strings.HasPrefix(name, "SIDESIGN_") && !known(name) && !serviceLink(name, value) {
+			warnings = append(warnings, name+" is not a setting and is ignored; sidesign --help lists them")
+		}
+	}
+	slices.Sort(warnings)
+
+	var faults report
+	if all, ok := errors.AsType[env.AggregateError](env.ParseWithOptions(&cfg, env.Options{Environment: vars})); ok {
+		for _, err := range all.Errors {
+			parseErr, ok := errors.AsType[env.ParseError](err)
+			if !ok {
+				return cfg, warnings, err
+			}
+			field, _ := reflect.TypeFor[Config]().FieldByName(parseErr.Name)
+			name := field.Tag.Get("env")
+			faults.add(name, "%q is not %s", vars[name], expected(field.Type))
+		}
+	}
+	cfg.validate(&faults)
+
+	if len(cfg.AchromatRef) > 32 || strings.Trim(cfg.AchromatRef, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
+		warnings = append(warnings, "ACHROMAT_REF is ignored: a tag is 1 to 32 characters of a-z, 0-9, _ and -")
+		cfg.AchromatRef = ""
+	}
+	if dir, err := os.UserConfigDir(); cfg.StateDir == "" && err == nil {
+		cfg.StateDir = filepath.Join(dir, "sidesign")
+	}
+	return cfg, warnings, faults.err()
+}
+
+func known(name string) bool {
+	return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[Config]()), func(f reflect.StructField) bool {
+		return f.Tag.Get("env") == name
+	})
+}
+
+// serviceLink recognises the variables that Kubernetes gives every pod beside a
+// Service whose name starts with sidesign.
+func serviceLink(name, value string) bool {
+	return strings.Contains(name, "_SERVICE_") || strings.Contains(name, "_TCP_") || strings.HasPrefix(value, "tcp://") && strings.Contains(name, "_PORT")
+}
+
+func expected(t reflect.Type) string {
+	switch t {
+	case reflect.TypeFor[time.Duration]():
+		return "a duration with a unit, such as 30s or 5m"
+	case reflect.TypeFor[bool]():
+		return "true or false"
+	default:
+		return "a whole number"
+	}
+}
+
+// Help lists every setting with its default and meaning.
+func Help() string {
+	var help strings.Builder
+	for field := range reflect.TypeFor[Config]().Fields() {
+		name := field.Tag.Get("env")
+		if value := field.Tag.Get("envDefault"); value != "" {
+			name += "=" + value
+		}
+		fmt.Fprintf(&help, "  %s\n        %s\n", name, field.Tag.Get("help"))
+	}
+	return help.String()
+}

@@ -1,0 +1,131 @@
+// Package problem defines the errors that sidesign itself answers with. Their
+// statuses and codes are part of the product's interface.
+package problem
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+)
+
+// SourceHeader marks a reply that did not come from a service just now.
+const SourceHeader = "Sidesign-Source"
+
+const (
+	codeUnreachable = "SIDESIGN_UPSTREAM_UNREACHABLE"
+	codeInterrupted = "SIDESIGN_UPSTREAM_INTERRUPTED"
+	codeTimeout     = "SIDESIGN_UPSTREAM_TIMEOUT"
+)
+
+// An Error is a failure to report to an agent. Message says what happened and
+// what to do, and never holds a key, a token, a body or a query.
+type Error struct {
+	Status     int
+	Code       string
+	Message    string
+	Retryable  bool
+	RetryAfter time.Duration
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// MayHaveRun reports whether the request may have reached a service's handler.
+func (e *Error) MayHaveRun() bool { return e.Code == codeInterrupted || e.Code == codeTimeout }
+
+// From returns the Error in err's chain. Any other error is taken to have
+// interrupted a request with the given method, which is the safe assumption.
+func From(err error, method string) *Error {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return Interrupted(method, err.Error())
+}
+
+// BadRequest is for a request that cannot be forwarded as it stands.
+func BadRequest(message string) *Error {
+	return &Error{Status: http.StatusBadRequest, Code: "SIDESIGN_BAD_REQUEST", Message: message}
+}
+
+// Unauthenticated is for a request without a valid client token.
+func Unauthenticated(message string) *Error {
+	return &Error{Status: http.StatusUnauthorized, Code: "SIDESIGN_UNAUTHENTICATED", Message: message}
+}
+
+// Forbidden is for a host, origin or route that the settings do not allow.
+func Forbidden(message string) *Error {
+	return &Error{Status: http.StatusForbidden, Code: "SIDESIGN_FORBIDDEN", Message: message}
+}
+
+// TooLarge is for a body over the limit. It has the services' own code.
+func TooLarge(limit int) *Error {
+	message := fmt.Sprintf("the request body is over %d bytes, which is all that the services accept; send less", limit)
+	return &Error{Status: http.StatusRequestEntityTooLarge, Code: "BODY_TOO_LARGE", Message: message}
+}
+
+// RateLimited is for a spent quota. It has the services' own code.
+func RateLimited(message string, wait time.Duration) *Error {
+	return later(http.StatusTooManyRequests, "RATE_LIMITED", message, wait)
+}
+
+// NotReady is for a request that needs a key which is not usable yet.
+func NotReady(message string, wait time.Duration) *Error {
+	return later(http.StatusServiceUnavailable, "SIDESIGN_NOT_READY", message, wait)
+}
+
+// Overloaded is for a request or connection beyond a limit.
+func Overloaded(message string) *Error {
+	return later(http.StatusServiceUnavailable, "SIDESIGN_OVERLOADED", message, time.Second)
+}
+
+func later(status int, code, message string, wait time.Duration) *Error {
+	return &Error{Status: status, Code: code, Message: message, Retryable: true, RetryAfter: max(wait, time.Second)}
+}
+
+// Unreachable is for a request of which nothing was sent.
+func Unreachable(cause string) *Error {
+	message := cause + "; nothing was sent, so it is safe to try again"
+	return &Error{Status: http.StatusBadGateway, Code: codeUnreachable, Message: message, Retryable: true}
+}
+
+// Interrupted is for a request that was sent but got no usable reply.
+func Interrupted(method, cause string) *Error {
+	return unanswered(http.StatusBadGateway, codeInterrupted, method, cause)
+}
+
+// Timeout is for a request that was sent but got no reply in time.
+func Timeout(method, cause string) *Error {
+	return unanswered(http.StatusGatewayTimeout, codeTimeout, method, cause)
+}
+
+func unanswered(status int, code, method, cause string) *Error {
+	if Repeatable(method) {
+		return &Error{Status: status, Code: code, Message: cause + "; try again", Retryable: true}
+	}
+	return &Error{Status: status, Code: code, Message: cause + "; the request may have run, so repeat it only if twice does no harm"}
+}
+
+// Repeatable reports whether a request that may have run can be sent again.
+func Repeatable(method string) bool { return method == http.MethodGet || method == http.MethodHead }
+
+// JSON returns the error in the shape that clients of either service can read.
+func (e *Error) JSON() []byte {
+	body, _ := json.Marshal(struct { // Strings and booleans always marshal.
+		Success   bool   `json:"success"`
+		Error     string `json:"error"`
+		Code      string `json:"code"`
+		Retryable bool   `json:"retryable"`
+	}{Error: e.Message, Code: e.Code, Retryable: e.Retryable})
+	return append(body, '\n')
+}
+
+// Header returns the headers that go with the error.
+func (e *Error) Header() http.Header {
+	h := http.Header{"Content-Type": {"application/json"}, "X-Content-Type-Options": {"nosniff"}, SourceHeader: {"proxy"}}
+	if e.RetryAfter > 0 {
+		h.Set("Retry-After", strconv.Itoa(int((e.RetryAfter+time.Second-1)/time.Second)))
+	}
+	return h
+}

@@ -1,0 +1,176 @@
+// Package state keeps the files of the state directory. Whatever it writes is
+// private, whole and synced, and it never writes over a key.
+package state
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// A Dir is the path of a state directory. It is created by the first write.
+type Dir string
+
+// Path returns the path of the named file.
+func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
+
+// Read returns the named file's content.
+func (d Dir) Read(name string) ([]byte, error) { return os.ReadFile(d.Path(name)) }
+
+// ReadOrCreate returns the named file's content, first creating the file from
+// generate if there is none. Racing processes all get the same content.
+func (d Dir) ReadOrCreate(name string, generate func() ([]byte, error)) ([]byte, error) {
+	data, err := d.Read(name)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return data, err
+	}
+	if data, err = generate(); err != nil {
+		return nil, err
+	}
+	if err := d.Create(name, data); err != nil && !errors.Is(err, fs.ErrExist) {
+		return nil, err
+	}
+	return d.Read(name)
+}
+
+// Create makes the named file appear whole. If it exists, it is left alone and
+// the error is [fs.ErrExist].
+func (d Dir) Create(name string, data []byte) error {
+	// A link, unlike a rename, fails when the name is taken.
+	return d.publish(name, data, 0o600, os.Link)
+}
+
+// Replace makes the named file appear whole, in the place of any that exists.
+// It is not for keys.
+func (d Dir) Replace(name string, data []byte, mode fs.FileMode) error {
+	return d.publish(name, data, mode, os.Rename)
+}
+
+func (d Dir) publish(name string, data []byte, mode fs.FileMode, place func(from, to string) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("cannot write %s: %w", d.Path(name), bare(err))
+		}
+	}()
+	if err := d.make(); err != nil {
+		return err
+	}
+	temp, err := os.CreateTemp(string(d), "."+name+".*.tmp")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	_, err = temp.Write(data)
+	if mode != 0o600 {
+		err = errors.Join(err, temp.Chmod(mode))
+	}
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
+		return err
+	}
+	if err := place(temp.Name(), d.Path(name)); err != nil {
+		return err
+	}
+	return d.sync()
+}
+
+// Fill writes data into the named file, which exists and is at least as long,
+// so that it succeeds even on a disk that has filled up since.
+func (d Dir) Fill(name string, data []byte) error {
+	file, err := os.OpenFile(d.Path(name), os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(data); err == nil {
+		err = file.Truncate(int64(len(data)))
+	}
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// Promote moves the file next into the place of the file name. What name held is
+// first saved under a dated name, whose path is returned; it is "" if there was
+// no such file. At every moment name holds one whole key or the other.
+func (d Dir) Promote(next, name string, now time.Time) (kept string, err error) {
+	switch old, err := d.Read(name); {
+	case err == nil:
+		ext := filepath.Ext(name)
+		kept = strings.TrimSuffix(name, ext) + ".retired-" + now.UTC().Format("20060102T150405.000Z") + ext
+		if err := d.Create(kept, old); err != nil {
+			return "", err
+		}
+		kept = d.Path(kept)
+	case !errors.Is(err, fs.ErrNotExist):
+		return "", err
+	}
+	if err := os.Rename(d.Path(next), d.Path(name)); err != nil {
+		return "", err
+	}
+	return kept, d.sync()
+}
+
+// Remove deletes the named file, if it exists. It is not for keys.
+func (d Dir) Remove(name string) error {
+	if err := os.Remove(d.Path(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Lock waits until no other process or goroutine holds the lock that goes with
+// the named file. The system releases it if the holder dies.
+func (d Dir) Lock(ctx context.Context, name string) (unlock func(), err error) {
+	lock := flock.New(d.Path("." + name + ".lock"))
+	if err = d.make(); err == nil {
+		_, err = lock.TryLockContext(ctx, 20*time.Millisecond)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot lock %s: %w", d.Path(name), bare(err))
+	}
+	return func() { _ = lock.Unlock() }, nil
+}
+
+// make creates the directory durably: a synced file is lost with an unsynced parent.
+func (d Dir) make() error {
+	if _, err := os.Stat(string(d)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	parent := Dir(filepath.Dir(filepath.Clean(string(d))))
+	if parent != d {
+		if err := parent.make(); err != nil {
+			return err
+		}
+	}
+	if err := os.Mkdir(string(d), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return parent.sync()
+}
+
+func (d Dir) sync() error {
+	if runtime.GOOS == "windows" { // It cannot sync a directory, and journals the change itself.
+		return nil
+	}
+	dir, err := os.Open(string(d))
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// bare strips the name of a temporary file, which means nothing to the reader, from err.
+func bare(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	if e, ok := errors.AsType[*os.LinkError](err); ok {
+		return e.Err
+	}
+	return err
+}

@@ -1,0 +1,61 @@
+package upstream
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"net/http/httptrace"
+	"strings"
+)
+
+var errResend = errors.New("the connection failed after the request was sent")
+
+// An attempt follows one call of RoundTrip, to tell whether the request can
+// have left, and to stop net/http from sending it a second time.
+type attempt struct {
+	cancel context.CancelCauseFunc
+
+	// unprotected marks a request that must not be repeated but has no body.
+	// A body is what normally stops net/http from resending, and an empty one
+	// would cost the request its Content-Length.
+	unprotected bool
+
+	connected bool
+}
+
+func (a *attempt) watch(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: a.gotConn})
+}
+
+// gotConn runs on the goroutine that called RoundTrip, before each write of the request.
+func (a *attempt) gotConn(info httptrace.GotConnInfo) {
+	if a.connected && a.unprotected {
+		// HTTP/2 looks at the context before it writes. HTTP/1 does not, but
+		// then the connection is this request's alone.
+		a.cancel(errResend)
+		if !isHTTP2(info.Conn) {
+			_ = info.Conn.Close()
+		}
+	}
+	a.connected = true
+}
+
+func isHTTP2(conn net.Conn) bool {
+	secure, ok := conn.(*tls.Conn)
+	return ok && secure.ConnectionState().NegotiatedProtocol == "h2"
+}
+
+// turnedAway reports whether err proves that the service did not process the
+// request although there was a connection: it had closed that connection before
+// the write, refused the stream, or left the stream out of its GOAWAY.
+//
+// net/http offers these only as text. Should the text change, such requests are
+// reported as interrupted, which is safe, and the tests fail.
+func turnedAway(err error) bool {
+	text := err.Error()
+	if cause, ok := strings.CutPrefix(text, "http2: Transport: cannot retry err ["); ok {
+		return strings.Contains(cause, "REFUSED_STREAM") || strings.Contains(cause, "graceful shutdown GOAWAY")
+	}
+	return text == "http: server closed idle connection" || text == "http2: client conn could not be established"
+}
