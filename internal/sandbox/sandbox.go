@@ -1,0 +1,155 @@
+// Package sandbox serves Achromat and AIgent Sphere offline, on one origin.
+//
+// It is strict wherever a client could go wrong against the real services:
+// registration, signatures, request shapes and error bodies. What it decides is
+// a toy: its policy looks for one placeholder, and its lessons are its own.
+//
+// The package imports nothing else from this module. A mistake in the signer,
+// the solver or the proxy's normal form must fail here, not be repeated here.
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	defaultDifficulty = 22
+	maxBody           = 64 << 10
+)
+
+// Options configures a sandbox. The zero value has the real proof of work and
+// no rate limits.
+type Options struct {
+	Quotas     bool             // enforce the real rate limits
+	Difficulty int              // proof-of-work bits; 0 means 22
+	Now        func() time.Time // nil means time.Now; also sets the Date header of every reply
+}
+
+// New returns a sandbox that knows no keys yet. All its state is in memory.
+func New(opts Options) http.Handler {
+	var quotas limits
+	if opts.Quotas {
+		quotas = realLimits()
+	}
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	return &server{
+		now:      opts.Now,
+		achromat: newAchromat(quotas, cmp.Or(opts.Difficulty, defaultDifficulty)),
+		aigent:   newAIgent(quotas),
+	}
+}
+
+type server struct {
+	now      func() time.Time
+	achromat *achromat
+	aigent   *aigent
+}
+
+// A request is what the services see. It is read whole before they run, so no
+// lock is ever held while waiting for a client.
+type request struct {
+	target
+	method string
+	header http.Header
+	body   []byte     // cut one byte past maxBody, so each route can refuse it in its turn
+	client netip.Addr // zero on a Unix socket, whose clients count as one
+	now    time.Time
+}
+
+// A reply is what they answer.
+type reply struct {
+	status int
+	header http.Header
+	body   any // a document, a value to send as JSON, or nil
+}
+
+// A document is a body that is sent as it stands.
+type document struct{ mediaType, text string }
+
+func ok(body any) reply { return reply{status: http.StatusOK, body: body} }
+
+func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
+	now := s.now()
+	w.Header().Set("Sidesign-Source", "sandbox")
+	w.Header().Set("Date", now.UTC().Format(http.TimeFormat))
+
+	target, valid := parseTarget(r)
+	if err != nil || !valid {
+		// The edge refuses these before either service sees them, and not in JSON.
+		page := document{"text/html; charset=utf-8", "<h1>400 Bad Request</h1>\n"}
+		reply{status: http.StatusBadRequest, body: page}.write(w)
+		return
+	}
+	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
+	req := &request{
+		target: target,
+		method: r.Method,
+		header: r.Header,
+		body:   body,
+		client: remote.Addr().Unmap(),
+		now:    now,
+	}
+	switch p := req.path; {
+	case strings.HasPrefix(p, "/v0/"), p == "/mcp", p == "/card.json", p == "/openapi.json":
+		s.aigent.serve(req).write(w)
+	default:
+		s.achromat.serve(req).write(w)
+	}
+}
+
+// route names the handler for r. A HEAD is answered as a GET.
+func (r *request) route() string {
+	if r.method == http.MethodHead {
+		return "GET " + r.path
+	}
+	return r.method + " " + r.path
+}
+
+func (r reply) with(name, value string) reply {
+	if r.header == nil {
+		r.header = http.Header{}
+	}
+	r.header.Set(name, value)
+	return r
+}
+
+func (r reply) write(w http.ResponseWriter) {
+	for name, values := range r.header {
+		w.Header()[name] = values
+	}
+	if r.body == nil {
+		w.WriteHeader(r.status)
+		return
+	}
+	doc, isDocument := r.body.(document)
+	if !isDocument {
+		doc = document{"application/json", marshal(r.body) + "\n"}
+	}
+	w.Header().Set("Content-Type", doc.mediaType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(doc.text)))
+	w.WriteHeader(r.status)
+	_, _ = io.WriteString(w, doc.text) // a client that has gone needs no answer
+}
+
+// marshal encodes v without HTML escapes, so what a client sent comes back as
+// it was written.
+func marshal(v any) string {
+	var buf bytes.Buffer
+	enc := json.NewEncoder(&buf)
+	enc.SetEscapeHTML(false)
+	if err := enc.Encode(v); err != nil {
+		panic(err) // only this package's types and JSON that has parsed get here
+	}
+	return strings.TrimSuffix(buf.String(), "\n")
+}
