@@ -1,0 +1,131 @@
+package achromat
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"sidesign/internal/keystate"
+	"sidesign/internal/upstream"
+	"sidesign/signer"
+)
+
+// checkTimeout keeps a silent service from holding up readiness.
+const checkTimeout = 10 * time.Second
+
+// maintain is the one goroutine that checks and registers an identity, however
+// many requests are waiting for it. It returns when ctx ends.
+func (id *identity) maintain(ctx context.Context) {
+	// Requests that wait for this identity must look for its successor.
+	defer id.update(func(*view) {})
+	var pace pace
+	for {
+		var next <-chan time.Time
+		if wait, settled := id.step(ctx, &pace); !settled {
+			next = id.service.clock.after(wait)
+		}
+		select {
+		case <-next:
+		case <-id.wake:
+		case <-ctx.Done():
+		}
+		if ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+// step asks the service about the key, and registers it if it is unknown and an
+// attempt is due. Asking first is what makes a lost 201, or another process
+// with the same key, cost nothing.
+func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, settled bool) {
+	now, seen := id.service.clock.raw, id.view()
+	state, err := id.ask(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return 0, true
+	case err != nil:
+		id.unanswered(err)
+		if v := id.view(); v.unregistered() {
+			return pace.poll(now(), v.stalled), false
+		}
+		return backoff(seen.failures), false
+	case state == keystate.Confirmed:
+		id.confirm("Achromat identity confirmed")
+		return 0, true
+	case state == keystate.Revoked:
+		id.revoked()
+		return 0, true
+	}
+
+	id.unknown(seen)
+	if pace.due(now()) {
+		id.update(func(v *view) {
+			v.Status, v.stalled = keystate.Status{State: keystate.Registering, Cause: causeUnderWay}, false
+		})
+		f := id.register(ctx)
+		if ctx.Err() != nil {
+			return 0, true
+		}
+		until := pace.attempted(now(), f)
+		if f == nil {
+			id.confirm("registered with Achromat")
+			return 0, true
+		}
+		id.postponed(f, until)
+		if f.remedy == askAgain {
+			return 0, false
+		}
+	}
+	return pace.poll(now(), id.view().stalled), false
+}
+
+// ask returns Confirmed, Revoked, or Registering for a key that is unknown. It spends no quota.
+func (id *identity) ask(ctx context.Context) (keystate.State, error) {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	resp, err := id.exchange(http.MethodGet, upstream.Message{}, func(msg upstream.Message) (*http.Response, error) {
+		return id.service.opts.Client.Fetch(ctx, http.MethodGet, &url.URL{Path: pathMe}, msg)
+	})
+	switch {
+	case err != nil:
+		return "", err
+	case resp.StatusCode == http.StatusOK && json.Valid(upstream.Content(resp)):
+		return keystate.Confirmed, nil
+	case refusalIn(resp) == codeUnknown:
+		return keystate.Registering, nil
+	case refusalIn(resp) == codeInactive:
+		return keystate.Revoked, nil
+	default:
+		return "", fmt.Errorf("%s gave no usable answer (%s); check SIDESIGN_ACHROMAT_URL if this lasts", pathMe, upstream.Describe(resp))
+	}
+}
+
+// Register sees to it that the service knows key, without putting it to use.
+// Unlike [Service.Use], it gives up rather than wait long.
+func (s *Service) Register(ctx context.Context, key *signer.Key) error {
+	const maxFailures = 5
+	id := s.start(ctx, key)
+	defer s.Wait()
+	defer id.stop()
+	for {
+		v := id.view()
+		switch {
+		case v.State == keystate.Confirmed:
+			return nil
+		case v.State == keystate.Revoked:
+			return errors.New("the service has revoked the key")
+		case v.stalled, v.failures >= maxFailures:
+			return errors.New(v.Cause)
+		}
+		select {
+		case <-v.outdated:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}

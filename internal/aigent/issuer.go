@@ -1,0 +1,212 @@
+package aigent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"time"
+
+	"go.uber.org/zap"
+
+	"sidesign/internal/problem"
+	"sidesign/internal/state"
+	"sidesign/internal/upstream"
+)
+
+const (
+	// replyFile is made, full of spaces, before a key is asked for. That proves
+	// that there is room, and the reply goes there before anything reads it.
+	replyFile   = "aigent_key.reply"
+	replyRoom   = 16 << 10
+	waitFile    = "aigent_key.wait"
+	nextKeyFile = "aigent_key.next"
+
+	waitAfterLoss    = 10 * time.Minute
+	waitAfterRefusal = time.Minute
+)
+
+// An Issuer gets bearer keys from the service, which shows each once and gives
+// three a day. Processes that share a state directory take turns under a file
+// lock, and each step is on disk before the next, so a crash wastes no second key.
+type Issuer struct {
+	Dir    state.Dir
+	Client *upstream.Client
+	Log    *zap.Logger
+	Now    func() time.Time
+}
+
+// A wait is a time before which no key may be asked for. It is also an error.
+type wait struct {
+	Until   time.Time `json:"until"`
+	Cause   string    `json:"cause"`
+	Limited bool      `json:"limited,omitempty"`
+}
+
+func (w *wait) Error() string {
+	return w.Cause + "; the next attempt can be made at " + w.Until.UTC().Format(time.RFC3339)
+}
+
+// Obtain returns the state directory's key, and gets one if there is none.
+func (i *Issuer) Obtain(ctx context.Context) (*Key, error) {
+	if key, err := ReadKey(i.Dir.Path(KeyFile)); !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	unlock, err := i.Dir.Lock(ctx, KeyFile)
+	if err != nil {
+		return nil, cannotSave(err)
+	}
+	defer unlock()
+	if key, err := ReadKey(i.Dir.Path(KeyFile)); !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+
+	key, err := i.issue(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	if err := i.Dir.Create(KeyFile, key.file()); err != nil {
+		i.Log.Warn("the AIgent key stays in "+i.Dir.Path(replyFile)+" for now", zap.Error(err))
+		return key, nil
+	}
+	i.tidy()
+	i.Log.Info("got an AIgent key", zap.String("file", i.Dir.Path(KeyFile)))
+	return key, nil
+}
+
+// Rotate gets a new key, and only then puts it in the place of the state
+// directory's key. It returns the path at which the old one is kept.
+func (i *Issuer) Rotate(ctx context.Context) (kept string, err error) {
+	unlock, err := i.Dir.Lock(ctx, KeyFile)
+	if err != nil {
+		return "", cannotSave(err)
+	}
+	defer unlock()
+	current, _ := ReadKey(i.Dir.Path(KeyFile)) // A damaged file is kept like any other.
+	key, err := i.issue(ctx, current)
+	if err != nil {
+		return "", err
+	}
+	// Any file in the way is a copy of replyFile's key, left by a crash just here.
+	if err = i.Dir.Replace(nextKeyFile, key.file(), 0o600); err == nil {
+		kept, err = i.Dir.Promote(nextKeyFile, KeyFile, i.Now())
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w; the new key is safe in %s, and the next rotation goes on with it", err, i.Dir.Path(replyFile))
+	}
+	i.tidy()
+	return kept, nil
+}
+
+// issue returns a key other than current, which is by then saved in replyFile.
+func (i *Issuer) issue(ctx context.Context, current *Key) (*Key, error) {
+	reply, err := i.Dir.Read(replyFile)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	if current != nil && current.equal(keyIn(reply)) { // A crash came before tidy.
+		i.tidy()
+		reply = nil
+	}
+	if len(bytes.TrimSpace(reply)) == 0 {
+		if reply, err = i.ask(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if key := keyIn(reply); key != nil {
+		return key, nil
+	}
+	return nil, fmt.Errorf("the service's reply has no key under a name that sidesign knows; it is saved in %s: "+
+		"copy the key from it into %s, then delete it. No key is asked for while it is there", i.Dir.Path(replyFile), i.Dir.Path(KeyFile))
+}
+
+// ask requests a key, if it may, and returns the reply once that is saved.
+func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
+	var earlier wait
+	if data, err := i.Dir.Read(waitFile); err == nil && json.Unmarshal(data, &earlier) == nil && i.Now().Before(earlier.Until) {
+		return nil, &earlier
+	}
+
+	// Until a reply is in hand, the disk says that it was lost.
+	lost := &wait{Until: i.Now().Add(waitAfterLoss), Cause: "the reply to a request for a key was lost, and may have cost one of the day's three"}
+	err := i.Dir.Replace(replyFile, bytes.Repeat([]byte{' '}, replyRoom), 0o600)
+	if err == nil {
+		err = i.hold(lost)
+	}
+	if err != nil {
+		i.tidy()
+		return nil, cannotSave(err)
+	}
+
+	// Neither an agent that hangs up nor a shutdown may cut this short.
+	resp, err := i.Client.Fetch(context.WithoutCancel(ctx), http.MethodPost, &url.URL{Path: pathKey}, upstream.Message{})
+	if err != nil && !problem.From(err, http.MethodPost).MayHaveRun() {
+		i.tidy()
+		return nil, err
+	}
+	next := lost
+	if err == nil {
+		if reply := upstream.Content(resp); mayHoldKey(resp) {
+			return reply, i.save(ctx, reply)
+		}
+		next = i.afterRefusal(resp, lost)
+	}
+	_ = i.Dir.Remove(replyFile) // Blank, it is as good as absent.
+	_ = i.hold(next)            // Failing that, the wait for a lost reply stands.
+	return nil, next
+}
+
+func mayHoldKey(resp *http.Response) bool {
+	reply, code := upstream.Content(resp), upstream.Code(resp)
+	refused := (code == codeRateLimited || code == codeInternal) && keyIn(reply) == nil // A 200 can carry a code.
+	return resp.StatusCode/100 == 2 && len(bytes.TrimSpace(reply)) > 0 && !refused
+}
+
+func (i *Issuer) afterRefusal(resp *http.Response, lost *wait) *wait {
+	switch code := upstream.Code(resp); {
+	case code == codeRateLimited:
+		const day = 24 * time.Hour
+		return &wait{Until: i.Now().Truncate(day).Add(day), Limited: true, Cause: "this client has had its three keys for the day (RATE_LIMITED); " +
+			"wait, or set SIDESIGN_AIGENT_KEY_FILE to a key that you have"}
+	case code != "", resp.StatusCode/100 == 3, resp.StatusCode/100 == 4:
+		return &wait{Until: i.Now().Add(waitAfterRefusal), Cause: "the service gave no key (" + upstream.Describe(resp) + ")"}
+	default: // An empty success or a gateway's error: the key may have been made.
+		return lost
+	}
+}
+
+// save does not give up while the process lives, since the reply exists nowhere else.
+func (i *Issuer) save(ctx context.Context, reply []byte) error {
+	for err := i.Dir.Fill(replyFile, reply); err != nil; err = i.Dir.Replace(replyFile, reply, 0o600) {
+		i.Log.Error("cannot save the new AIgent key, which is shown only once; will keep trying", zap.Error(err))
+		select {
+		case <-time.After(2 * time.Second):
+		case <-ctx.Done():
+			return err
+		}
+	}
+	return nil
+}
+
+func (i *Issuer) hold(w *wait) error {
+	data, err := json.Marshal(w)
+	if err != nil {
+		return err
+	}
+	return i.Dir.Replace(waitFile, append(data, '\n'), 0o600)
+}
+
+// tidy removes the traces of an attempt. Those that it cannot remove do no harm.
+func (i *Issuer) tidy() {
+	_ = i.Dir.Remove(waitFile)
+	_ = i.Dir.Remove(replyFile)
+}
+
+func cannotSave(err error) error {
+	return fmt.Errorf("none was asked for, because it could not be saved (%w); run `sidesign init --aigent` on a writable "+
+		"state directory, then add its %s file to this one (or to its Secret), or set SIDESIGN_AIGENT_KEY_FILE", err, KeyFile)
+}

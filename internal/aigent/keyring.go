@@ -1,0 +1,114 @@
+package aigent
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"sidesign/internal/keystate"
+	"sidesign/internal/problem"
+)
+
+const causeRevoked = "AIgent Sphere refuses this key; get a new one with `sidesign rotate aigent`, " +
+	"or replace the file that SIDESIGN_AIGENT_KEY_FILE names"
+
+// A keyring holds the key in use, and gets one at first need.
+type keyring struct {
+	obtain   func() (*Key, error)
+	patience time.Duration // how long a request waits for obtain
+	now      func() time.Time
+	log      *zap.Logger
+	running  sync.WaitGroup
+
+	mu      sync.Mutex
+	key     *Key
+	status  keystate.Status
+	pending chan struct{} // closed when the running obtain has ended; nil if there is none
+}
+
+// get returns the key. Requests that race share one attempt, which outlives them.
+func (r *keyring) get(ctx context.Context) (*Key, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.key != nil {
+		return r.key, nil
+	}
+	if r.pending == nil {
+		r.pending = make(chan struct{})
+		r.running.Go(r.fetch)
+	}
+
+	pending := r.pending
+	r.mu.Unlock()
+	cause := "it is being fetched"
+	select {
+	case <-pending:
+		cause = ""
+	case <-time.After(r.patience):
+	case <-ctx.Done():
+	}
+	r.mu.Lock()
+
+	if r.key != nil {
+		return r.key, nil
+	}
+	if cause == "" {
+		cause = r.status.Cause
+	}
+	return nil, problem.NotReady("there is no AIgent key yet: "+cause, max(r.status.RetryAt.Sub(r.now()), 2*time.Second))
+}
+
+func (r *keyring) fetch() {
+	key, err := r.obtain()
+	if err == nil {
+		r.use(key)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	close(r.pending)
+	r.pending = nil
+	if r.key != nil {
+		return
+	}
+	if r.status.Cause != err.Error() {
+		r.log.Warn("cannot get an AIgent key", zap.Error(err))
+	}
+	r.status = keystate.Status{State: keystate.Absent, Cause: err.Error()}
+	if w, ok := errors.AsType[*wait](err); ok {
+		r.status.RetryAt = w.Until
+		if w.Limited {
+			r.status.State = keystate.Limited
+		}
+	}
+}
+
+func (r *keyring) use(key *Key) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if key.equal(r.key) {
+		return
+	}
+	if r.key != nil {
+		r.log.Info("switched to the new AIgent key")
+	}
+	r.key, r.status = key, keystate.Status{State: keystate.Unconfirmed}
+}
+
+// judged records whether the service accepted key. A refusal never leads to
+// another key: that is for an operator to decide.
+func (r *keyring) judged(key *Key, accepted bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case key != r.key:
+	case accepted:
+		r.status = keystate.Status{State: keystate.Confirmed}
+	case r.status.State != keystate.Revoked:
+		r.status = keystate.Status{State: keystate.Revoked, Cause: causeRevoked}
+		r.log.Error(causeRevoked)
+	}
+}

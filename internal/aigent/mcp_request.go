@@ -1,0 +1,81 @@
+package aigent
+
+import (
+	"fmt"
+	"slices"
+
+	"sidesign/internal/mcp"
+	"sidesign/internal/problem"
+)
+
+const (
+	toolGetKey     = "get_key"
+	toolNextLesson = "next_lesson"
+)
+
+// An mcpRequest is the body of a POST to the MCP endpoint, sorted by what
+// sidesign has to do about each message in it.
+type mcpRequest struct {
+	batch      bool
+	forward    [][]byte // the messages that go to the service
+	lessons    []int    // which of those need the key
+	answers    [][]byte // our own replies to get_key calls
+	withheld   bool     // some message does not go to the service
+	listsTools bool
+}
+
+// parseMCP sorts the messages in body. A get_key call is answered with keyReply.
+func parseMCP(body, keyReply []byte) (*mcpRequest, error) {
+	messages, batch := mcp.Split(body)
+	r := &mcpRequest{batch: batch}
+	for _, raw := range messages {
+		message, _ := mcp.ParseObject(raw)
+		if isAmbiguous(message) {
+			return nil, problem.BadRequest("the MCP message has duplicate keys that leave its tool or arguments in doubt; give each key once")
+		}
+		method, params := message.Text("method"), message.Object("params")
+		r.listsTools = r.listsTools || method == "tools/list"
+		switch tool := params.Text("name"); {
+		case method != "tools/call":
+		case tool == toolGetKey:
+			r.withheld = true
+			if id := message.Get("id"); id != nil {
+				result := fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}],"structuredContent":%s,"isError":false}`,
+					mcp.Quote(string(keyReply)), keyReply)
+				r.answers = append(r.answers, mcp.Result(id, result))
+			}
+			continue
+		case tool == toolNextLesson && takesKey(params.Get("arguments")):
+			r.lessons = append(r.lessons, len(r.forward))
+		}
+		r.forward = append(r.forward, raw)
+	}
+	return r, nil
+}
+
+// isAmbiguous reports whether the service could read another tool call in
+// message than we do, and so hand out a key or be handed ours by mistake.
+func isAmbiguous(message mcp.Object) bool {
+	methods := message.Readings("method")
+	if !slices.ContainsFunc(methods, func(m []byte) bool { return mcp.Unquote(m) == "tools/call" }) {
+		return false
+	}
+	params := message.Object("params")
+	return len(methods) > 1 || len(message.Readings("params")) > 1 || len(params.Readings("name")) > 1 ||
+		params.Text("name") == toolNextLesson && len(params.Readings("arguments")) > 1
+}
+
+// takesKey reports whether arguments is an object or absent. The service refuses anything else by itself.
+func takesKey(arguments []byte) bool {
+	return arguments == nil || string(arguments) == "null" || arguments[0] == '{'
+}
+
+// addKey sets arguments.key in each call for a lesson.
+func (r *mcpRequest) addKey(key *Key) {
+	for _, i := range r.lessons {
+		message, _ := mcp.ParseObject(r.forward[i])
+		params := message.Object("params")
+		arguments := params.Object("arguments").With("key", mcp.Quote(key.secret()))
+		r.forward[i] = message.With("params", params.With("arguments", arguments.JSON()).JSON()).JSON()
+	}
+}

@@ -1,0 +1,150 @@
+// Package aigent is the proxy's side of AIgent Sphere: getting the bearer key,
+// and adding it to the one HTTP route and the one MCP tool that want it.
+package aigent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"sidesign/internal/call"
+	"sidesign/internal/keystate"
+	"sidesign/internal/mcp"
+	"sidesign/internal/problem"
+	"sidesign/internal/target"
+	"sidesign/internal/upstream"
+)
+
+// Host is where the real service lives.
+const Host = "aigentsphere.ai"
+
+const (
+	pathKey  = "/v0/key"
+	pathNext = "/v0/tablet/next"
+	pathMCP  = "/mcp"
+
+	codeUnauthorized = "UNAUTHORIZED"
+	codeRateLimited  = "RATE_LIMITED"
+	codeInternal     = "INTERNAL_ERROR"
+
+	// placeholder is what an agent gets for a key. It opens nothing.
+	placeholder = "sidesign-placeholder"
+)
+
+// Paths returns the paths that are the service's on a shared listener. One that
+// ends in a slash stands for everything below it.
+func Paths() []string { return []string{"/v0/", pathMCP, pathMCP + "/", "/card.json", "/openapi.json"} }
+
+// Route names a path in normal form, from a small fixed set.
+func Route(path string) string {
+	switch path {
+	case pathNext:
+		return "next"
+	case pathKey:
+		return "key"
+	case "/v0/index":
+		return "index"
+	case "/v0/find":
+		return "find"
+	case pathMCP, pathMCP + "/":
+		return "mcp"
+	default:
+		return "other"
+	}
+}
+
+// A Service is an [http.RoundTripper] that sends requests to AIgent Sphere.
+type Service struct {
+	client *upstream.Client
+	keys   keyring
+}
+
+// New returns a Service that asks issuer for a key at first need, unless
+// [Service.Use] has given it one by then. Once ctx ends it starts no new attempt.
+func New(ctx context.Context, issuer *Issuer) *Service {
+	return &Service{client: issuer.Client, keys: keyring{
+		obtain:   func() (*Key, error) { return issuer.Obtain(ctx) },
+		patience: 10 * time.Second,
+		now:      issuer.Now,
+		log:      issuer.Log,
+		status:   keystate.Status{State: keystate.Absent},
+	}}
+}
+
+// Use makes key the one that requests carry.
+func (s *Service) Use(key *Key) { s.keys.use(key) }
+
+// Wait returns when no key is on its way, and so none would be lost by exiting.
+func (s *Service) Wait() { s.keys.running.Wait() }
+
+// Status returns what is known now. It asks the service nothing.
+func (s *Service) Status() keystate.Status {
+	s.keys.mu.Lock()
+	defer s.keys.mu.Unlock()
+	return s.keys.status
+}
+
+// RoundTrip sends req, with the key if its route calls for that.
+func (s *Service) RoundTrip(req *http.Request) (*http.Response, error) {
+	if req.Method == http.MethodPost {
+		// What could mint a key is recognised loosely, and what gets ours exactly.
+		switch exact, loose := req.URL.EscapedPath(), target.Loosely(req.URL); {
+		case exact == pathNext:
+			return s.nextLesson(req)
+		case loose == pathKey:
+			return call.Reply("proxy", placeholderReply(req)), nil
+		case Route(exact) == "mcp":
+			return s.exchangeMCP(req)
+		case loose == pathMCP:
+			return nil, problem.BadRequest("write the MCP endpoint's path as " + pathMCP)
+		}
+	}
+	return s.client.Send(req, upstream.Message{Body: call.Body(req)})
+}
+
+func (s *Service) nextLesson(req *http.Request) (*http.Response, error) {
+	key, err := s.keys.get(req.Context())
+	if err != nil {
+		return nil, err
+	}
+	resp, err := s.client.Send(req, upstream.Message{Body: call.Body(req), Credential: func(out *http.Request) {
+		out.Header.Set("Authorization", "Bearer "+key.secret())
+	}})
+	if err != nil {
+		return nil, err
+	}
+	failure := upstream.Content(resp)
+	upstream.Watch(resp, func(content []byte) { s.note(call.From(req.Context()), key, content) })
+	if clean := key.hide(failure); !bytes.Equal(clean, failure) {
+		_ = resp.Body.Close()
+		call.SetContent(resp, clean)
+	}
+	return resp, nil
+}
+
+// note learns what it can from the service's answer to a request for a lesson.
+func (s *Service) note(c *call.Call, key *Key, payload []byte) {
+	code := upstream.CodeIn(payload)
+	c.Code = cmp.Or(code, c.Code)
+	if lesson, _ := mcp.ParseObject(payload); code == codeUnauthorized || lesson.Text("unit_sha256") != "" {
+		s.keys.judged(key, code != codeUnauthorized)
+	}
+}
+
+// hide keeps the key from an agent, should a reply quote the request.
+func (k *Key) hide(content []byte) []byte {
+	if len(k.secret()) < 12 { // So short a key could be a word of the lesson.
+		return content
+	}
+	return bytes.ReplaceAll(content, []byte(k.secret()), []byte(placeholder))
+}
+
+// placeholderReply answers an agent that asks for a key. A client of a shared
+// signer gets its own token, because it will present this "key" as its bearer.
+func placeholderReply(req *http.Request) []byte {
+	return fmt.Appendf(nil, `{"key":%s,"note":"A placeholder: sidesign holds the real key, and puts it in this one's place."}`,
+		mcp.Quote(cmp.Or(call.From(req.Context()).Token, placeholder)))
+}
