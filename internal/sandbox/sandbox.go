@@ -13,6 +13,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"net/netip"
 	"strconv"
@@ -125,9 +126,7 @@ func (r reply) with(name, value string) reply {
 }
 
 func (r reply) write(w http.ResponseWriter) {
-	for name, values := range r.header {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), r.header)
 	if r.body == nil {
 		w.WriteHeader(r.status)
 		return
