@@ -110,7 +110,7 @@ func TestCallShapeIsCheckedToItsBounds(t *testing.T) {
 		{"tool", `"pay now"`, `"payNow"`},
 		{"tool", padded("", 65), padded("", 64)},
 		{"task_description", padded("a   b ", 17), padded("a   b ", 18)},
-		{"task_description", padded("a b ", 1001), padded("a b ", 1000)},
+		{"task_description", marshal("a b " + strings.Repeat("e\u0301", 997)), marshal("a b " + strings.Repeat("e\u0301", 996))},
 		{"task_description", padded("a ", 20), padded("a b ", 20)},
 		{"task_description", padded("a b \u0085", 20), padded("a b \n", 20)},
 		{"arguments", "{}", `{"a":null}`},
