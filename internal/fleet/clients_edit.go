@@ -1,0 +1,119 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"sidesign/internal/state"
+	"sidesign/internal/textfile"
+)
+
+// AddClient appends a client to the file at path, which it creates if need be,
+// and returns the client's token. The token is stored nowhere.
+func AddClient(ctx context.Context, path, name string) (token string, err error) {
+	if err := checkName(name); err != nil {
+		return "", err
+	}
+	token = tokenPrefix + rand.Text()
+	err = editClients(ctx, path, func(clients *Clients, lines []string) ([]string, error) {
+		if clients.has(name) {
+			return nil, fmt.Errorf("%s already has a client named %s; choose another name, or remove that client first", path, name)
+		}
+		ending := "\n"
+		if len(lines) > 0 && lineEnding(lines[0]) != "" {
+			ending = lineEnding(lines[0])
+		}
+		if len(lines) > 0 && lineEnding(lines[len(lines)-1]) == "" {
+			lines[len(lines)-1] += ending
+		}
+		return append(lines, fmt.Sprintf("%s %s%x%s", name, hashPrefix, sha256.Sum256([]byte(token)), ending)), nil
+	})
+	if err != nil {
+		return "", err
+	}
+	return token, nil
+}
+
+// RemoveClient deletes a client's line from the file at path.
+func RemoveClient(ctx context.Context, path, name string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	if _, err := os.Stat(path); err != nil {
+		return err
+	}
+	return editClients(ctx, path, func(clients *Clients, lines []string) ([]string, error) {
+		if !clients.has(name) {
+			return nil, fmt.Errorf("%s has no client named %s; `sidesign client list` shows the names", path, name)
+		}
+		return slices.Delete(lines, clients.lineOf[name]-1, clients.lineOf[name]), nil
+	})
+}
+
+func lineEnding(line string) string { return line[len(strings.TrimRight(line, "\r\n")):] }
+
+// editClients replaces the file's lines with what edit makes of them. It refuses
+// a file that does not parse: a running proxy would ignore the change.
+func editClients(ctx context.Context, path string, edit func(*Clients, []string) ([]string, error)) error {
+	target, err := followLinks(path)
+	if err != nil {
+		return err
+	}
+	dir, file := state.Dir(filepath.Dir(target)), filepath.Base(target)
+	unlock, err := dir.Lock(ctx, file)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+
+	data, err := dir.Read(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	clients, err := ParseClients(data)
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	lines, err := edit(clients, splitLines(textfile.Text(data)))
+	if err != nil {
+		return err
+	}
+	if bom := "\uFEFF"; bytes.HasPrefix(data, []byte(bom)) {
+		lines = slices.Insert(lines, 0, bom)
+	}
+	mode := fs.FileMode(0o600)
+	if info, err := os.Stat(target); err == nil {
+		mode = info.Mode().Perm()
+	}
+	return dir.Replace(file, []byte(strings.Join(lines, "")), mode)
+}
+
+// followLinks returns the file that a write to path would reach, even if it
+// does not exist yet.
+func followLinks(path string) (string, error) {
+	target, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return target, err
+	}
+	link, notLink := os.Readlink(path)
+	if notLink != nil {
+		return path, nil //nolint:nilerr // Then the file is simply missing.
+	}
+	if !filepath.IsAbs(link) {
+		dir, err := filepath.EvalSymlinks(filepath.Dir(path))
+		if err != nil {
+			return "", err
+		}
+		link = filepath.Join(dir, link)
+	}
+	return followLinks(link)
+}
