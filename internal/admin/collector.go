@@ -1,0 +1,58 @@
+package admin
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+
+	"sidesign/internal/keystate"
+)
+
+// A collector gives the status as metrics, so that the two cannot disagree.
+type collector struct {
+	status                                   func() Status
+	build, ready, state, offset, reloadFault *prometheus.Desc
+}
+
+func newCollector(status func() Status) *collector {
+	desc := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(name, help, labels, nil)
+	}
+	return &collector{
+		status:      status,
+		build:       desc("sidesign_build_info", "Always 1, with the version as a label.", "version"),
+		ready:       desc("sidesign_ready", "1 if /readyz answers 200."),
+		state:       desc("sidesign_identity_state", "1 for the state that each service's key is in.", "service", "state"),
+		offset:      desc("sidesign_clock_offset_seconds", "How far Achromat's clock is ahead of this machine's."),
+		reloadFault: desc("sidesign_reload_errors", "Kinds of file that have gone bad, so that their old content is still in use."),
+	}
+}
+
+func (c *collector) Describe(ch chan<- *prometheus.Desc) { prometheus.DescribeByCollect(c, ch) }
+
+func (c *collector) Collect(ch chan<- prometheus.Metric) {
+	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
+		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
+	}
+	states := func(service string, current keystate.State) {
+		for _, state := range keystate.All() {
+			gauge(c.state, oneIf(state == current), service, string(state))
+		}
+	}
+	status := c.status()
+	gauge(c.build, 1, status.Version)
+	gauge(c.ready, oneIf(status.Ready))
+	gauge(c.reloadFault, float64(len(status.ReloadErrors)))
+	if status.Achromat != nil {
+		states("achromat", status.Achromat.State)
+		gauge(c.offset, status.Achromat.ClockOffsetSeconds)
+	}
+	if status.AIgent != nil {
+		states("aigent", status.AIgent.State)
+	}
+}
+
+func oneIf(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}

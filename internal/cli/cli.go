@@ -1,0 +1,123 @@
+// Package cli holds sidesign's commands, and wires the other packages together.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"sidesign/config"
+)
+
+const usage = `sidesign signs agents' plain HTTP requests for Achromat MOM and AIgent Sphere.
+
+Usage:
+  sidesign [serve] [--sandbox]        Run the proxy; --sandbox uses offline services and throwaway keys
+  sidesign run [--sandbox] -- COMMAND Run a command with a proxy of its own around it
+  sidesign demo                       Show the whole job offline, then exit
+  sidesign sandbox [--quotas]         Serve both offline services on SIDESIGN_LISTEN
+  sidesign init [--aigent]            Create what the state directory lacks; --aigent also gets that key
+  sidesign status [--json] [--wait DURATION] [--live]
+                                      Ask a running proxy; exit 0 if its identity is confirmed
+  sidesign rotate achromat|aigent     Get a new key, and keep the old one under another name
+  sidesign client add|remove|list [NAME]
+                                      Edit SIDESIGN_CLIENTS_FILE; add prints the new token once
+  sidesign version
+
+Settings are environment variables:
+`
+
+// A usageError is a fault in the command line or the settings.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error {
+	return usageError{fmt.Errorf(format+"; see sidesign --help", args...)}
+}
+
+// An exitCode ends a command that has said all there is to say.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+// A command is one invocation of the program.
+type command struct {
+	version string
+	flags   *flag.FlagSet
+	args    []string
+}
+
+// Main runs the command in args until it is done or ctx ends, and returns the exit code.
+func Main(ctx context.Context, version string, args []string) int {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
+		version = cmp.Or(version, info.Main.Version)
+	}
+	name := "serve"
+	if len(args) > 0 && (!strings.HasPrefix(args[0], "-") || args[0] == "--version") {
+		name, args = args[0], args[1:]
+	}
+	c := &command{version: cmp.Or(version, "devel"), flags: flag.NewFlagSet(name, flag.ContinueOnError), args: args}
+	c.flags.SetOutput(io.Discard)
+
+	err := c.dispatch(ctx, name)
+	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
+		return int(code)
+	}
+	if errors.Is(err, flag.ErrHelp) {
+		fmt.Print(usage, config.Help())
+		return 0
+	}
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(os.Stderr, "sidesign:", line)
+	}
+	if _, ok := errors.AsType[usageError](err); ok {
+		return 2
+	}
+	return 1
+}
+
+func (c *command) dispatch(ctx context.Context, name string) error {
+	switch name {
+	case "serve":
+		return c.serve(ctx)
+	case "run":
+		return c.run(ctx)
+	case "demo":
+		return c.demo(ctx)
+	case "sandbox":
+		return c.sandbox(ctx)
+	case "init":
+		return c.init(ctx)
+	case "status":
+		return c.status(ctx)
+	case "rotate":
+		return c.rotate(ctx)
+	case "client":
+		return c.client(ctx)
+	case "version", "--version":
+		fmt.Println("sidesign", c.version)
+		return nil
+	case "help":
+		return flag.ErrHelp
+	default:
+		return usagef("there is no command %q", name)
+	}
+}
+
+// parse reads the flags, and refuses more than most other arguments. A negative most allows any number.
+func (c *command) parse(most int) error {
+	switch err := c.flags.Parse(c.args); {
+	case errors.Is(err, flag.ErrHelp), err == nil && most > 0 && (c.flags.Arg(1) == "--help" || c.flags.Arg(1) == "-h"):
+		return flag.ErrHelp
+	case err != nil:
+		return usagef("%s: %v", c.flags.Name(), err)
+	case most >= 0 && c.flags.NArg() > most:
+		return usagef("%s: unexpected argument %q", c.flags.Name(), c.flags.Arg(most))
+	}
+	return nil
+}

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+)
+
+// A reloader loads files again when they change. It polls, which sees through
+// any swap of symbolic links and works on every system and file system.
+type reloader struct {
+	log     *zap.Logger
+	watches []*watch
+
+	mu     sync.Mutex
+	faults map[string]string
+}
+
+// A watch is one thing that is loaded from files. A load that fails changes nothing.
+type watch struct {
+	name         string
+	load         func() error
+	paths        []string
+	loaded, seen []fs.FileInfo // the files at the last load, and at the last poll
+}
+
+// add loads the named thing now, and again whenever a file at paths changes.
+func (r *reloader) add(name string, load func() error, paths ...string) error {
+	w := &watch{name: name, load: load, paths: paths}
+	w.loaded = w.stat()
+	// A pipe, such as a shell's <(…), can be read only once.
+	if !slices.ContainsFunc(w.loaded, func(info fs.FileInfo) bool { return info != nil && !info.Mode().IsRegular() }) {
+		r.watches = append(r.watches, w)
+	}
+	return load()
+}
+
+func (w *watch) stat() []fs.FileInfo {
+	infos := make([]fs.FileInfo, len(w.paths))
+	for i, path := range w.paths {
+		infos[i], _ = os.Stat(path) // Nil for a missing file, which is for load to judge.
+	}
+	return infos
+}
+
+func sameFiles(a, b []fs.FileInfo) bool {
+	return slices.EqualFunc(a, b, func(a, b fs.FileInfo) bool {
+		if a == nil || b == nil {
+			return a == b
+		}
+		return os.SameFile(a, b) && a.ModTime().Equal(b.ModTime()) && a.Size() == b.Size() && a.Mode() == b.Mode()
+	})
+}
+
+func (r *reloader) run(ctx context.Context, hangup <-chan os.Signal) {
+	for tick := time.Tick(time.Second); ; {
+		forced := false
+		select {
+		case <-ctx.Done():
+			return
+		case <-hangup:
+			forced = true
+		case <-tick:
+		}
+		for _, w := range r.watches {
+			// A change must last for two polls, so that a file is not read half-saved.
+			now := w.stat()
+			if forced || !sameFiles(now, w.loaded) && sameFiles(now, w.seen) {
+				w.loaded = now
+				r.report(w.name, w.load())
+			}
+			w.seen = now
+		}
+	}
+}
+
+func (r *reloader) report(name string, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err == nil {
+		delete(r.faults, name)
+		r.log.Info("reloaded", zap.String("what", name))
+		return
+	}
+	if r.faults == nil {
+		r.faults = map[string]string{}
+	}
+	r.faults[name] = err.Error()
+	r.log.Error("cannot reload; keeping what was loaded before", zap.String("what", name), zap.Error(err))
+}
+
+func (r *reloader) errors() map[string]string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return maps.Clone(r.faults)
+}

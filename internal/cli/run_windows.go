@@ -1,0 +1,12 @@
+package cli
+
+import (
+	"os"
+	"syscall"
+)
+
+// These are caught so that the proxy outlasts the command.
+func relayedSignals() []os.Signal { return []os.Signal{os.Interrupt, syscall.SIGTERM} }
+
+// A console sends its events to every process that is attached to it.
+func terminalAlsoSends(os.Signal) bool { return true }

@@ -1,0 +1,51 @@
+// Package guard keeps web pages away from a listener that trusts whoever can
+// reach it. A page can aim a request at localhost directly, which shows in its
+// Origin, or by pointing its own DNS name there, which shows in its Host.
+package guard
+
+import (
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"sidesign/internal/problem"
+	"sidesign/internal/target"
+)
+
+// IsLoopback reports whether addr is a TCP address that only this machine can reach.
+func IsLoopback(addr net.Addr) bool {
+	tcp, ok := addr.(*net.TCPAddr)
+	return ok && tcp.IP.IsLoopback()
+}
+
+// CheckHost refuses a request whose Host is not a name of the listener at addr.
+// The allowed names are in lower case.
+func CheckHost(r *http.Request, addr net.Addr, allowed []string) error {
+	name := target.Hostname(r.Host)
+	if addr.Network() == "unix" || target.IsLoopback(name) || slices.Contains(allowed, name) {
+		return nil // No browser reaches a Unix socket.
+	}
+	if _, err := netip.ParseAddr(name); err == nil && !IsLoopback(addr) {
+		return nil // No DNS record can be behind an address.
+	}
+	return problem.Forbidden(fmt.Sprintf("the Host %.100q is not this listener's; use localhost, or list the name in SIDESIGN_ALLOWED_HOSTS", r.Host))
+}
+
+// CheckSite refuses a request that a browser sent on behalf of another site,
+// whatever its method: a GET would be signed too.
+func CheckSite(r *http.Request) error {
+	site, origin := r.Header.Get("Sec-Fetch-Site"), r.Header.Get("Origin")
+	if (site == "" || site == "same-origin" || site == "none") && (origin == "" || isOrigin(origin, r.Host)) {
+		return nil
+	}
+	return problem.Forbidden("a web page of another site may not call sidesign; call it from the agent's own process")
+}
+
+func isOrigin(origin, host string) bool {
+	u, err := url.Parse(origin)
+	return err == nil && u.Host != "" && strings.EqualFold(u.Host, host)
+}
