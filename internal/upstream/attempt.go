@@ -22,6 +22,7 @@ type attempt struct {
 	unprotected bool
 
 	connected bool
+	resent    bool // net/http set out to send an unprotected request again
 }
 
 func (a *attempt) watch(ctx context.Context) context.Context {
@@ -33,6 +34,7 @@ func (a *attempt) gotConn(info httptrace.GotConnInfo) {
 	if a.connected && a.unprotected {
 		// HTTP/2 looks at the context before it writes. HTTP/1 does not, but
 		// then the connection is this request's alone.
+		a.resent = true
 		a.cancel(errResend)
 		if !isHTTP2(info.Conn) {
 			_ = info.Conn.Close()

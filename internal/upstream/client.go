@@ -62,7 +62,8 @@ func (c *Client) Send(req *http.Request, msg Message) (*http.Response, error) {
 		if turnedAway(err) && n < maxAttempts && ctx.Err() == nil {
 			continue
 		}
-		mayHaveRun := a.connected && !turnedAway(err)
+		// After a resend, err is about the second copy and says nothing of the first.
+		mayHaveRun := a.resent || a.connected && !turnedAway(err)
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
@@ -137,6 +138,7 @@ func (c *Client) Fetch(ctx context.Context, method string, target *url.URL, msg 
 func (c *Client) Dedicated() (client *Client, done func()) {
 	transport := c.transport.Clone()
 	transport.MaxConnsPerHost, transport.IdleConnTimeout = 1, 0
+	life, end := context.WithCancel(context.Background())
 	var family atomic.Pointer[string]
 	transport.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
 		if first := family.Load(); first != nil {
@@ -146,6 +148,8 @@ func (c *Client) Dedicated() (client *Client, done func()) {
 		if err != nil {
 			return nil, err
 		}
+		// CloseIdleConnections would miss one that has just had a request cancelled.
+		context.AfterFunc(life, func() { _ = conn.Close() })
 		network = "tcp6"
 		if remote, ok := conn.RemoteAddr().(*net.TCPAddr); ok && remote.IP.To4() != nil {
 			network = "tcp4"
@@ -153,5 +157,5 @@ func (c *Client) Dedicated() (client *Client, done func()) {
 		family.Store(&network)
 		return conn, nil
 	}
-	return NewClient(c.origin, transport, c.timeout), transport.CloseIdleConnections
+	return NewClient(c.origin, transport, c.timeout), end
 }
