@@ -90,11 +90,20 @@ func editClients(ctx context.Context, path string, edit func(*Clients, []string)
 	if bom := "\uFEFF"; bytes.HasPrefix(data, []byte(bom)) {
 		lines = slices.Insert(lines, 0, bom)
 	}
-	mode := fs.FileMode(0o600)
-	if info, err := os.Stat(target); err == nil {
-		mode = info.Mode().Perm()
+	return replaceFile(dir, file, []byte(strings.Join(lines, "")))
+}
+
+// replaceFile swaps in new content, for the same readers as the old.
+func replaceFile(dir state.Dir, file string, data []byte) error {
+	old, err := os.Stat(dir.Path(file))
+	if err != nil {
+		return dir.Replace(file, data, 0o600)
 	}
-	return dir.Replace(file, []byte(strings.Join(lines, "")), mode)
+	if err := dir.Replace(file, data, old.Mode().Perm()); err != nil {
+		return err
+	}
+	restoreOwner(dir.Path(file), old)
+	return nil
 }
 
 // followLinks returns the file that a write to path would reach, even if it
@@ -104,9 +113,9 @@ func followLinks(path string) (string, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return target, err
 	}
-	link, notLink := os.Readlink(path)
-	if notLink != nil {
-		return path, nil //nolint:nilerr // Then the file is simply missing.
+	link, _ := os.Readlink(path)
+	if link == "" {
+		return path, nil
 	}
 	if !filepath.IsAbs(link) {
 		dir, err := filepath.EvalSymlinks(filepath.Dir(path))

@@ -22,7 +22,8 @@ import (
 	"sidesign/signer"
 )
 
-// Options configures a [Fleet].
+// Options configures a [Fleet]. Its functions may be called from any goroutine,
+// from the moment that [New] is.
 type Options struct {
 	Next     http.RoundTripper  // the Achromat service: signs and sends
 	Identity func() *signer.Key // the key in use now; it can change at any time
@@ -109,12 +110,16 @@ type recallReply struct {
 	BudgetExhausted bool `json:"budget_exhausted"`
 }
 
+func parseRecallReply(content []byte) (reply recallReply, ok bool) {
+	err := json.Unmarshal(content, &reply)
+	return reply, err == nil
+}
+
 func (f *Fleet) countExhausted(content []byte) {
 	if !bytes.Contains(content, []byte(`"budget_exhausted"`)) { // Spares nearly every reply the parser.
 		return
 	}
-	var reply recallReply
-	if json.Unmarshal(content, &reply) == nil && reply.BudgetExhausted {
+	if reply, ok := parseRecallReply(content); ok && reply.BudgetExhausted {
 		f.exhausted.Add(1)
 	}
 }

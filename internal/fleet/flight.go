@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
 	"strconv"
 	"time"
@@ -92,9 +91,9 @@ func (f *Fleet) ask(req *http.Request, identity *signer.Key, key digest, wait *p
 
 	// A key that changed meanwhile may be the one that signed, and a pending
 	// lesson is for its own key's eyes only.
-	var reply recallReply
-	if json.Unmarshal(content, &reply) != nil || f.opts.Identity().PublicKey() != identity.PublicKey() {
-		return resp, nil, nil //nolint:nilerr // The caller still gets what the service sent.
+	reply, ok := parseRecallReply(content)
+	if !ok || f.opts.Identity().PublicKey() != identity.PublicKey() {
+		return resp, nil, nil
 	}
 	now := f.opts.Now()
 	e := &entry{key: key, stored: now, expires: now.Add(f.cache.ttl), content: content}
