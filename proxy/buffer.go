@@ -17,12 +17,14 @@ import (
 // may be sent. Call release when the body is no longer needed, even after an error.
 func (s *Server) buffer(e *exchange) (release func(), err error) {
 	declared := e.in.ContentLength
-	if declared > maxBody && !e.isMCP() { // An MCP message is read for its id.
-		return func() {}, problem.TooLarge(maxBody)
-	}
 	size := declared
-	if size < 0 || size > maxBody {
+	switch {
+	case declared < 0:
 		size = maxBody + 1
+	case declared > maxBody && e.isMCP(): // It is read for the id to answer, which may come last.
+		size = min(declared, 16*maxBody)
+	case declared > maxBody:
+		return func() {}, problem.TooLarge(maxBody)
 	}
 	if !s.buffered.take(size, maxBuffered) {
 		return func() {}, problem.Overloaded(fmt.Sprintf("sidesign holds %d MiB of request bodies, which is its limit; try again shortly", maxBuffered>>20))
