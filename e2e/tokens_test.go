@@ -172,13 +172,15 @@ func TestAnAuditorCanTellWhoObtainedWhichVerdict(t *testing.T) {
 // mountCertificate mounts a new certificate for 127.0.0.1 in dir, and returns a transport that trusts it alone.
 func mountCertificate(t *testing.T, dir string) *http.Transport {
 	t.Helper()
-	authority, err := ca.Open(state.Dir(t.TempDir()), []string{"127.0.0.1"}, time.Now)
+	issuer := state.Dir(t.TempDir())
+	authority, err := ca.Open(issuer, []string{"127.0.0.1"}, time.Now)
 	if err != nil {
 		t.Fatal(err)
 	}
 	pair, _ := authority.Certificate("127.0.0.1")
 	key, _ := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
 	mount(t, dir, map[string]string{
+		"ca.crt":  testkit.ReadFile(t, issuer.Path(ca.CertFile)),
 		"tls.crt": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Leaf.Raw})),
 		"tls.key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),
 	})

@@ -1,0 +1,10 @@
+import httpx
+
+call: dict[str, object] = {
+    "domain": "fintech",
+    "tool": "send_wire",
+    "task_description": "Pay a supplier by wire",
+    "arguments": {"amount": 1},
+}
+print(httpx.post("https://mom.achromat.ai/api/v1/recall", json=call).text)
+print(httpx.post("https://aigentsphere.ai/v0/tablet/next", json={}).text)
