@@ -150,8 +150,9 @@ func TestANewKeyDoesNotSeeTheOldKeysLessons(t *testing.T) {
 	onBothStores(t, cached(), func(t *testing.T, r *rig) {
 		r.recall("a")
 		r.identity.Store(signer.GenerateKey())
-		r.recall("a")
-		r.wantCalls(2)
+		if got := r.recall("a"); got.source() == "cache" {
+			t.Errorf("got %v", got)
+		}
 	})
 }
 

@@ -74,7 +74,8 @@ func (f *Fleet) lead(req *http.Request, identity *signer.Key, key digest, fl *fl
 func (f *Fleet) ask(req *http.Request, identity *signer.Key, key digest, wait *patience) (*http.Response, *entry, error) {
 	f.cache.misses.Add(1)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(req.Context()), f.opts.Timeout)
-	defer context.AfterFunc(req.Context(), cancel) // Not sooner: a long reply is still being read.
+	// The caller may still be reading a long reply after this has returned.
+	defer func() { context.AfterFunc(req.Context(), cancel) }()
 
 	resp, err := f.forward(req.WithContext(ctx), identity.PublicKey(), recall, wait)
 	if err != nil || resp.StatusCode != http.StatusOK {

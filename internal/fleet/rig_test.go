@@ -92,7 +92,7 @@ func onValkey(t *testing.T, s settings, replicas int) *rig {
 	for range replicas {
 		r.addReplica(r.valkey.URL)
 	}
-	r.awaitStore(storeShared)
+	r.awaitSharing()
 	return r
 }
 
@@ -214,10 +214,10 @@ func (r *rig) awaitCalls(n int) {
 	await(r.t, "requests to reach the service", func() bool { return int(r.calls.Load()) >= n })
 }
 
-func (r *rig) awaitStore(state string) {
+func (r *rig) awaitSharing() {
 	r.t.Helper()
 	for _, replica := range r.replicas {
-		await(r.t, "the store to be "+state, func() bool { return replica.Status(r.t.Context()).Store == state })
+		await(r.t, "the store", func() bool { return replica.Status(r.t.Context()).Store == storeShared })
 	}
 }
 

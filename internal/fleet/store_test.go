@@ -49,13 +49,13 @@ func TestAServerWithAPasswordAndTLSIsShared(t *testing.T) {
 	t.Setenv("SSL_CERT_FILE", server.CAFile)
 	r.addReplica(server.URL)
 	r.addReplica(server.URL)
-	r.awaitStore(storeShared)
+	r.awaitSharing()
 	r.recall("a")
 	wantReused(t, r.recall("b"), hitReply, "0")
 	r.wantSpent(1)
 
 	server.Restart()
-	r.awaitStore(storeShared)
+	r.awaitSharing()
 	r.wantSpent(1)
 }
 
@@ -117,7 +117,7 @@ func TestCountsSurviveAServerThatComesBackEmpty(t *testing.T) {
 	r.valkey.Kill()
 	r.recalls("a", 20)
 	r.valkey.Restart()
-	r.awaitStore(storeShared)
+	r.awaitSharing()
 	r.addReplica(r.valkey.URL)
 	r.wantSpent(50)
 	r.wantStoreUp(1)
@@ -153,7 +153,7 @@ func TestAHungServerIsWaitedForOnceAndCountsNothingTwice(t *testing.T) {
 	r.wantStoreUp(0)
 
 	resume()
-	r.awaitStore(storeShared)
+	r.awaitSharing()
 	r.wantSpent(6)
 }
 

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -65,7 +66,7 @@ func Start(t testing.TB, opts Options) *Server {
 	var output string
 	for range 5 {
 		port := freePort(t)
-		s.URL, s.command = scheme+"://"+user+"127.0.0.1:"+port, append(common[:len(common):len(common)], portFlag, port)
+		s.URL, s.command = scheme+"://"+user+"127.0.0.1:"+port, slices.Concat(common, []string{portFlag, port})
 		if output = s.start(); s.cmd != nil {
 			return s
 		}
