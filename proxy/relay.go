@@ -77,6 +77,9 @@ func (e *exchange) copyBody(control *http.ResponseController, resp *http.Respons
 			}
 			return nil
 		}
+		if readErr != nil && e.written == resp.ContentLength {
+			return nil // The agent has it all, and would send its next request into a closed connection.
+		}
 		if readErr != nil {
 			return readErr
 		}
