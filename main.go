@@ -6,6 +6,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	_ "golang.org/x/crypto/x509roots/fallback" // for machines and images that have no roots
@@ -17,6 +18,14 @@ import (
 var version string
 
 func main() {
+	// The live heap is a few MiB, so the default collects every few hundred
+	// requests. The limit takes the slack back when agents make the heap large.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(150)
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(96 << 20)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
 	os.Exit(cli.Main(ctx, version, os.Args[1:]))

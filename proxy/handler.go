@@ -53,7 +53,8 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		// Many clients write their whole body before they read, and would take
 		// an early close for a network fault. The read timeout still applies.
 		_ = http.NewResponseController(w).Flush()
-		_, _ = io.CopyN(io.Discard, r.Body, 32<<20)
+		// The wrapper hides Discard's own 8 KiB buffer, which every stalled upload would hold.
+		_, _ = io.CopyBuffer(struct{ io.Writer }{io.Discard}, io.LimitReader(r.Body, 32<<20), make([]byte, 1<<10))
 	}
 }
 

@@ -14,7 +14,8 @@ const clockSlack = 2 * time.Second
 type clock struct {
 	raw    func() time.Time
 	after  func(time.Duration) <-chan time.Time
-	offset atomic.Int64 // a time.Duration
+	offset atomic.Int64           // a time.Duration
+	latest atomic.Pointer[string] // the Date last learned from
 }
 
 func (c *clock) now() time.Time { return c.raw().Add(c.skew()) }
@@ -25,7 +26,12 @@ func (c *clock) skew() time.Duration { return time.Duration(c.offset.Load()) }
 // that the offset goes away again when the machine's clock is put right. It
 // reports whether the offset changed.
 func (c *clock) learn(resp *http.Response) bool {
-	date, err := http.ParseTime(resp.Header.Get("Date"))
+	text := resp.Header.Get("Date")
+	if latest := c.latest.Load(); latest != nil && *latest == text && resp.StatusCode == http.StatusOK {
+		return false // Under load, most replies repeat the second.
+	}
+	c.latest.Store(new(text))
+	date, err := http.ParseTime(text)
 	if err != nil || date.Unix() < 1e9 || date.Unix() >= 1e10 { // A timestamp has ten digits.
 		return false
 	}
