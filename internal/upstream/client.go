@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -110,7 +111,9 @@ func (c *Client) explain(method string, err error, mayHaveRun bool) *problem.Err
 	case errors.Is(err, context.DeadlineExceeded):
 		return problem.Timeout(method, c.origin.Host+" did not answer in time")
 	default:
-		return problem.Interrupted(method, fmt.Sprintf("the exchange with %s broke off: %v", c.origin.Host, err))
+		// net/http quotes the malformed part of a reply, which can hold a secret.
+		cause, _, _ := strings.Cut(err.Error(), `"`)
+		return problem.Interrupted(method, fmt.Sprintf("the exchange with %s broke off: %s", c.origin.Host, strings.TrimRight(cause, ":= ")))
 	}
 }
 
