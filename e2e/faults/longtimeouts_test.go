@@ -1,0 +1,107 @@
+//go:build linux
+
+package faults
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+
+	"sidesign/proxy"
+)
+
+// These limits take minutes, so they are tested on the package with a fake clock, not on the program.
+
+func TestAnIdleConnectionIsClosedAfterTwoMinutes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn, _ := requestOverPipe(t, http.NoBody)
+		replies := bufio.NewReader(conn)
+		resp, err := http.ReadResponse(replies, nil)
+		must(t, err)
+		_, _ = io.Copy(io.Discard, resp.Body)
+		start := time.Now()
+		_ = conn.SetDeadline(start.Add(time.Hour))
+		_, _ = replies.ReadByte()
+		if waited := time.Since(start); waited != idleTimeout {
+			t.Errorf("it was closed after %s", waited)
+		}
+	})
+}
+
+func TestAnAgentMayReadSlowlyButIsCutAMinuteAfterItStops(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		conn, forwarded := requestOverPipe(t, io.NopCloser(rand.Reader))
+		for range 10 {
+			time.Sleep(writeTimeout - time.Second)
+			_, err := io.CopyN(io.Discard, conn, 64<<10)
+			must(t, err)
+		}
+		start := time.Now()
+		select {
+		case <-forwarded.Done():
+		case <-time.After(time.Hour):
+		}
+		if waited := time.Since(start); waited != writeTimeout {
+			t.Errorf("the service's reply was let go after %s", waited)
+		}
+	})
+}
+
+// requestOverPipe sends one request, which a service answers with body. It
+// returns the agent's connection and the context of the forwarded request.
+func requestOverPipe(t *testing.T, body io.ReadCloser) (net.Conn, context.Context) {
+	near, far := net.Pipe()
+	l := make(pipeListener, 1)
+	l <- far
+	service := fixedReply{body, make(chan context.Context, 1)}
+	server := proxy.New(l, proxy.Options{Log: zap.NewNop(), Metrics: prometheus.NewRegistry(), Services: []proxy.Service{
+		{Name: "service", Origin: &url.URL{}, Route: func(string) string { return "any" }, Transport: service},
+	}})
+	go func() { _ = server.Serve() }()
+	t.Cleanup(func() {
+		_ = near.Close()
+		_ = server.Drain(t.Context())
+	})
+	_, err := io.WriteString(near, head("/", 0))
+	must(t, err)
+	return near, <-service.contexts
+}
+
+type fixedReply struct {
+	body     io.ReadCloser
+	contexts chan context.Context
+}
+
+func (s fixedReply) RoundTrip(r *http.Request) (*http.Response, error) {
+	s.contexts <- r.Context()
+	return &http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: s.body}, nil
+}
+
+type pipeListener chan net.Conn
+
+func (l pipeListener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)} }
+
+func (l pipeListener) Accept() (net.Conn, error) {
+	if conn := <-l; conn != nil {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (l pipeListener) Close() error {
+	select {
+	case l <- nil:
+	default:
+	}
+	return nil
+}
