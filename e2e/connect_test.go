@@ -42,7 +42,7 @@ func connectTo(authority string, headers ...string) string {
 
 func established(t *testing.T, conn *testkit.Conn) *testkit.Conn {
 	t.Helper()
-	if resp, err := http.ReadResponse(conn.Reader, &http.Request{Method: http.MethodConnect}); err != nil || resp.StatusCode != 200 {
+	if resp, err := http.ReadResponse(conn.Reader, &http.Request{Method: http.MethodConnect}); err != nil || resp.StatusCode != http.StatusOK {
 		t.Fatalf("CONNECT got %v, %v", resp, err)
 	}
 	return conn

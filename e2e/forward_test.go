@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
 	"net"
@@ -312,7 +313,7 @@ func TestAUnixSocketServesAndIsTakenOverOnlyFromTheDead(t *testing.T) {
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	socket := filepath.Join(dir, "proxy")
 	env := testkit.Env{"SIDESIGN_LISTEN": "unix:" + socket, "SIDESIGN_ADMIN_LISTEN": "unix:" + socket + "-admin"}
-	transport := &http.Transport{Dial: func(string, string) (net.Conn, error) { return net.Dial("unix", socket) }}
+	transport := &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", socket) }}
 
 	testkit.Start(t, env, "--sandbox").Kill()
 	proxy := testkit.Start(t, env, "--sandbox")

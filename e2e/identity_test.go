@@ -5,7 +5,6 @@ package e2e
 import (
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -223,12 +222,10 @@ func TestOnlyARefusalThatProvesNothingRanIsSignedAgain(t *testing.T) {
 func TestACompressedRefusalIsUnderstood(t *testing.T) {
 	t.Parallel()
 	proxy, services := sidecar(t)
-	services.Once(pathRecall, func(w http.ResponseWriter, r *http.Request) {
-		refusal := httptest.NewRecorder()
-		testkit.Refuse(401, "AGENT_SIGNATURE_EXPIRED")(refusal, r)
+	services.Once(pathRecall, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Encoding", "gzip")
-		w.WriteHeader(refusal.Code)
-		_, _ = io.WriteString(w, gzipped(refusal.Body.String()))
+		w.WriteHeader(http.StatusUnauthorized)
+		_, _ = io.WriteString(w, gzipped(`{"code":"AGENT_SIGNATURE_EXPIRED"}`))
 	})
 	testkit.Do(t, "POST", proxy.URL+pathRecall, testkit.BlockedCall, "Accept-Encoding", "gzip").OK()
 }

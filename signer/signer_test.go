@@ -16,7 +16,7 @@ func vectorKey() *Key {
 
 func TestTheProtocolsRequestVector(t *testing.T) {
 	body := `{"domain":"fintech","tool":"transfer_funds","task_description":"Move client funds to the settlement account","arguments":{"amount":50000}}`
-	req, _ := http.NewRequest("post", "https://MOM.achromat.ai/api/v1/recall", nil)
+	req, _ := http.NewRequest(http.MethodPost, "https://MOM.achromat.ai/api/v1/recall", nil)
 	req.Header.Add("Achromat-Nonce", "the caller's own")
 	vectorKey().sign(req, []byte(body), time.Unix(1790000000, 0), "AAECAwQFBgcICQoLDA0ODw")
 	for name, want := range map[string]string{

@@ -40,9 +40,9 @@ type pause struct {
 	over   chan time.Time
 }
 
-func newRig(t *testing.T, difficulty int, faults map[string]http.HandlerFunc) *rig {
+func newRig(t *testing.T, faults map[string]http.HandlerFunc) *rig {
 	r := &rig{t: t, waits: make(chan pause, 100), time: time.Now(), faults: faults}
-	offline := sandbox.New(sandbox.Options{Difficulty: difficulty, Now: r.now})
+	offline := sandbox.New(sandbox.Options{Difficulty: 16, Now: r.now})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		w.Header().Set("Date", r.now().UTC().Format(http.TimeFormat))
 		r.mu.Lock()
@@ -155,7 +155,7 @@ func TestEachRefusalIsWaitedOutForAsLongAsItCallsFor(t *testing.T) {
 		{429, "RATE_LIMITED", time.Minute, 75 * time.Second}, {429, "REGISTRATION_LIMIT", time.Hour, 70 * time.Minute},
 	} {
 		t.Run(c.code, func(t *testing.T) {
-			r := newRig(t, 16, map[string]http.HandlerFunc{pathRegister: refuse(c.status, c.code)})
+			r := newRig(t, map[string]http.HandlerFunc{pathRegister: refuse(c.status, c.code)})
 			first, _ := r.waiting()
 			status, long := r.Status(), c.code == "REGISTRATION_LIMIT"
 			if status.Ready || !strings.Contains(status.Cause, c.code) || (status.State == keystate.Limited) != long {
@@ -181,7 +181,7 @@ func TestEachRefusalIsWaitedOutForAsLongAsItCallsFor(t *testing.T) {
 
 func TestALastingFaultStaysUnderTheOnboardingLimit(t *testing.T) {
 	for code, most := range map[string]int{"CHALLENGE_WRONG_NETWORK": 9, "AGENT_KEY_EXISTS": 9, "POW_INVALID": 3} {
-		r := newRig(t, 16, map[string]http.HandlerFunc{pathRegister: refuse(http.StatusBadRequest, code)})
+		r := newRig(t, map[string]http.HandlerFunc{pathRegister: refuse(http.StatusBadRequest, code)})
 		for start := r.now(); r.now().Sub(start) < time.Minute; {
 			p, _ := r.waiting()
 			r.pass(p)
@@ -193,7 +193,7 @@ func TestALastingFaultStaysUnderTheOnboardingLimit(t *testing.T) {
 }
 
 func TestAnAbsentServiceIsRetriedSoonAndThenSteadily(t *testing.T) {
-	r := newRig(t, 16, map[string]http.HandlerFunc{pathMe: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }})
+	r := newRig(t, map[string]http.HandlerFunc{pathMe: func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }})
 	var p pause
 	for i := range 12 {
 		p, _ = r.waiting()
@@ -214,7 +214,7 @@ func TestAnAbsentServiceIsRetriedSoonAndThenSteadily(t *testing.T) {
 }
 
 func TestAPageThatIsNotTheServicesConfirmsNothing(t *testing.T) {
-	r := newRig(t, 16, map[string]http.HandlerFunc{pathMe: func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<h1>Log in</h1>") }})
+	r := newRig(t, map[string]http.HandlerFunc{pathMe: func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, "<h1>Log in</h1>") }})
 	if _, waits := r.waiting(); !waits || r.count(pathChallenge) > 0 {
 		t.Errorf("status %+v after %d challenges", r.Status(), r.count(pathChallenge))
 	}
@@ -231,7 +231,7 @@ func TestAnUnsolvableChallengeIsRefusedAndRequestsDoNotWaitForIt(t *testing.T) {
 	for cause, handler := range map[string]http.HandlerFunc{
 		"argon2": challengeOf("argon2", 16, time.Minute), "41": challengeOf("sha256-hashcash-v1", 41, time.Minute),
 	} {
-		r := newRig(t, 16, map[string]http.HandlerFunc{pathChallenge: handler})
+		r := newRig(t, map[string]http.HandlerFunc{pathChallenge: handler})
 		r.patience = time.Hour
 		r.waiting()
 		p := problem.From(r.request(), http.MethodGet)
@@ -242,7 +242,7 @@ func TestAnUnsolvableChallengeIsRefusedAndRequestsDoNotWaitForIt(t *testing.T) {
 }
 
 func TestALongSolveShowsProgressAndEndsWithItsChallenge(t *testing.T) {
-	r := newRig(t, 16, map[string]http.HandlerFunc{pathChallenge: challengeOf("sha256-hashcash-v1", 40, 1500*time.Millisecond)})
+	r := newRig(t, map[string]http.HandlerFunc{pathChallenge: challengeOf("sha256-hashcash-v1", 40, 1500*time.Millisecond)})
 	first, _ := r.waiting()
 	if cause := r.Status().Cause; !strings.Contains(cause, "expired") || r.logs.FilterMessage("solving the proof of work").Len() == 0 {
 		t.Errorf("cause %q, log %v", cause, r.logs.All())
@@ -252,7 +252,7 @@ func TestALongSolveShowsProgressAndEndsWithItsChallenge(t *testing.T) {
 }
 
 func TestARequestGivesUpOnARegistrationThatDrags(t *testing.T) {
-	r := newRig(t, 16, map[string]http.HandlerFunc{pathChallenge: refuse(http.StatusTooManyRequests, "RATE_LIMITED")})
+	r := newRig(t, map[string]http.HandlerFunc{pathChallenge: refuse(http.StatusTooManyRequests, "RATE_LIMITED")})
 	r.patience = time.Millisecond
 	r.waiting()
 	if p := problem.From(r.request(), http.MethodGet); p.Status != http.StatusServiceUnavailable || !strings.Contains(p.Message, "RATE_LIMITED") {
@@ -261,7 +261,7 @@ func TestARequestGivesUpOnARegistrationThatDrags(t *testing.T) {
 }
 
 func TestRegisterGivesUpRatherThanWaitAnHour(t *testing.T) {
-	r := newRig(t, 16, map[string]http.HandlerFunc{pathRegister: refuse(http.StatusTooManyRequests, "REGISTRATION_LIMIT")})
+	r := newRig(t, map[string]http.HandlerFunc{pathRegister: refuse(http.StatusTooManyRequests, "REGISTRATION_LIMIT")})
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	if err := New(r.opts).Register(ctx, signer.GenerateKey()); err == nil || !strings.Contains(err.Error(), "REGISTRATION_LIMIT") {

@@ -72,8 +72,8 @@ func newLogger(level, format string) *zap.Logger {
 
 // checkExposure refuses to let the network use the keys by accident.
 func (s *settings) checkExposure() error {
-	host, _, err := net.SplitHostPort(s.Listen)
-	if err != nil || strings.HasPrefix(s.Listen, "unix:") || target.IsLoopback(host) || s.ClientsFile != "" || s.InsecureNoAuth {
+	host, port, _ := net.SplitHostPort(s.Listen) // What is no address has been reported.
+	if port == "" || strings.HasPrefix(s.Listen, "unix:") || target.IsLoopback(host) || s.ClientsFile != "" || s.InsecureNoAuth {
 		return nil
 	}
 	return fmt.Errorf("SIDESIGN_LISTEN: %s is not loopback, so whoever reaches it could use the keys; "+
