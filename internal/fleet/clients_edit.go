@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -24,20 +25,7 @@ func AddClient(ctx context.Context, path, name string) (token string, err error)
 		return "", err
 	}
 	token = tokenPrefix + rand.Text()
-	err = editClients(ctx, path, func(clients *Clients, lines []string) ([]string, error) {
-		if clients.has(name) {
-			return nil, fmt.Errorf("%s already has a client named %s; choose another name, or remove that client first", path, name)
-		}
-		ending := "\n"
-		if len(lines) > 0 && lineEnding(lines[0]) != "" {
-			ending = lineEnding(lines[0])
-		}
-		if len(lines) > 0 && lineEnding(lines[len(lines)-1]) == "" {
-			lines[len(lines)-1] += ending
-		}
-		return append(lines, fmt.Sprintf("%s %s%x%s", name, hashPrefix, sha256.Sum256([]byte(token)), ending)), nil
-	})
-	if err != nil {
+	if err := editFile(ctx, path, adding(name, token)); err != nil {
 		return "", err
 	}
 	return token, nil
@@ -51,19 +39,56 @@ func RemoveClient(ctx context.Context, path, name string) error {
 	if _, err := os.Stat(path); err != nil {
 		return err
 	}
-	return editClients(ctx, path, func(clients *Clients, lines []string) ([]string, error) {
+	return editFile(ctx, path, removing(name))
+}
+
+// An edit changes the lines of a clients file, which still have their endings.
+type edit func(clients *Clients, lines []string) ([]string, error)
+
+func adding(name, token string) edit {
+	return func(clients *Clients, lines []string) ([]string, error) {
+		if clients.has(name) {
+			return nil, fmt.Errorf("it already has a client named %s; choose another name, or remove that client first", name)
+		}
+		ending := "\n"
+		if len(lines) > 0 {
+			ending = cmp.Or(lineEnding(lines[0]), ending)
+			if last := &lines[len(lines)-1]; lineEnding(*last) == "" {
+				*last += ending
+			}
+		}
+		return append(lines, fmt.Sprintf("%s %s%x%s", name, hashPrefix, sha256.Sum256([]byte(token)), ending)), nil
+	}
+}
+
+func removing(name string) edit {
+	return func(clients *Clients, lines []string) ([]string, error) {
 		if !clients.has(name) {
-			return nil, fmt.Errorf("%s has no client named %s; `sidesign client list` shows the names", path, name)
+			return nil, fmt.Errorf("it has no client named %s; `sidesign client list` shows the names", name)
 		}
 		return slices.Delete(lines, clients.lineOf[name]-1, clients.lineOf[name]), nil
-	})
+	}
 }
 
 func lineEnding(line string) string { return line[len(strings.TrimRight(line, "\r\n")):] }
 
-// editClients replaces the file's lines with what edit makes of them. It refuses
-// a file that does not parse: a running proxy would ignore the change.
-func editClients(ctx context.Context, path string, edit func(*Clients, []string) ([]string, error)) error {
+// apply refuses data that does not parse: a running proxy would ignore the change.
+func (e edit) apply(data []byte) ([]byte, error) {
+	clients, err := ParseClients(data)
+	if err != nil {
+		return nil, err
+	}
+	lines, err := e(clients, splitLines(textfile.Text(data)))
+	if err != nil {
+		return nil, err
+	}
+	if bom := "\uFEFF"; bytes.HasPrefix(data, []byte(bom)) {
+		lines = slices.Insert(lines, 0, bom)
+	}
+	return []byte(strings.Join(lines, "")), nil
+}
+
+func editFile(ctx context.Context, path string, e edit) error {
 	target, err := followLinks(path)
 	if err != nil {
 		return err
@@ -79,18 +104,10 @@ func editClients(ctx context.Context, path string, edit func(*Clients, []string)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	clients, err := ParseClients(data)
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+	if data, err = e.apply(data); err != nil {
+		return fmt.Errorf("cannot change %s: %w", path, err)
 	}
-	lines, err := edit(clients, splitLines(textfile.Text(data)))
-	if err != nil {
-		return err
-	}
-	if bom := "\uFEFF"; bytes.HasPrefix(data, []byte(bom)) {
-		lines = slices.Insert(lines, 0, bom)
-	}
-	return replaceFile(dir, file, []byte(strings.Join(lines, "")))
+	return replaceFile(dir, file, data)
 }
 
 // replaceFile swaps in new content, for the same readers as the old.

@@ -209,18 +209,21 @@ func FuzzClientsFile(f *testing.F) {
 		if err != nil || before.has("added") {
 			return
 		}
-		path := fileWith(t, file)
-		token := mustAdd(t, path, "added")
-		if name, _ := clientsIn(t, path).Lookup(token); name != "added" {
-			t.Fatalf("the new token is %q's", name)
-		}
+		data, err := adding("added", "token").apply([]byte(file))
 		for _, name := range before.Names() {
-			if err := RemoveClient(t.Context(), path, name); err != nil {
-				t.Fatal(err)
+			if err == nil {
+				data, err = removing(name).apply(data)
 			}
 		}
-		if got := clientsIn(t, path).Names(); !slices.Equal(got, []string{"added"}) {
-			t.Errorf("%q are left", got)
+		if err != nil {
+			t.Fatal(err)
+		}
+		after, err := ParseClients(data)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if name, _ := after.Lookup("token"); name != "added" || len(after.Names()) != 1 {
+			t.Errorf("the new token is %q's, among %q", name, after.Names())
 		}
 	})
 }
