@@ -1,12 +1,15 @@
 const pollInterval = 2000;
 const pollTimeout = 4000;
 
+const summary = document.getElementById("summary");
+const unreachable = document.getElementById("unreachable");
+
 const stateTones = { confirmed: "good", absent: "", limited: "bad", revoked: "bad" };
 
 const stores = {
   memory: ["This process only", "", "No other replica shares these counts."],
   shared: ["Shared", "good", "Replicas share quota and cache."],
-  degraded: ["Degraded", "bad", "Valkey does not answer. This replica goes on with its own counts and cache."],
+  degraded: ["Degraded", "bad", "Valkey has failed, and the log says how. This replica goes on with its own counts and cache."],
 };
 
 // Children that are strings become text nodes, so nothing in the status is ever read as markup.
@@ -33,6 +36,7 @@ function keyCard(title, key, ...details) {
   const state = key.state[0].toUpperCase() + key.state.slice(1);
   return card(title, state, stateTones[key.state] ?? "warn",
     key.cause && element("p", "", key.cause),
+    key.state === "absent" && note("None has been needed yet."),
     key.retry_at && note(`Next try: ${new Date(key.retry_at).toLocaleString()}`),
     ...details,
     key.url && note(key.url));
@@ -78,7 +82,7 @@ function clientRow(client) {
 }
 
 function quotaCard(quota) {
-  const clients = quota.clients ?? [];
+  const clients = (quota.clients ?? []).toSorted((a, b) => b.spent - a.spent);
   return card(`Hourly ${quota.route} quota`, `${quota.spent} of ${quota.limit}`, "",
     bar(quota),
     note(`Resets in ${duration(quota.resets_in_seconds)}`),
@@ -106,7 +110,7 @@ function show(id, nodes) {
 }
 
 function render(status) {
-  document.getElementById("summary").textContent =
+  summary.textContent =
     [status.version, status.listen, status.ready ? "ready" : "not ready", status.sandbox && "sandbox"].filter(Boolean).join(" · ");
   show("notices", notices(status));
   show("facts", [
@@ -125,7 +129,6 @@ async function fetchStatus() {
   return reply.json();
 }
 
-const unreachable = document.getElementById("unreachable");
 let lastSeen;
 for (;;) {
   try {
@@ -137,6 +140,7 @@ for (;;) {
     const text = `The proxy does not answer (${error.message}). Still trying.${stale}`;
     if (unreachable.textContent !== text) unreachable.textContent = text; // A screen reader announces each change.
     unreachable.hidden = false;
+    summary.textContent = "unreachable";
   }
   await new Promise((resolve) => setTimeout(resolve, pollInterval));
 }
