@@ -1,0 +1,140 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "sidesign.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  selector:
+    matchLabels:
+      {{- include "sidesign.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "sidesign.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds 5 }}
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "sidesign.selector" . | nindent 14 }}
+      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- if $value }}
+      {{- dict $field $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: sidesign
+          image: "{{ .Values.image.repository }}{{ with .Values.image.tag }}:{{ . }}{{ end }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [serve]
+          env:
+            - name: SIDESIGN_LISTEN
+              value: ":8642"
+            - name: SIDESIGN_ADMIN_LISTEN
+              value: ":8643"
+            - name: SIDESIGN_CLIENTS_FILE
+              value: /etc/sidesign/clients/{{ .Values.clients.key }}
+            - name: SIDESIGN_RECALL_CACHE_TTL
+              value: {{ .Values.recallCacheTTL | quote }}
+            - name: SIDESIGN_SHUTDOWN_DELAY
+              value: {{ .Values.shutdown.delaySeconds }}s
+            - name: SIDESIGN_SHUTDOWN_TIMEOUT
+              value: {{ .Values.shutdown.timeoutSeconds }}s
+            - name: GOMEMLIMIT
+              value: {{ .Values.goMemLimit }}
+            {{- if .Values.tls.existingSecret }}
+            - name: SIDESIGN_TLS_CERT_FILE
+              value: /etc/sidesign/tls/tls.crt
+            - name: SIDESIGN_TLS_KEY_FILE
+              value: /etc/sidesign/tls/tls.key
+            {{- end }}
+            {{- if .Values.valkey.url }}
+            - name: SIDESIGN_REDIS_URL
+              value: {{ .Values.valkey.url | quote }}
+            {{- else if .Values.valkey.existingSecret }}
+            - name: SIDESIGN_REDIS_URL
+              valueFrom:
+                secretKeyRef:
+                  name: {{ .Values.valkey.existingSecret | quote }}
+                  key: {{ .Values.valkey.key | quote }}
+            {{- end }}
+            {{- if .Values.trustedCA.existingConfigMap }}
+            - name: SSL_CERT_FILE
+              value: /etc/sidesign/trusted-ca/{{ .Values.trustedCA.key }}
+            {{- end }}
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - name: proxy
+              containerPort: 8642
+            - name: admin
+              containerPort: 8643
+          # Fails while the key is unregistered and while draining, but not in an
+          # outage: the cache and the other service still work then.
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: admin
+            periodSeconds: 2
+            timeoutSeconds: 2
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: admin
+            timeoutSeconds: 5
+          resources:
+            {{- toYaml .Values.resources | nindent 12 }}
+          securityContext:
+            readOnlyRootFilesystem: true
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
+          terminationMessagePolicy: FallbackToLogsOnError
+          # Whole volumes, never subPath, so that changed Secrets are reloaded without a restart.
+          volumeMounts:
+            - name: keys
+              mountPath: /var/lib/sidesign
+              readOnly: true
+            - name: clients
+              mountPath: /etc/sidesign/clients
+              readOnly: true
+            {{- if .Values.tls.existingSecret }}
+            - name: tls
+              mountPath: /etc/sidesign/tls
+              readOnly: true
+            {{- end }}
+            {{- if .Values.trustedCA.existingConfigMap }}
+            - name: trusted-ca
+              mountPath: /etc/sidesign/trusted-ca
+              readOnly: true
+            {{- end }}
+      volumes:
+        {{- range $volume, $values := pick .Values "keys" "clients" "tls" }}
+        {{- with $values.existingSecret }}
+        - name: {{ $volume }}
+          secret:
+            secretName: {{ quote . }}
+            defaultMode: 288 # 0440
+        {{- end }}
+        {{- end }}
+        {{- with .Values.trustedCA.existingConfigMap }}
+        - name: trusted-ca
+          configMap:
+            name: {{ quote . }}
+        {{- end }}

@@ -1,0 +1,107 @@
+# docs/kubernetes.md shows an install. The chart creates no Secret and mounts the
+# keys read-only, so no install, upgrade or rollback can change the identity.
+
+image:
+  # Required, with a tag or a digest. No image is published: see docs/deploy.md.
+  repository: ""
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+replicaCount: 2
+
+keys:
+  # Required. A Secret made from the directory that `sidesign init` fills.
+  existingSecret: ""
+
+clients:
+  # Required. A Secret that holds the file that `sidesign client add` writes.
+  existingSecret: ""
+  key: clients
+
+tls:
+  # A kubernetes.io/tls Secret for the Service's name. Required, unless plaintext is true.
+  existingSecret: ""
+  # Lets client tokens travel in plain HTTP. For where a mesh encrypts them.
+  plaintext: false
+
+# Without Valkey or Redis, each replica counts quota and caches on its own.
+valkey:
+  # redis://HOST:PORT, or rediss:// for TLS. A URL with a password goes in the Secret instead.
+  url: ""
+  existingSecret: ""
+  key: url
+
+# How long to reuse recall hits, such as 10m. "0" is off.
+recallCacheTTL: "0"
+
+shutdown:
+  # How long a stopping pod still accepts, while its endpoint is withdrawn.
+  delaySeconds: 5
+  # How long requests in flight then get. The pod's grace period covers both.
+  timeoutSeconds: 25
+
+# A ConfigMap of certificates to trust for outgoing TLS, such as a corporate proxy's.
+# They replace the built-in roots.
+trustedCA:
+  existingConfigMap: ""
+  key: ca.crt
+
+# More settings, in the form of a container's env. `sidesign --help` lists them.
+extraEnv: []
+
+service:
+  type: ClusterIP
+  port: 8642
+  annotations: {}
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+networkPolicy:
+  enabled: true
+  # Peers that may call the proxy; by default, this namespace. An empty list admits nobody.
+  clients:
+    - podSelector: {}
+  # Peers that may read the metrics and the status. Required with serviceMonitor.
+  monitoring: []
+  # Egress rules beyond DNS, port 443 and Valkey's port (that of valkey.url, else 6379).
+  extraEgress: []
+
+# These two need the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  # The rules watch every sidesign that Prometheus scrapes, so enable them in one release.
+  enabled: false
+  labels: {}
+
+# docs/kubernetes.md has the measurements behind these. goMemLimit makes the collector
+# work harder before the memory limit is reached: change the two together.
+goMemLimit: 200MiB
+resources:
+  requests:
+    cpu: 50m
+    memory: 32Mi
+  limits:
+    cpu: "1"
+    memory: 256Mi
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532 # lets that user read the Secrets
+  seccompProfile:
+    type: RuntimeDefault
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
