@@ -1,0 +1,258 @@
+//go:build linux
+
+package check
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"net/http"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"sidesign/internal/keystate"
+	"sidesign/internal/sandbox"
+	"sidesign/internal/testkit"
+)
+
+const (
+	chart     = "deploy/chart"
+	alerts    = chart + "/files/alerts.yaml"
+	least     = "--values=deploy/check/testdata/values-least.yaml"
+	most      = "--values=deploy/check/testdata/values-most.yaml"
+	plaintext = "--set=tls.existingSecret=,tls.plaintext=true"
+	valkeyURL = "redis://:secret@127.0.0.1:6379"
+)
+
+var valkey fixture[string]
+
+// A release is the chart in a namespace that has all the Secrets that it can use.
+type release struct {
+	namespace
+	operator  operator
+	token     string
+	transport *http.Transport
+}
+
+func newRelease(t *testing.T) release {
+	t.Helper()
+	valkey.get(t, func(t *testing.T) string {
+		return daemon(t, "valkey-server", "--bind", "127.0.0.1", "--requirepass", "secret", "--save", "", "--dir", scratch(""))
+	})
+	ns, op := newNamespace(t), newOperator(t, testkit.NewServices(t, sandbox.Options{}))
+	op.sidesign("init")
+	op.createKeys(ns)
+	token := op.sidesign("client", "add", "billing")
+	cert, key := certificate(t, op.dir)
+	ns.kubectl("create", "secret", "generic", "sidesign-clients", "--from-file", op.path("clients"))
+	ns.kubectl("create", "secret", "tls", "sidesign-tls", "--cert", cert, "--key", key)
+	ns.kubectl("create", "secret", "generic", "sidesign-valkey", "--from-literal", "url="+valkeyURL)
+	ns.kubectl("create", "configmap", "corporate-ca", "--from-file", "ca.crt="+cert)
+
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(testkit.ReadFile(t, cert)))
+	return release{ns, op, token, &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}}
+}
+
+// install installs or upgrades the chart, and returns a node for one of the resulting pods.
+func (r release) install(revision string, flags ...string) node {
+	t := r.t
+	t.Helper()
+	flags = append([]string{"sidesign", chart, "--namespace", r.name, least, "--set-string", "podLabels.revision=" + revision}, flags...)
+	rendered := run(t, append([]string{"helm", "template"}, flags...)...)
+	// The chart must hold no key, and needs no access to the API.
+	testkit.Lacks(t, r.apply(rendered, "--dry-run=server", "--server-side", "--field-manager=helm"), "secret/", "rbac.authorization.k8s.io")
+	run(t, append([]string{"helm", "upgrade", "--install"}, flags...)...)
+	return newNode(r.namespace, r.pods("revision=" + revision)[0], r.operator.services)
+}
+
+// url returns where the Service leads.
+func (r release) url(n node, scheme string) string {
+	r.t.Helper()
+	return n.pod.container(r.t, "sidesign").url(r.t, scheme, r.field("service/sidesign", ".spec.ports[0].targetPort"))
+}
+
+// selects fails the test unless the labels at path in object choose want, given as KIND/NAME.
+func (r release) selects(object, path, want string) {
+	r.t.Helper()
+	var selector []string
+	for name, value := range decode[map[string]string](r.t, r.field(object, path)) {
+		selector = append(selector, name+"="+value)
+	}
+	kind, _, _ := strings.Cut(want, "/")
+	testkit.Contains(r.t, r.kubectl("get", kind, "--selector", strings.Join(selector, ","), "-o", "name"), want+"\n")
+}
+
+func TestChartIsAdmittedAndSigns(t *testing.T) {
+	for name, c := range map[string]struct {
+		flags         []string
+		scheme, store string
+	}{
+		"least": {nil, "https", "memory"},
+		"most":  {[]string{most}, "https", "shared"},
+		// This Valkey wants a password, so that the signer must go on without it.
+		"mesh": {[]string{plaintext, "--set=valkey.url=redis://127.0.0.1:6379"}, "http", "degraded"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			run(t, append([]string{"helm", "lint", "--strict", chart, least}, c.flags...)...)
+			r := newRelease(t)
+			n := r.install("1", c.flags...)
+			p := n.start().WaitForState(keystate.Confirmed)
+			signer := n.pod.container(t, "sidesign")
+			signer.passes(t, signer.ReadinessProbe)
+
+			url := r.url(n, c.scheme) + pathRecall
+			testkit.DoVia(t, r.transport, http.MethodPost, url, testkit.BlockedCall).Want(http.StatusUnauthorized, "SIDESIGN_UNAUTHENTICATED")
+			testkit.DoVia(t, r.transport, http.MethodPost, url, testkit.BlockedCall, "Authorization", "Bearer "+r.token, "Host", "sidesign.agents.svc").OK()
+			testkit.Eventually(t, "the store to be "+c.store, func() bool { return p.Status().Store == c.store })
+			testkit.Contains(t, n.launch("sidesign").exec("/sidesign", "status", "--wait", "1m").finish(t), "billing")
+		})
+	}
+}
+
+func TestChartWiresItsObjectsToItsPods(t *testing.T) {
+	r := newRelease(t)
+	n := r.install("1", most)
+	pod := "pod/" + n.pod.Metadata.Name
+	r.selects("service/sidesign", ".spec.selector", pod)
+	r.selects("service/sidesign-metrics", ".spec.selector", pod)
+	r.selects("poddisruptionbudget/sidesign", ".spec.selector.matchLabels", pod)
+	r.selects("networkpolicy/sidesign", ".spec.podSelector.matchLabels", pod)
+	r.selects("servicemonitor/sidesign", ".spec.selector.matchLabels", "service/sidesign-metrics")
+	testkit.Equal(t, "replicas", r.field("deployment/sidesign", ".spec.replicas"), "2")
+	testkit.Equal(t, "appProtocol", r.field("service/sidesign", ".spec.ports[*].appProtocol"), "tcp")
+	testkit.Equal(t, "honorLabels", r.field("servicemonitor/sidesign", ".spec.endpoints[0].honorLabels"), "true")
+
+	// Scrape as the ServiceMonitor says, and find every metric that an alert reads.
+	n.start()
+	name := r.field("servicemonitor/sidesign", ".spec.endpoints[0].port")
+	target := r.field("service/sidesign-metrics", `.spec.ports[?(@.name=="`+name+`")].targetPort`)
+	metrics := testkit.Do(t, http.MethodGet,
+		n.pod.container(t, "sidesign").url(t, "http", target)+r.field("servicemonitor/sidesign", ".spec.endpoints[0].path"), "").OK().Body
+	used := regexp.MustCompile(`sidesign_\w+`).FindAllString(r.field("prometheusrule/sidesign", ".spec.groups[*].rules[*].expr"), -1)
+	if len(used) == 0 {
+		t.Error("the PrometheusRule reads no metric")
+	}
+	for _, metric := range used {
+		testkit.Contains(t, metrics, "# TYPE "+metric+" ")
+	}
+	testkit.Contains(t, metrics, `sidesign_identity_state{service="achromat",state="revoked"}`)
+}
+
+func TestNetworkPolicyOpensOnlyWhatTheValuesName(t *testing.T) {
+	ns := newNamespace(t)
+	for flag, want := range map[string]string{
+		least: `proxy from {"podSelector":{}}; out 53 53 443`,
+		most: `admin proxy from {"namespaceSelector":{"matchLabels":{"kubernetes.io/metadata.name":"monitoring"}}} ` +
+			`{"namespaceSelector":{"matchLabels":{"agents":"true"}}}; out 53 53 443 6379 3128`,
+		"--set-json=networkPolicy.clients=[]":      " from ; out 53 53 443",
+		"--set=valkey.url=rediss://valkey:6380/2":  `proxy from {"podSelector":{}}; out 53 53 443 6380`,
+		"--set=valkey.url=redis://[2001:db8::1]/2": `proxy from {"podSelector":{}}; out 53 53 443 6379`,
+	} {
+		policy := run(t, "helm", "template", chart, "--namespace", ns.name, least, flag, "--show-only", "templates/networkpolicy.yaml")
+		testkit.Equal(t, flag, ns.apply(policy, "--dry-run=server", "-o",
+			"jsonpath={.spec.ingress[*].ports[*].port} from {.spec.ingress[*].from[*]}; out {.spec.egress[*].ports[*].port}"), want)
+	}
+}
+
+func TestSignerIsUnreadyUntilRegisteredAndServesThroughItsShutdownDelay(t *testing.T) {
+	r := newRelease(t)
+	n := r.install("1", most)
+	signer := n.pod.container(t, "sidesign")
+	n.services.Handle(pathRegister, testkit.Refuse(http.StatusTooManyRequests, "REGISTRATION_LIMIT"))
+	p := n.start().WaitForState(keystate.Limited)
+	testkit.Equal(t, "readiness", signer.probe(t, signer.ReadinessProbe).Status, http.StatusServiceUnavailable)
+	signer.passes(t, signer.LivenessProbe)
+	p.Kill()
+
+	n.services.Handle(pathRegister, nil)
+	p = n.start().WaitForState(keystate.Confirmed)
+	url, began := r.url(n, "https"), time.Now()
+	p.Signal(syscall.SIGTERM)
+	testkit.Eventually(t, "readiness to fail", func() bool { return signer.probe(t, signer.ReadinessProbe).Status != http.StatusOK })
+	testkit.DoVia(t, r.transport, http.MethodGet, url+pathMe, "", "Authorization", "Bearer "+r.token).OK()
+	testkit.Equal(t, "exit code", p.Wait(), 0)
+	if took := time.Since(began); took < 2*time.Second {
+		t.Errorf("it stopped after %s, before its delay of 2s", took)
+	}
+	testkit.Equal(t, "the grace period for a delay of 2 and a timeout of 40", n.pod.Spec.TerminationGracePeriodSeconds, 47)
+}
+
+func TestUpgradeAndUninstallLeaveTheIdentityAlone(t *testing.T) {
+	r := newRelease(t)
+	version := r.field("secret/sidesign-keys", ".metadata.resourceVersion")
+	for revision, flag := range []string{least, most} {
+		p := r.install(strconv.Itoa(revision), flag).start().WaitForState(keystate.Confirmed)
+		testkit.Contains(t, r.operator.sidesign("init"), p.Status().Achromat.PublicKey)
+		p.Kill()
+	}
+	testkit.Equal(t, "registrations", r.operator.services.Registrations(), 1)
+	run(t, "helm", "uninstall", "sidesign", "--namespace", r.name)
+	testkit.Equal(t, "the Secret's version", r.field("secret/sidesign-keys", ".metadata.resourceVersion"), version)
+}
+
+func TestSignerWithoutItsKeyStopsRatherThanMakeOne(t *testing.T) {
+	r := newRelease(t)
+	r.kubectl("patch", "secret", "sidesign-keys", "--patch", `{"data": {"achromat_agent_key.pem": null}}`)
+	p := r.install("1").launch("sidesign").start(t)
+	testkit.Equal(t, "exit code", p.Wait(), 1)
+	testkit.Contains(t, p.Logs(), "read-only file system", "sidesign init")
+	testkit.Equal(t, "requests", len(r.operator.services.Seen("")), 0)
+}
+
+func TestChartTakesAnyReleaseNameAndADigest(t *testing.T) {
+	ns, digest := newNamespace(t), "sha256:"+strings.Repeat("ab", 32)
+	for _, name := range []string{"7", "team.a", strings.Repeat("x", 53)} {
+		rendered := run(t, "helm", "template", name, chart, "--namespace", ns.name, least, most, "--set=image.tag=,image.digest="+digest)
+		testkit.Contains(t, ns.apply(rendered, "--dry-run=server", "-o", "yaml"), "image: sidesign@"+digest)
+	}
+}
+
+func TestValuesSchemaRefusesBadValues(t *testing.T) {
+	refused(t, "/keys/existingSecret", "", "helm", "template", chart)
+	for value, reason := range map[string]string{
+		"replicas=3":                                        "'replicas' not allowed",
+		"replicaCount=0":                                    "/replicaCount",
+		"image.repository=":                                 "/image/repository",
+		"image.tag=":                                        "/image/tag",
+		"image.digest=latest":                               "/image/digest",
+		"keys.existingSecret=":                              "/keys/existingSecret",
+		"keys=null":                                         "'keys'",
+		"clients.existingSecret=":                           "/clients/existingSecret",
+		"tls.existingSecret=":                               "/tls/existingSecret",
+		"tls.plaintext=true":                                "/tls/existingSecret",
+		"valkey.url=valkey:6379":                            "/valkey/url",
+		"valkey.url=" + valkeyURL:                           "/valkey/url",
+		"recallCacheTTL=600":                                "/recallCacheTTL",
+		"shutdown.delaySeconds=5s":                          "/shutdown/delaySeconds",
+		"service.port=70000":                                "/service/port",
+		"serviceMonitor.enabled=true":                       "/networkPolicy/monitoring",
+		"networkPolicy.client=x":                            "'client' not allowed",
+		"extraEnv[0].name=GOMEMLIMIT":                       "/extraEnv/0/name",
+		"extraEnv[0].name=A,extraEnv[0].value=1":            "/extraEnv/0/value",
+		"extraEnv[0].name=SIDESIGN_STATE_DIR":               "/extraEnv/0/name",
+		"valkey.url=redis://valkey,valkey.existingSecret=s": "/valkey/url",
+	} {
+		t.Run(value, func(t *testing.T) { refused(t, reason, "", "helm", "template", chart, least, "--set", value) })
+	}
+}
+
+func TestAlertsFireAndHaveARunbookEntry(t *testing.T) {
+	const tests = "deploy/check/testdata/alerts_test.yaml"
+	run(t, "promtool", "check", "rules", "--lint-fatal", alerts)
+	run(t, "promtool", "test", "rules", tests)
+
+	names := func(pattern, file string) string {
+		found := regexp.MustCompile(`Sidesign[A-Z]\w+`).FindAllString(
+			strings.Join(regexp.MustCompile(pattern).FindAllString(testkit.ReadFile(t, file), -1), " "), -1)
+		slices.Sort(found)
+		return strings.Join(slices.Compact(found), " ")
+	}
+	defined := names(`alert: .*`, alerts)
+	testkit.Equal(t, "tested alerts", names(`alertname: .*`, tests), defined)
+	testkit.Equal(t, "alerts in the runbook", names(`(?m)^\| .*`, "docs/runbook.md"), defined)
+}

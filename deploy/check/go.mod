@@ -1,0 +1,3 @@
+module sidesign/deploy/check
+
+go 1.26.0

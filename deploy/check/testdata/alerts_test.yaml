@@ -1,0 +1,112 @@
+rule_files: [../../chart/files/alerts.yaml]
+
+tests:
+  - name: a signer that cannot be scraped, but nobody else's target
+    interval: 1m
+    input_series:
+      - {series: 'up{job="sidesign-metrics", instance="a"}', values: 1 0x10}
+      - {series: 'up{job="sidesign-metrics", instance="b"}', values: 1x11}
+      - {series: 'up{job="other", instance="c"}', values: 0x11}
+    alert_rule_test:
+      - {alertname: SidesignDown, eval_time: 4m}
+      - alertname: SidesignDown
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: sidesign-metrics, instance: a}
+            exp_annotations: {summary: a cannot be scraped.}
+
+  - name: lasting unreadiness, but not a first registration
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_ready{instance="a"}', values: 0x10}
+      - {series: 'sidesign_ready{instance="b"}', values: 0 0 0 1x7}
+    alert_rule_test:
+      - {alertname: SidesignNotReady, eval_time: 2m}
+      - alertname: SidesignNotReady
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "a is not ready: its key is not registered."}
+
+  - name: one alert for a revoked key, until it is replaced
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_identity_state{job="j", instance="a", service="achromat", state="revoked"}', values: 0 1 1 0}
+      - {series: 'sidesign_identity_state{job="j", instance="b", service="achromat", state="revoked"}', values: 0 0 1 0}
+      - {series: 'sidesign_identity_state{job="j", instance="a", service="aigent", state="revoked"}', values: 0x3}
+      - {series: 'sidesign_identity_state{job="j", instance="a", service="aigent", state="confirmed"}', values: 1x3}
+    alert_rule_test:
+      - {alertname: SidesignKeyRevoked, eval_time: 0m}
+      - alertname: SidesignKeyRevoked
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j, service: achromat}
+            exp_annotations: {summary: The achromat key is revoked. Only an operator can replace it.}
+      - {alertname: SidesignKeyRevoked, eval_time: 3m}
+
+  - name: a quota counted once for two replicas, until the hour turns
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_quota_spent{job="j", instance="a", route="recall"}', values: 215 216 0}
+      - {series: 'sidesign_quota_spent{job="j", instance="b", route="recall"}', values: 215 216 0}
+      - {series: 'sidesign_quota_spent{job="j", instance="a", route="calibrate"}', values: 60x2}
+      - {series: 'sidesign_quota_limit{job="j", instance="a", route="recall"}', values: 240x2}
+      - {series: 'sidesign_quota_limit{job="j", instance="b", route="recall"}', values: 240x2}
+      - {series: 'sidesign_quota_limit{job="j", instance="a", route="calibrate"}', values: 120x2}
+    alert_rule_test:
+      - {alertname: SidesignQuotaNearlySpent, eval_time: 0m}
+      - alertname: SidesignQuotaNearlySpent
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, route: recall}
+            exp_annotations: {summary: 90% of this hour's recall quota is spent.}
+      - {alertname: SidesignQuotaNearlySpent, eval_time: 2m}
+
+  - name: one recall turned down, and no alert for an old count or a restart
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_lesson_budget_exhausted_total{job="j", instance="a"}', values: 0x5 1x60}
+      - {series: 'sidesign_lesson_budget_exhausted_total{job="j", instance="b"}', values: 7 7 0x60}
+    alert_rule_test:
+      - {alertname: SidesignLessonBudgetSpent, eval_time: 5m}
+      - alertname: SidesignLessonBudgetSpent
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j}
+            exp_annotations: {summary: "The key has had its lessons for the day, and recalls of new ones are turned down."}
+      - {alertname: SidesignLessonBudgetSpent, eval_time: 40m}
+
+  - name: a clock that is off in either direction
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_clock_offset_seconds{instance="a"}', values: 90x15}
+      - {series: 'sidesign_clock_offset_seconds{instance="b"}', values: "-45+0x15"}
+      - {series: 'sidesign_clock_offset_seconds{instance="c"}', values: 5x15}
+    alert_rule_test:
+      - {alertname: SidesignClockOffset, eval_time: 9m}
+      - alertname: SidesignClockOffset
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: The clock of a is 1m 30s off Achromat's.}
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations: {summary: The clock of b is 45s off Achromat's.}
+
+  - name: a lost store and a bad file, but not a blip
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_store_up{instance="a"}', values: 0x10}
+      - {series: 'sidesign_store_up{instance="b"}', values: 1x4 0 0 1x3}
+      - {series: 'sidesign_reload_errors{instance="a"}', values: 0x4 1 1 0x3}
+      - {series: 'sidesign_reload_errors{instance="b"}', values: 1x10}
+    alert_rule_test:
+      - alertname: SidesignStoreDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a cannot use Valkey, and counts quota on its own."}
+      - alertname: SidesignReloadFailed
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations: {summary: "b cannot load a changed file, and would not survive a restart."}
