@@ -4,10 +4,12 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"sidesign/internal/keystate"
 	"sidesign/internal/testkit"
@@ -99,10 +101,7 @@ func TestAKeyOnItsWayIsSavedThoughTheAgentHangsUpAndTheProxyIsStopped(t *testing
 	services.Handle(pathKey, func(w http.ResponseWriter, r *http.Request) {
 		hangUp()
 		proxy.Signal(syscall.SIGTERM)
-		testkit.Eventually(t, "the listener to close", func() bool {
-			_, err := http.Get(proxy.URL + "/api/v1/health")
-			return err != nil
-		})
+		proxy.WaitForLog("shown only once")
 		testkit.Answer(200, `{"key":"shown-once"}`)(w, r)
 	})
 	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, proxy.URL+pathNext, nil)
@@ -111,4 +110,37 @@ func TestAKeyOnItsWayIsSavedThoughTheAgentHangsUpAndTheProxyIsStopped(t *testing
 	}
 	testkit.Equal(t, "exit code", proxy.Wait(), 0)
 	testkit.Equal(t, "saved key", aigentKey(t, proxy), "shown-once")
+}
+
+func TestAShortUpstreamTimeoutDoesNotThrowAKeyAway(t *testing.T) {
+	t.Parallel()
+	proxy, services := sidecar(t, "SIDESIGN_UPSTREAM_TIMEOUT", "1s")
+	services.Handle(pathKey, func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(1500 * time.Millisecond)
+		services.Sandbox.ServeHTTP(w, r)
+	})
+	testkit.Do(t, "POST", proxy.URL+pathNext, "").OK()
+}
+
+func TestAKeyThatTheServiceQuotesNeverReachesTheAgent(t *testing.T) {
+	t.Parallel()
+	proxy, services := sidecar(t)
+	testkit.Do(t, "POST", proxy.URL+pathNext, "").OK()
+	key := aigentKey(t, proxy)
+	for _, c := range []struct {
+		method, path, body, mediaType string
+		status                        int
+	}{
+		{"POST", pathNext, "", "application/json", 200}, {"POST", pathNext, "", "text/html", 400},
+		{"POST", "/mcp", lessonCall, "application/json", 200}, {"GET", "/mcp", "", "text/event-stream", 200},
+	} {
+		services.Handle(c.path, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Type", c.mediaType)
+			w.Header().Set("X-Quoted", key)
+			w.WriteHeader(c.status)
+			_, _ = fmt.Fprintf(w, "data: %q\n\n", key)
+		})
+		reply := testkit.Do(t, c.method, proxy.URL+c.path, c.body, "Last-Event-ID", "1")
+		testkit.Equal(t, c.method+" "+c.path, reply.Header.Get("X-Quoted")+" "+reply.Body, "sidesign-placeholder data: \"sidesign-placeholder\"\n\n")
+	}
 }

@@ -177,3 +177,14 @@ func TestANewAchromatKeyRegistersBeforeItReplacesAWorkingOne(t *testing.T) {
 	signsWith(next)
 	testkit.Equal(t, "reload errors", len(proxy.Status().ReloadErrors), 0)
 }
+
+func TestRotatingInAMistypedDirectorySpendsNoKey(t *testing.T) {
+	t.Parallel()
+	services := testkit.NewServices(t, sandbox.Options{})
+	for _, service := range []string{"achromat", "aigent"} {
+		rotation := testkit.Run(t, services.Env(), "rotate", service)
+		testkit.Equal(t, "exit code", rotation.Wait(), 2)
+		testkit.Contains(t, rotation.Logs(), "SIDESIGN_STATE_DIR")
+	}
+	testkit.Equal(t, "requests", len(services.Seen("")), 0)
+}

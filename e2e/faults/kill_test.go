@@ -40,7 +40,7 @@ type crash struct {
 var jobs = []job{
 	{name: "first start", done: "registered with Achromat", recover: recoverFirstStart},
 	{name: "AIgent key issue", prepare: [][]string{{"init"}}, poke: pathNext, done: "got an AIgent key", recover: recoverIssue},
-	{name: "Achromat rotation", prepare: [][]string{{"rotate", "achromat"}}, command: []string{"rotate", "achromat"}, done: "Public key", recover: recoverAchromatRotation},
+	{name: "Achromat rotation", prepare: [][]string{{"init"}, {"rotate", "achromat"}}, command: []string{"rotate", "achromat"}, done: "Public key", recover: recoverAchromatRotation},
 	{name: "AIgent rotation", prepare: [][]string{{"init", "--aigent"}}, command: []string{"rotate", "aigent"}, done: "AIgent key  ", recover: recoverAIgentRotation},
 }
 

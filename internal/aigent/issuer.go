@@ -9,10 +9,12 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
+	"os"
 	"time"
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/mcp"
 	"sidesign/internal/problem"
 	"sidesign/internal/state"
 	"sidesign/internal/upstream"
@@ -21,10 +23,9 @@ import (
 const (
 	// replyFile is made, full of spaces, before a key is asked for. That proves
 	// that there is room, and the reply goes there before anything reads it.
-	replyFile   = "aigent_key.reply"
-	replyRoom   = 16 << 10
-	waitFile    = "aigent_key.wait"
-	nextKeyFile = "aigent_key.next"
+	replyFile = "aigent_key.reply"
+	replyRoom = 16 << 10
+	waitFile  = "aigent_key.wait"
 
 	waitAfterLoss    = 10 * time.Minute
 	waitAfterRefusal = time.Minute
@@ -64,6 +65,9 @@ func (i *Issuer) Obtain(ctx context.Context) (*Key, error) {
 	if key, err := ReadKey(i.Dir.Path(KeyFile)); !errors.Is(err, fs.ErrNotExist) {
 		return key, err
 	}
+	if _, err := os.Readlink(i.Dir.Path(KeyFile)); err == nil {
+		return nil, fmt.Errorf("%s is a link that leads nowhere; restore the key that it led to, or delete the link", i.Dir.Path(KeyFile))
+	}
 
 	key, err := i.issue(ctx, nil)
 	if err != nil {
@@ -91,9 +95,9 @@ func (i *Issuer) Rotate(ctx context.Context) (kept string, err error) {
 	if err != nil {
 		return "", err
 	}
-	// Any file in the way is a copy of replyFile's key, left by a crash just here.
-	if err = i.Dir.Replace(nextKeyFile, key.file(), 0o600); err == nil {
-		kept, err = i.Dir.Promote(nextKeyFile, KeyFile, i.Now())
+	const staged = ".aigent_key.next.tmp" // Only ever a copy of replyFile's key.
+	if err = i.Dir.Replace(staged, key.file(), 0o600); err == nil {
+		kept, err = i.Dir.Promote(staged, KeyFile, i.Now())
 	}
 	if err != nil {
 		return "", fmt.Errorf("%w; the new key is safe in %s, and the next rotation goes on with it", err, i.Dir.Path(replyFile))
@@ -121,7 +125,8 @@ func (i *Issuer) issue(ctx context.Context, current *Key) (*Key, error) {
 		return key, nil
 	}
 	return nil, fmt.Errorf("the service's reply has no key under a name that sidesign knows; it is saved in %s: "+
-		"copy the key from it into %s, then delete it. No key is asked for while it is there", i.Dir.Path(replyFile), i.Dir.Path(KeyFile))
+		"move any old %s to another name, put the new key alone in its place, then delete the reply. "+
+		"No key is asked for while the reply is there", i.Dir.Path(replyFile), i.Dir.Path(KeyFile))
 }
 
 // ask requests a key, if it may, and returns the reply once that is saved.
@@ -143,7 +148,11 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	}
 
 	// Neither an agent that hangs up nor a shutdown may cut this short.
+	quiet := context.AfterFunc(ctx, func() {
+		i.Log.Warn("waiting for an AIgent key that is shown only once; stopping sidesign by force now would lose it")
+	})
 	resp, err := i.Client.Fetch(context.WithoutCancel(ctx), http.MethodPost, &url.URL{Path: pathKey}, upstream.Message{})
+	quiet()
 	if err != nil && !problem.From(err, http.MethodPost).MayHaveRun() {
 		i.tidy()
 		return nil, err
@@ -154,6 +163,8 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 			return reply, i.save(ctx, reply)
 		}
 		next = i.afterRefusal(resp, lost)
+	} else {
+		i.Log.Warn("the request for an AIgent key failed", zap.Error(err))
 	}
 	_ = i.Dir.Remove(replyFile) // Blank, it is as good as absent.
 	_ = i.hold(next)            // Failing that, the wait for a lost reply stands.
@@ -162,7 +173,9 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 
 func mayHoldKey(resp *http.Response) bool {
 	reply, code := upstream.Content(resp), upstream.Code(resp)
-	refused := (code == codeRateLimited || code == codeInternal) && keyIn(reply) == nil // A 200 can carry a code.
+	fields, _ := mcp.ParseObject(reply)
+	// A 200 can be a refusal. An unknown code alone does not make it one.
+	refused := keyIn(reply) == nil && (code == codeRateLimited || code != "" && fields.Text("error") != "")
 	return resp.StatusCode/100 == 2 && len(bytes.TrimSpace(reply)) > 0 && !refused
 }
 

@@ -79,12 +79,13 @@ func TestNoKeyIsAskedForUntilAWaitIsOverEvenAfterARestart(t *testing.T) {
 		body   string
 		wait   time.Duration
 	}{
-		"lost reply":       {0, "", 10 * time.Minute},
-		"gateway's error":  {504, "<h1>Timeout</h1>", 10 * time.Minute},
-		"empty success":    {200, "", 10 * time.Minute},
-		"internal error":   {500, `{"code":"INTERNAL_ERROR"}`, time.Minute},
-		"limit":            {429, `{"code":"RATE_LIMITED","retry_after":"00:00 UTC"}`, 12 * time.Hour},
-		"limit within 200": {200, `{"code":"RATE_LIMITED","error":"spent"}`, 12 * time.Hour},
+		"lost reply":         {0, "", 10 * time.Minute},
+		"gateway's error":    {504, "<h1>Timeout</h1>", 10 * time.Minute},
+		"empty success":      {200, "", 10 * time.Minute},
+		"internal error":     {500, `{"code":"INTERNAL_ERROR"}`, time.Minute},
+		"limit":              {429, `{"code":"RATE_LIMITED","retry_after":"00:00 UTC"}`, 12 * time.Hour},
+		"refusal within 200": {200, `{"code":"INVALID_REQUEST","error":"no"}`, time.Minute},
+		"limit within 200":   {200, `{"code":"RATE_LIMITED","error":"spent"}`, 12 * time.Hour},
 	} {
 		o := newOffice(t, c.status, c.body)
 		for _, after := range []time.Duration{0, 0, c.wait - time.Second} {
@@ -122,5 +123,15 @@ func TestAReplyWithNoKnownFieldIsSavedWholeAndEndsTheAsking(t *testing.T) {
 	info, err := os.Stat(o.dir.Path(replyFile))
 	if err != nil || string(saved) != reply || info.Mode().Perm()&0o077 != 0 || o.asked.Load() != 1 {
 		t.Errorf("saved %q as %v after %d requests: %v", saved, info, o.asked.Load(), err)
+	}
+}
+
+func TestALinkThatLeadsNowhereCostsNoKey(t *testing.T) {
+	o := newOffice(t, http.StatusOK, `{"key":"k"}`)
+	if err := os.Symlink("unmounted", o.dir.Path(KeyFile)); err != nil {
+		t.Skip(err)
+	}
+	if _, err := o.obtain(0); err == nil || !strings.Contains(err.Error(), "link") || o.asked.Load() != 0 {
+		t.Errorf("got %v after %d requests", err, o.asked.Load())
 	}
 }

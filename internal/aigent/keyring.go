@@ -86,6 +86,13 @@ func (r *keyring) fetch() {
 	}
 }
 
+// held returns the key, or nil, and gets none.
+func (r *keyring) held() *Key {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.key
+}
+
 func (r *keyring) use(key *Key) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

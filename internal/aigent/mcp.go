@@ -1,15 +1,10 @@
 package aigent
 
 import (
-	"bytes"
-	"compress/gzip"
-	"io"
 	"net/http"
-	"slices"
 
 	"sidesign/internal/call"
 	"sidesign/internal/mcp"
-	"sidesign/internal/problem"
 	"sidesign/internal/upstream"
 )
 
@@ -50,18 +45,13 @@ func (s *Service) exchangeMCP(req *http.Request) (*http.Response, error) {
 			for _, payload := range payloadsIn(data) {
 				s.note(call.From(req.Context()), key, payload)
 			}
-			data = key.hide(data)
 		}
 		return data
 	}
 	if resp.StatusCode/100 != 2 {
 		r.answers = nil // The whole batch has failed.
 	}
-	if upstream.IsEventStream(resp) {
-		return editStream(resp, r.answers, edit)
-	}
-	editWhole(resp, r.answers, edit)
-	return resp, nil
+	return editReply(resp, key, r.answers, edit)
 }
 
 func (r *mcpRequest) answerAlone() *http.Response {
@@ -72,42 +62,4 @@ func (r *mcpRequest) answerAlone() *http.Response {
 	resp.StatusCode = http.StatusAccepted
 	resp.Header.Del("Content-Type")
 	return resp
-}
-
-func editStream(resp *http.Response, answers [][]byte, edit func([]byte) []byte) (*http.Response, error) {
-	var stream io.Reader = resp.Body
-	if upstream.IsGzip(resp) {
-		var err error
-		if stream, err = gzip.NewReader(stream); err != nil {
-			_ = resp.Body.Close()
-			return nil, problem.Interrupted(http.MethodPost, "the service's event stream cannot be read: "+err.Error())
-		}
-	}
-	resp.Body = struct {
-		io.Reader
-		io.Closer
-	}{mcp.EditEvents(stream, upstream.MaxContent, answers, edit), resp.Body}
-	resp.ContentLength = -1
-	resp.Header.Del("Content-Length")
-	resp.Header.Del("Content-Encoding")
-	return resp, nil
-}
-
-// editWhole edits a buffered reply and adds answers to it. One that needs no
-// change, or is too long to have been read, is left as it came.
-func editWhole(resp *http.Response, answers [][]byte, edit func([]byte) []byte) {
-	content := upstream.Content(resp)
-	if content == nil {
-		return
-	}
-	edited := edit(content)
-	if replies, _ := mcp.Split(edited); len(answers) > 0 && (replies != nil || resp.StatusCode != http.StatusOK) {
-		edited = mcp.Array(slices.Concat(answers, replies))
-		resp.StatusCode = http.StatusOK // It was 202 if the rest of the batch were notifications.
-		resp.Header.Set("Content-Type", "application/json")
-	}
-	if !bytes.Equal(edited, content) {
-		_ = resp.Body.Close()
-		call.SetContent(resp, edited)
-	}
 }

@@ -3,7 +3,6 @@
 package aigent
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -28,7 +27,6 @@ const (
 
 	codeUnauthorized = "UNAUTHORIZED"
 	codeRateLimited  = "RATE_LIMITED"
-	codeInternal     = "INTERNAL_ERROR"
 
 	// placeholder is what an agent gets for a key. It opens nothing.
 	placeholder = "sidesign-placeholder"
@@ -64,8 +62,8 @@ type Service struct {
 
 // New returns a Service that asks issuer for a key at first need, unless
 // [Service.Use] has given it one by then. Once ctx ends it starts no new attempt.
-func New(ctx context.Context, issuer *Issuer) *Service {
-	return &Service{client: issuer.Client, keys: keyring{
+func New(ctx context.Context, client *upstream.Client, issuer *Issuer) *Service {
+	return &Service{client: client, keys: keyring{
 		obtain:   func() (*Key, error) { return issuer.Obtain(ctx) },
 		patience: 10 * time.Second,
 		now:      issuer.Now,
@@ -102,7 +100,12 @@ func (s *Service) RoundTrip(req *http.Request) (*http.Response, error) {
 			return nil, problem.BadRequest("write the MCP endpoint's path as " + pathMCP)
 		}
 	}
-	return s.client.Send(req, upstream.Message{Body: call.Body(req)})
+	resp, err := s.client.Send(req, upstream.Message{Body: call.Body(req)})
+	if err == nil && req.Header.Get("Last-Event-Id") != "" && upstream.IsEventStream(resp) {
+		// A resumed MCP stream carries the replies to earlier POSTs.
+		return editReply(resp, s.keys.held(), nil, func(data []byte) []byte { return editEach(data, hideKeyTools) })
+	}
+	return resp, err
 }
 
 func (s *Service) nextLesson(req *http.Request) (*http.Response, error) {
@@ -110,19 +113,14 @@ func (s *Service) nextLesson(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	resp, err := s.client.Send(req, upstream.Message{Body: call.Body(req), Credential: func(out *http.Request) {
+	resp, err := s.client.Send(req, upstream.Message{Body: call.Body(req), Inspect: true, Credential: func(out *http.Request) {
 		out.Header.Set("Authorization", "Bearer "+key.secret())
 	}})
 	if err != nil {
 		return nil, err
 	}
-	failure := upstream.Content(resp)
-	upstream.Watch(resp, func(content []byte) { s.note(call.From(req.Context()), key, content) })
-	if clean := key.hide(failure); !bytes.Equal(clean, failure) {
-		_ = resp.Body.Close()
-		call.SetContent(resp, clean)
-	}
-	return resp, nil
+	s.note(call.From(req.Context()), key, upstream.Content(resp))
+	return editReply(resp, key, nil, func(data []byte) []byte { return data })
 }
 
 // note learns what it can from the service's answer to a request for a lesson.
@@ -132,14 +130,6 @@ func (s *Service) note(c *call.Call, key *Key, payload []byte) {
 	if lesson, _ := mcp.ParseObject(payload); code == codeUnauthorized || lesson.Text("unit_sha256") != "" {
 		s.keys.judged(key, code != codeUnauthorized)
 	}
-}
-
-// hide keeps the key from an agent, should a reply quote the request.
-func (k *Key) hide(content []byte) []byte {
-	if len(k.secret()) < 12 { // So short a key could be a word of the lesson.
-		return content
-	}
-	return bytes.ReplaceAll(content, []byte(k.secret()), []byte(placeholder))
 }
 
 // placeholderReply answers an agent that asks for a key. A client of a shared

@@ -25,7 +25,7 @@ func (c *command) init(ctx context.Context) error {
 		if *withAIgent && s.AIgentURL == "" {
 			return errors.New("SIDESIGN_AIGENT_URL: is off, so --aigent has nobody to ask")
 		}
-		return nil
+		return s.checkKeyFiles()
 	})
 	if err != nil {
 		return err
@@ -53,15 +53,17 @@ func (c *command) init(ctx context.Context) error {
 	if !*withAIgent {
 		return nil
 	}
-	if s.AIgentKeyFile != "" {
-		_, err = aigent.ReadKey(s.AIgentKeyFile)
-	} else if _, err = s.newIssuer(dir, s.commandTransport(ctx)).Obtain(ctx); err != nil {
-		err = fmt.Errorf("cannot get an AIgent key: %w", err)
+	if s.AIgentKeyFile == "" {
+		if _, err := s.newIssuer(dir, s.commandTransport(ctx)).Obtain(ctx); err != nil {
+			return fmt.Errorf("cannot get an AIgent key: %w", err)
+		}
 	}
-	if err == nil {
-		fmt.Printf("AIgent key    %s\n", cmp.Or(s.AIgentKeyFile, dir.Path(aigent.KeyFile)))
+	path := cmp.Or(s.AIgentKeyFile, dir.Path(aigent.KeyFile))
+	if _, err := aigent.ReadKey(path); err != nil {
+		return err
 	}
-	return err
+	fmt.Printf("AIgent key    %s\n", path)
+	return nil
 }
 
 func (c *command) rotate(ctx context.Context) error {
@@ -69,7 +71,8 @@ func (c *command) rotate(ctx context.Context) error {
 		return err
 	}
 	service := c.flags.Arg(0)
-	if service != "achromat" && service != "aigent" {
+	file, ok := map[string]string{"achromat": achromat.KeyFile, "aigent": aigent.KeyFile}[service]
+	if !ok {
 		return usagef("rotate needs achromat or aigent")
 	}
 	s, err := load(func(s *settings) error {
@@ -84,6 +87,10 @@ func (c *command) rotate(ctx context.Context) error {
 	dir, err := s.stateDir()
 	if err != nil {
 		return err
+	}
+	// A mistyped directory must not spend one of the day's few keys.
+	if err := checkFile("SIDESIGN_STATE_DIR", dir.Path(file), "name the directory whose key is to be replaced, or make a first key with `sidesign init`"); err != nil {
+		return usageError{err}
 	}
 	kept, err := s.rotateKey(ctx, service, dir)
 	if kept != "" {

@@ -37,8 +37,10 @@ func listen(variable, setting string) (net.Listener, error) {
 		removeDeadSocket(address)
 	}
 	l, err := net.Listen(network, address)
-	if err != nil {
+	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("%s: %w; stop whatever holds that address, or choose another", variable, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("%s: %w; choose an address that exists here and that this user may open", variable, err)
 	}
 	if network == "unix" && !strings.HasPrefix(address, "@") {
 		// The socket's permissions are all that guards it: this user and its group.

@@ -83,20 +83,33 @@ func (s *settings) checkExposure() error {
 // checkFiles reports each file that a setting names and that is not there. None
 // is ever created in its place: a mistyped path must not cost a new identity.
 func (s *settings) checkFiles() error {
-	var faults []error
-	check := func(used bool, name, path, remedy string) {
-		if _, err := os.Stat(path); used && path != "" && err != nil {
-			faults = append(faults, fmt.Errorf("%s: cannot open %s: %w; %s", name, path, errors.Unwrap(err), remedy))
-		}
+	return errors.Join(
+		s.checkKeyFiles(),
+		checkFile("SIDESIGN_CLIENTS_FILE", s.ClientsFile, "`sidesign client add NAME` creates it"),
+		checkFile("SIDESIGN_TLS_CERT_FILE", s.TLSCertFile, "correct the path"),
+		checkFile("SIDESIGN_TLS_KEY_FILE", s.TLSKeyFile, "correct the path"),
+	)
+}
+
+func (s *settings) checkKeyFiles() (err error) {
+	const remedy = "correct the path, or unset it to use the state directory's key"
+	if !s.sandbox && s.AchromatURL != "" {
+		err = errors.Join(
+			checkFile("ACHROMAT_AGENT_KEY_FILE", s.AchromatKeyFile, remedy),
+			checkFile("SIDESIGN_KEY_PASSPHRASE_FILE", s.KeyPassphraseFile, "correct the path"),
+		)
 	}
-	const ownKey = "correct the path, or unset it to use the state directory's key"
-	check(!s.sandbox && s.AchromatURL != "", "ACHROMAT_AGENT_KEY_FILE", s.AchromatKeyFile, ownKey)
-	check(!s.sandbox && s.AchromatURL != "", "SIDESIGN_KEY_PASSPHRASE_FILE", s.KeyPassphraseFile, "correct the path")
-	check(!s.sandbox && s.AIgentURL != "", "SIDESIGN_AIGENT_KEY_FILE", s.AIgentKeyFile, ownKey)
-	check(true, "SIDESIGN_CLIENTS_FILE", s.ClientsFile, "`sidesign client add NAME` creates it")
-	check(true, "SIDESIGN_TLS_CERT_FILE", s.TLSCertFile, "correct the path")
-	check(true, "SIDESIGN_TLS_KEY_FILE", s.TLSKeyFile, "correct the path")
-	return errors.Join(faults...)
+	if !s.sandbox && s.AIgentURL != "" {
+		err = errors.Join(err, checkFile("SIDESIGN_AIGENT_KEY_FILE", s.AIgentKeyFile, remedy))
+	}
+	return err
+}
+
+func checkFile(variable, path, remedy string) error {
+	if _, err := os.Stat(path); path != "" && err != nil {
+		return fmt.Errorf("%s: cannot open %s: %w; %s", variable, path, errors.Unwrap(err), remedy)
+	}
+	return nil
 }
 
 func (s *settings) stateDir() (state.Dir, error) {

@@ -132,7 +132,7 @@ func (a *app) wireAIgent(opts *proxy.Options, transport *http.Transport) error {
 	if err != nil && a.AIgentKeyFile == "" {
 		return err
 	}
-	a.aigent = aigent.New(a.ctx, a.newIssuer(dir, transport))
+	a.aigent = aigent.New(a.ctx, upstream.NewClient(origin(a.AIgentURL), transport, a.UpstreamTimeout), a.newIssuer(dir, transport))
 	a.onRelease(a.aigent.Wait)
 	opts.Services[0].Transport = a.aigent
 
@@ -150,7 +150,8 @@ func (a *app) wireAIgent(opts *proxy.Options, transport *http.Transport) error {
 }
 
 func (s *settings) newIssuer(dir state.Dir, transport *http.Transport) *aigent.Issuer {
-	client := upstream.NewClient(origin(s.AIgentURL), transport, s.UpstreamTimeout)
+	// However impatient the agents are, hanging up on this request throws a key away.
+	client := upstream.NewClient(origin(s.AIgentURL), transport, max(s.UpstreamTimeout, time.Minute))
 	return &aigent.Issuer{Dir: dir, Client: client, Log: s.log, Now: time.Now}
 }
 
