@@ -4,6 +4,8 @@ package main
 
 import (
 	"context"
+	"io"
+	"log"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -18,6 +20,8 @@ import (
 var version string
 
 func main() {
+	log.SetOutput(io.Discard) // net/http would quote a service's stray bytes there, which can hold a secret.
+
 	// The live heap is a few MiB, so the default collects every few hundred
 	// requests. The limit takes the slack back when agents make the heap large.
 	if os.Getenv("GOGC") == "" {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -119,7 +120,9 @@ func (s *store) call(parent context.Context, wait *patience, do func(context.Con
 	err := do(ctx)
 	*wait -= patience(time.Since(start))
 	if err != nil && parent.Err() == nil && !s.failed.Swap(true) {
-		s.log.Warn("the shared store failed; going on with this replica's own quota counts and cache", zap.Error(err))
+		// Redis quotes the arguments of a command that it does not know, and AUTH's is the password.
+		reason, _, _ := strings.Cut(err.Error(), ", with args")
+		s.log.Warn("the shared store failed; going on with this replica's own quota counts and cache", zap.String("error", reason))
 	}
 	return err == nil
 }
