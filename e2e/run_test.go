@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -82,4 +83,35 @@ func TestRunHasAnAdminListenerOnlyIfOneIsSet(t *testing.T) {
 		p := testkit.Run(t, testkit.Env{"SIDESIGN_ADMIN_LISTEN": setting}, "run", "--sandbox", "true")
 		testkit.Equal(t, "admin listener with "+setting, p.WaitForLog("listening").Admin != "", want)
 	}
+}
+
+func TestRunDiesOfTheInterruptThatEndedItsCommand(t *testing.T) {
+	if signal.Ignored(syscall.SIGINT) {
+		t.Skip("the tests were started with SIGINT ignored")
+	}
+	t.Parallel()
+	p := wrapped(t, nil, `kill -INT $$; sleep 60`).Launch()
+	p.Wait()
+	testkit.Equal(t, "end", p.Cmd.ProcessState.String(), "signal: interrupt")
+	testkit.Equal(t, "files left", namesIn(p.Env["TMPDIR"]), "")
+}
+
+func TestRunIsSuspendedAndResumedWithItsCommand(t *testing.T) {
+	t.Parallel()
+	p := wrapped(t, nil, `kill -TSTP $$; exit 3`)
+	p.Cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // A job, as a shell makes one.
+	p.Launch()
+	var status syscall.WaitStatus
+	if _, err := syscall.Wait4(p.Cmd.Process.Pid, &status, syscall.WUNTRACED, nil); err != nil || !status.Stopped() {
+		t.Fatalf("got status %#x, %v", status, err)
+	}
+	p.Signal(syscall.SIGCONT)
+	testkit.Equal(t, "exit code", p.Wait(), 3)
+}
+
+func TestRunInTheSandboxLeavesARealProxysBundleAlone(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	testkit.Equal(t, "exit code", wrapped(t, testkit.Env{"SIDESIGN_CA_BUNDLE_FILE": dir + "/bundle.pem"}, `test -s "$SSL_CERT_FILE"`).Launch().Wait(), 0)
+	testkit.Equal(t, "files", namesIn(dir), "")
 }

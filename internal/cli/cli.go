@@ -45,6 +45,9 @@ type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
+// errInterrupted reports that the command under run died of SIGINT.
+var errInterrupted = fmt.Errorf("interrupted: %w", exitCode(130))
+
 // A command is one invocation of the program.
 type command struct {
 	version string
@@ -65,6 +68,9 @@ func Main(ctx context.Context, version string, args []string) int {
 	c.flags.SetOutput(io.Discard)
 
 	err := c.dispatch(ctx, name)
+	if errors.Is(err, errInterrupted) {
+		dieOfInterrupt()
+	}
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}

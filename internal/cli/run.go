@@ -11,7 +11,6 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 )
 
 // run runs a command with a proxy of its own. Signals are the command's to act
@@ -73,6 +72,9 @@ func (c *command) run(ctx context.Context) error {
 func (s *settings) adaptForRun(sandbox bool) {
 	s.sandbox, s.Listen, s.ForwardProxy = sandbox, "127.0.0.1:0", true
 	s.ClientsFile, s.TLSCertFile, s.TLSKeyFile = "", "", ""
+	if sandbox {
+		s.CABundleFile = "" // Agents of a real proxy may rely on that file.
+	}
 	s.OtherHosts, s.LogLevel = cmp.Or(s.OtherHosts, "tunnel"), cmp.Or(s.LogLevel, "warn")
 	if strings.TrimSpace(os.Getenv("SIDESIGN_ADMIN_LISTEN")) == "" {
 		s.AdminListen = ""
@@ -83,7 +85,7 @@ func (s *settings) adaptForRun(sandbox bool) {
 	}
 }
 
-// supervise runs cmd, passes signals on to it, and returns its exit code as a shell would.
+// supervise runs cmd, passes signals on to it, and returns how it ended.
 func supervise(cmd *exec.Cmd, signals <-chan os.Signal) error {
 	if err := cmd.Start(); err != nil {
 		return cannotRun(err)
@@ -95,14 +97,7 @@ func supervise(cmd *exec.Cmd, signals <-chan os.Signal) error {
 			}
 		}
 	}()
-	err := cmd.Wait()
-	if cmd.ProcessState == nil {
-		return err
-	}
-	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return exitCode(128 + int(status.Signal()))
-	}
-	return exitCode(cmd.ProcessState.ExitCode())
+	return await(cmd)
 }
 
 func cannotRun(err error) error {

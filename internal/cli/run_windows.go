@@ -2,6 +2,7 @@ package cli
 
 import (
 	"os"
+	"os/exec"
 	"syscall"
 )
 
@@ -10,3 +11,12 @@ func relayedSignals() []os.Signal { return []os.Signal{os.Interrupt, syscall.SIG
 
 // A console sends its events to every process that is attached to it.
 func terminalAlsoSends(os.Signal) bool { return true }
+
+func await(cmd *exec.Cmd) error {
+	if err := cmd.Wait(); cmd.ProcessState == nil {
+		return err
+	}
+	return exitCode(cmd.ProcessState.ExitCode())
+}
+
+func dieOfInterrupt() {}
