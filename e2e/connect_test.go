@@ -139,10 +139,11 @@ func TestOtherHostsAreTunnelledUntouchedAndGetNoCredential(t *testing.T) {
 	for _, other := range []*testkit.Services{secure, plain} {
 		body := strings.Repeat("x", 200_000)
 		other.Handle(pathRecall, testkit.Answer(200, "{}"))
-		testkit.DoVia(t, agent, "POST", other.URL+pathRecall+"?a;b=%", body, "Authorization", "Bearer theirs", "Accept-Encoding", "br").OK()
+		testkit.DoVia(t, agent, "POST", other.URL+pathRecall+"?a;b=%", body, "Authorization", "Bearer theirs", "Accept-Encoding", "br",
+			"Origin", "http://app.example", "X-Forwarded-For", "theirs").OK()
 		seen := other.Last("")
 		if seen.Body != body || seen.RequestURI != pathRecall+"?a;b=%" || seen.Header.Get("Authorization") != "Bearer theirs" ||
-			seen.Header.Get("Accept-Encoding") != "br" || seen.Header.Get("Achromat-Signature")+seen.Header.Get("X-Forwarded-For") != "" {
+			seen.Header.Get("Accept-Encoding") != "br" || seen.Header.Get("Achromat-Signature")+seen.Header.Get("X-Forwarded-For") != "theirs" {
 			t.Errorf("%s arrived with %d bytes and %v", seen.RequestURI, len(seen.Body), seen.Header)
 		}
 	}

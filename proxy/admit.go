@@ -17,7 +17,10 @@ func (s *Server) admit(e *exchange) error {
 		return problem.Unauthenticated("no valid client token; send one from `sidesign client add` as a Bearer token, " +
 			"as the Basic password, in Proxy-Authorization or in Sidesign-Token")
 	}
-	if s.opts.Authenticate == nil && !e.proxied {
+	if e.proxied {
+		return nil // Its Host says where it is going, and is for route to judge.
+	}
+	if s.opts.Authenticate == nil {
 		if err := guard.CheckHost(e.in, s.listener.Addr(), s.opts.AllowedHosts); err != nil {
 			return err
 		}

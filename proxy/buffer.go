@@ -26,10 +26,11 @@ func (s *Server) buffer(e *exchange) (release func(), err error) {
 	case declared > maxBody:
 		return func() {}, problem.TooLarge(maxBody)
 	}
-	if !s.buffered.take(size, maxBuffered) {
-		return func() {}, problem.Overloaded(fmt.Sprintf("sidesign holds %d MiB of request bodies, which is its limit; try again shortly", maxBuffered>>20))
+	held := size + weigh(e.in.Header)
+	if !s.buffered.take(held, maxBuffered) {
+		return func() {}, problem.Overloaded(fmt.Sprintf("sidesign holds %d MiB of requests, which is its limit; try again shortly", maxBuffered>>20))
 	}
-	release = func() { s.buffered.give(size) }
+	release = func() { s.buffered.give(held) }
 
 	if size == declared {
 		e.body = make([]byte, size)
@@ -47,6 +48,17 @@ func (s *Server) buffer(e *exchange) (release func(), err error) {
 	}
 	e.bodyRead = true
 	return release, nil
+}
+
+// weigh estimates the memory that parsed headers take, which for many short
+// ones is several times their length.
+func weigh(header http.Header) (bytes int64) {
+	for name, values := range header {
+		for _, value := range values {
+			bytes += int64(len(name) + len(value) + 128)
+		}
+	}
+	return bytes
 }
 
 // outbound returns the request to hand to the service.

@@ -50,12 +50,20 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	}()
 
 	if e.source == sourceProxy && !e.bodyRead {
-		// Many clients write their whole body before they read, and would take
-		// an early close for a network fault. The read timeout still applies.
-		_ = http.NewResponseController(w).Flush()
-		// The wrapper hides Discard's own 8 KiB buffer, which every stalled upload would hold.
-		_, _ = io.CopyBuffer(struct{ io.Writer }{io.Discard}, io.LimitReader(r.Body, 32<<20), make([]byte, 1<<10))
+		e.discardBody()
 	}
+}
+
+// discardBody reads what is left of a refused request. Many clients write their
+// whole body before they read, and would take an early close for a network fault.
+func (e *exchange) discardBody() {
+	control := http.NewResponseController(e.w)
+	_ = control.Flush()
+	if e.status == http.StatusServiceUnavailable { // Overloaded: this is no time to wait out the read timeout.
+		_ = control.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
+	}
+	// The wrapper hides Discard's own 8 KiB buffer, which every stalled upload would hold.
+	_, _ = io.CopyBuffer(struct{ io.Writer }{io.Discard}, io.LimitReader(e.in.Body, 32<<20), make([]byte, 1<<10))
 }
 
 // serve is the way of a request. It returns an error only before it has answered.

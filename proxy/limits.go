@@ -11,7 +11,7 @@ const (
 	maxHeaderBytes = 32 << 10
 	maxConnections = 2048
 	maxInFlight    = 1024
-	maxBuffered    = 32 << 20 // all bodies in flight together
+	maxBuffered    = 32 << 20 // all requests in flight together
 
 	readTimeout  = 10 * time.Second // for a request's headers and body
 	writeTimeout = time.Minute      // for an agent to take the next piece of a reply

@@ -74,7 +74,11 @@ func (s *Server) serveOtherHost(e *exchange) (err error) {
 		FlushInterval: -1,
 		ErrorLog:      log,
 		Rewrite: func(r *httputil.ProxyRequest) {
-			r.Out.URL.RawQuery = r.In.URL.RawQuery // ReverseProxy drops the pairs that it cannot parse.
+			// ReverseProxy has dropped these headers, and the query pairs that it cannot parse.
+			r.Out.URL.RawQuery = r.In.URL.RawQuery
+			for _, name := range []string{"Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto"} {
+				r.Out.Header[name] = r.In.Header[name]
+			}
 			r.Out.Header.Del("Sidesign-Token")
 			r.Out.Header["Authorization"] = slices.DeleteFunc(r.Out.Header["Authorization"], s.isToken)
 		},

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"sidesign/internal/egress"
+	"sidesign/internal/guard"
 	"sidesign/internal/problem"
 	"sidesign/internal/target"
 )
@@ -24,6 +25,9 @@ func (s *Server) route(e *exchange) error {
 			return err
 		}
 		e.service, e.byHost = named[0], true
+		if err := guard.CheckSite(e.in); err != nil {
+			return err
+		}
 		if e.in.Method == http.MethodConnect {
 			return nil
 		}

@@ -29,6 +29,9 @@ const (
 	idleTimeout    = 2 * time.Minute
 )
 
+// lengthHeader is what a Content-Length of five digits adds to a request's part of maxBuffered.
+const lengthHeader = len("Content-Length") + 5 + 128
+
 const pathHeld = "/api/held"
 
 // A limited is a proxy whose service accepts any recall, and keeps requests for pathHeld until release.
@@ -111,7 +114,7 @@ func TestAConnectionOverTheLimitIsToldSo(t *testing.T) {
 func TestARequestOverALimitOnWhatIsInFlightIsToldSo(t *testing.T) {
 	for limit, c := range map[string]struct{ requests, size int }{
 		"1024 requests": {maxInFlight, 0},
-		"32 MiB":        {maxBuffered / maxBody, maxBody},
+		"32 MiB":        {maxBuffered / maxBody, maxBody - lengthHeader},
 	} {
 		t.Run(limit, func(t *testing.T) {
 			p := startLimited(t, nil)

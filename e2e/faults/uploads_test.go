@@ -17,10 +17,20 @@ func TestTwoThousandStalledUploadsNeitherExhaustMemoryNorLast(t *testing.T) {
 	t.Parallel()
 	const uploads = 2000
 	almost := func(size int) string { return strings.Repeat("x", size-1) }
+	withHeaders := func(lines string) string {
+		return strings.Replace(head(pathRecall, maxBody), "\r\n", "\r\n"+lines, 1) + almost(maxBody)
+	}
+	var many strings.Builder
+	for i := range 1000 {
+		fmt.Fprintf(&many, "H%d: x\r\n", i)
+	}
+	const half = maxBuffered/maxInFlight - lengthHeader
 	for name, upload := range map[string]string{
 		"of the largest size": head(pathRecall, maxBody) + almost(maxBody),
 		// At this size the limits on requests and on bytes are both just reached.
-		"of half that size": head(pathRecall, maxBuffered/maxInFlight) + almost(maxBuffered/maxInFlight),
+		"of half that size":  head(pathRecall, half) + almost(half),
+		"with a long header": withHeaders("Padding: " + almost(30_000) + "\r\n"),
+		"with many headers":  withHeaders(many.String()),
 		"in chunks": fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s",
 			pathRecall, maxBody, almost(maxBody)),
 	} {
@@ -67,8 +77,8 @@ func stallUploads(t *testing.T, p limited, upload string, n int) []*testkit.Conn
 		must(t, err)
 		conns = append(conns, conn)
 	}
-	if !testkit.Race() { // The memory figure counts only if they were all open at once.
-		awaitMetric(t, p.Process, "sidesign_open_connections", n)
+	if !testkit.Race() { // The memory figure counts only if none had timed out before the last began.
+		testkit.Lacks(t, p.Metrics(), "SIDESIGN_BAD_REQUEST")
 	}
 	return conns
 }
