@@ -46,6 +46,7 @@ func TestKeysAreReadAsToolsWriteAndPeopleSaveThem(t *testing.T) {
 	savings := map[string]func(string) string{
 		"clean":            func(s string) string { return s },
 		"CRLF":             func(s string) string { return strings.ReplaceAll(s, "\n", "\r\n") },
+		"CR":               func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"BOM":              func(s string) string { return "\ufeff" + s },
 		"blank lines":      func(s string) string { return "\n" + strings.ReplaceAll(s, "\n", "\n \n") },
 		"indented":         func(s string) string { return "  " + strings.ReplaceAll(s, "\n", " \n  ") },

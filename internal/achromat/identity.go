@@ -2,6 +2,7 @@ package achromat
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 const (
 	causeUnderWay = "registration is under way"
+	causeRace     = "another process may have registered this key"
 	causeRevoked  = "Achromat has revoked this key; get a new one with `sidesign rotate achromat`, " +
 		"or replace the file that ACHROMAT_AGENT_KEY_FILE names"
 )
@@ -151,5 +153,9 @@ func (id *identity) postponed(f *failure, until time.Time) {
 		v.stalled = until.Sub(id.service.clock.raw()) > longWait
 		v.failures++
 	})
-	id.log.Warn("cannot register the Achromat key yet", zap.String("cause", f.cause), zap.Time("retry_at", until))
+	level := zap.WarnLevel
+	if strings.HasPrefix(f.cause, causeRace) {
+		level = zap.InfoLevel // Usual among processes that start together.
+	}
+	id.log.Log(level, "cannot register the Achromat key yet", zap.String("cause", f.cause), zap.Time("retry_at", until))
 }

@@ -95,7 +95,7 @@ func (id *identity) onboard(ctx context.Context, client *upstream.Client, method
 func diagnose(resp *http.Response) (remedy, string) {
 	switch code := upstream.Code(resp); code {
 	case "AGENT_KEY_EXISTS", "CHALLENGE_USED":
-		return askAgain, "another process may have registered this key"
+		return askAgain, causeRace
 	case "CHALLENGE_EXPIRED", "CHALLENGE_INVALID", "INVALID_CHALLENGE":
 		return tryAgain, "the service no longer accepts its challenge"
 	case "CHALLENGE_WRONG_NETWORK":

@@ -20,8 +20,8 @@ import (
 // The latter come from rootsFile if that is set, else from the system, else
 // from the roots built into the program; and from those extraFiles that exist.
 func (a *Authority) WriteBundle(path, rootsFile string, extraFiles ...string) error {
-	if old, err := os.ReadFile(path); err == nil && bytes.Contains(old, []byte("PRIVATE KEY")) {
-		return fmt.Errorf("%s holds a private key, and is not written over; name another file", path)
+	if old, err := os.ReadFile(path); err == nil && !isBundle(old) || filepath.Clean(path) == a.dir.Path(CertFile) {
+		return fmt.Errorf("%s is not a bundle of certificates, and is not written over; name another file", path)
 	}
 	roots, err := readRoots(path, rootsFile)
 	if err != nil {
@@ -41,6 +41,10 @@ func (a *Authority) WriteBundle(path, rootsFile string, extraFiles ...string) er
 	}
 	// Readable by all: the agent often runs as another user.
 	return state.Dir(filepath.Dir(path)).Replace(filepath.Base(path), content, 0o644)
+}
+
+func isBundle(data []byte) bool {
+	return len(textfile.Lines(data)) == 0 || certificatesIn(data) != nil && !bytes.Contains(data, []byte("PRIVATE KEY"))
 }
 
 func readRoots(bundlePath, rootsFile string) ([][]byte, error) {

@@ -121,7 +121,12 @@ func TestTheBundleHoldsTheCAAndTheOldRootsButNoKey(t *testing.T) {
 	if err := a.WriteBundle(path, ""); err != nil || len(certificatesIn(must(os.ReadFile(path)))) < 50 {
 		t.Errorf("without SSL_CERT_FILE the bundle lacks the public roots: %v", err)
 	}
-	if err := a.WriteBundle(ours.Path(KeyFile), combined); err == nil {
-		t.Error("the bundle was written over a key")
+	if err := ours.Create("bearer", []byte("a-bearer-key\n")); err != nil {
+		t.Fatal(err)
+	}
+	for _, precious := range []string{ours.Path(KeyFile), ours.Path(CertFile), ours.Path("bearer"), combined} {
+		if err := a.WriteBundle(precious, combined); err == nil {
+			t.Errorf("the bundle was written over %s", precious)
+		}
 	}
 }

@@ -18,7 +18,7 @@ func Text(data []byte) string {
 // Lines returns a file's lines, without surrounding space or blank lines.
 func Lines(data []byte) []string {
 	var lines []string
-	for line := range strings.Lines(Text(data)) {
+	for line := range strings.FieldsFuncSeq(Text(data), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if line = strings.TrimSpace(line); line != "" {
 			lines = append(lines, line)
 		}
