@@ -3,31 +3,38 @@
 // Command bench measures sidesign beside two baselines, on loopback. It needs wrk,
 // nginx and openssl on the PATH. docs/performance.md has the method and the figures.
 //
-//	go run ./bench [-rounds N] [-quick]
+//	go run ./bench [-rounds N] [-quick] [-profile FILE]
 package main
 
 import (
 	"flag"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"time"
 )
 
 func main() {
-	rounds := flag.Int("rounds", 15, "one-second runs of each proxy, interleaved")
+	rounds := flag.Int("rounds", 25, "one-second runs of each proxy, interleaved")
 	quick := flag.Bool("quick", false, "compare throughput with the bare proxy, and nothing else")
+	profile := flag.String("profile", "", "write a CPU profile to this file, and measure nothing")
 	flag.Parse()
 
 	r := newRig()
 	defer r.close()
+	if *profile != "" {
+		r.profile(*profile)
+		return
+	}
+	r.build("sidesign", "sidesign/bench/bare")
 	bare, quiet := r.bare(), r.sidesign("sidesign")
 	logging := r.sidesign("sidesign, request log", "SIDESIGN_LOG_LEVEL=info")
 	if *quick {
 		r.throughput(*rounds, bare, quiet, logging)
 		return
 	}
-	nginx, secure, connect := r.nginx(), r.sidesignWithTLSUpstream(), r.sidesignThroughConnect()
+	nginx, secure, connect := r.nginx(), r.sidesign("sidesign, TLS and HTTP/2 upstream", r.tlsUpstream()...), r.sidesignThroughConnect()
 	r.throughput(*rounds, bare, quiet, logging, nginx, secure, connect)
 	r.latency(*rounds, bare, quiet, nginx, secure, connect)
 	r.scaling()
@@ -49,8 +56,7 @@ func (r *rig) throughput(rounds int, proxies ...*proxy) {
 		r.load(p, 64) // Warm up.
 	}
 	for round := range rounds {
-		for n := range proxies {
-			i := (n + round) % len(proxies) // No proxy always follows the same other.
+		for _, i := range rand.Perm(len(proxies)) {
 			run := r.load(proxies[i], 64)
 			all[i].rate, all[i].cost = append(all[i].rate, run.rate), append(all[i].cost, run.cpuPerRequest)
 		}
@@ -67,7 +73,7 @@ func (r *rig) throughput(rounds int, proxies ...*proxy) {
 
 func (r *rig) latency(rounds int, proxies ...*proxy) {
 	added := make([][]float64, len(proxies))
-	for range (rounds + 2) / 3 {
+	for range (rounds + 4) / 5 {
 		direct := r.load(r.upstream, 1).medianLatency
 		for i, p := range proxies {
 			added[i] = append(added[i], r.load(p, 1).medianLatency-direct)

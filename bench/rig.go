@@ -33,7 +33,6 @@ type proxy struct {
 
 func newRig() *rig {
 	r := &rig{dir: must(os.MkdirTemp("", "sidesign-bench-")), plainAddr: freeAddr(), tlsAddr: freeAddr()}
-	r.exec("env", "CGO_ENABLED=0", "go", "build", "-trimpath", "-ldflags=-s -w", "-o", r.dir, "sidesign", "sidesign/bench/bare")
 	r.exec("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=bench",
 		"-addext", "subjectAltName=IP:127.0.0.1", "-keyout", r.path("key.pem"), "-out", r.path("cert.pem"))
 	check(os.WriteFile(r.path("post.lua"), []byte(wrkScript), 0o600))
@@ -45,6 +44,11 @@ func newRig() *rig {
 			location / { return 200 '{"success":true,"match":false}'; }
 		}`, r.plainAddr, r.tlsAddr))
 	return r
+}
+
+// build builds as a release does.
+func (r *rig) build(args ...string) {
+	r.exec("env", append([]string{"CGO_ENABLED=0", "go", "build", "-trimpath", "-ldflags=-s -w", "-o", r.dir}, args...)...)
 }
 
 func (r *rig) close() {
@@ -125,8 +129,8 @@ func (r *rig) sidesign(name string, settings ...string) *proxy {
 	return r.start(name, addr, admin, cmd)
 }
 
-func (r *rig) sidesignWithTLSUpstream() *proxy {
-	return r.sidesign("sidesign, TLS and HTTP/2 upstream", "SIDESIGN_ACHROMAT_URL=https://"+r.tlsAddr, "SSL_CERT_FILE="+r.path("cert.pem"))
+func (r *rig) tlsUpstream() []string {
+	return []string{"SIDESIGN_ACHROMAT_URL=https://" + r.tlsAddr, "SSL_CERT_FILE=" + r.path("cert.pem")}
 }
 
 // sidesignThroughConnect puts a relay in front, because wrk cannot send a CONNECT.

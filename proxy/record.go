@@ -9,6 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
+
+	"sidesign/internal/target"
 )
 
 // Who made a reply.
@@ -83,7 +85,7 @@ func (s *Server) record(e *exchange) {
 	case e.in.Method == http.MethodConnect:
 		route = "connect"
 	case e.target != nil:
-		route = e.service.Route(e.target.EscapedPath())
+		route = e.service.Route(target.Path(e.target))
 	}
 
 	level := zap.InfoLevel
@@ -112,7 +114,7 @@ func (e *exchange) fields(service string, elapsed time.Duration) []zap.Field {
 	add("service", service)
 	add("method", e.in.Method)
 	if e.target != nil {
-		add("path", e.target.EscapedPath())
+		add("path", target.Path(e.target))
 	} else if e.proxied {
 		add("host", e.in.Host)
 	}

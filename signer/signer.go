@@ -38,13 +38,12 @@ func (k *Key) sign(req *http.Request, body []byte, at time.Time, nonce string) {
 	digest := sha256.Sum256(body)
 	timestamp := strconv.FormatInt(at.Unix(), 10)
 
-	canonical := append(make([]byte, 0, 256), "achromat-mom-v1"...)
-	for _, part := range []string{
-		strings.ToLower(host), strings.ToUpper(req.Method), req.URL.RequestURI(),
-		hex.EncodeToString(digest[:]), timestamp, nonce,
-	} {
-		canonical = append(append(canonical, '\n'), part...)
+	canonical := make([]byte, 0, 256)
+	for _, line := range []string{"achromat-mom-v1", strings.ToLower(host), strings.ToUpper(req.Method), req.URL.RequestURI()} {
+		canonical = append(append(canonical, line...), '\n')
 	}
+	canonical = append(hex.AppendEncode(canonical, digest[:]), "\n"+timestamp+"\n"...)
+	canonical = append(canonical, nonce...)
 
 	values := []string{k.public, timestamp, nonce, k.signature(canonical)}
 	for i, name := range []string{"Achromat-Agent-Key", "Achromat-Timestamp", "Achromat-Nonce", "Achromat-Signature"} {
@@ -59,5 +58,5 @@ func (k *Key) ProvePossession(challenge string) string {
 }
 
 func (k *Key) signature(message []byte) string {
-	return base64.RawURLEncoding.EncodeToString(ed25519.Sign(k.private(), message))
+	return string(base64.RawURLEncoding.AppendEncode(make([]byte, 0, 86), ed25519.Sign(k.private(), message)))
 }

@@ -65,7 +65,7 @@ func isSigned(req *http.Request, route string) bool {
 	case routeRegister:
 		return req.Method != http.MethodPost
 	default:
-		return strings.HasPrefix(req.URL.EscapedPath(), "/api/")
+		return strings.HasPrefix(target.Path(req.URL), "/api/")
 	}
 }
 
@@ -84,7 +84,7 @@ func (s *Service) permit(u *url.URL, route string, isClient bool) error {
 	switch {
 	case target.Under(path, "/api/v1/admin"), target.Under(path, "/api/v1/bounties"):
 		return problem.Forbidden("this Achromat route is privileged; to allow it, list it in SIDESIGN_ALLOWED_PATHS")
-	case isClient && (target.Under(path, "/api") || strings.HasPrefix(u.EscapedPath(), "/api/")):
+	case isClient && (target.Under(path, "/api") || strings.HasPrefix(target.Path(u), "/api/")):
 		return problem.Forbidden("clients may reach only recall, calibrate, agents/me, health, feed and search; " +
 			"to allow this route, list it in SIDESIGN_ALLOWED_PATHS")
 	}

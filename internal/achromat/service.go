@@ -16,6 +16,7 @@ import (
 
 	"sidesign/internal/call"
 	"sidesign/internal/keystate"
+	"sidesign/internal/target"
 	"sidesign/internal/upstream"
 	"sidesign/signer"
 )
@@ -134,7 +135,7 @@ func (s *Service) Status() Status {
 
 // RoundTrip sends req, signed if its route calls for that.
 func (s *Service) RoundTrip(req *http.Request) (*http.Response, error) {
-	c, route := call.From(req.Context()), Route(req.URL.EscapedPath())
+	c, route := call.From(req.Context()), Route(target.Path(req.URL))
 	if err := s.permit(req.URL, route, c.Client != ""); err != nil {
 		return nil, err
 	}

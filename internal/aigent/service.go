@@ -89,7 +89,7 @@ func (s *Service) Status() keystate.Status {
 func (s *Service) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Method == http.MethodPost {
 		// What could mint a key is recognised loosely, and what gets ours exactly.
-		switch exact, loose := req.URL.EscapedPath(), target.Loosely(req.URL); {
+		switch exact, loose := target.Path(req.URL), target.Loosely(req.URL); {
 		case exact == pathNext:
 			return s.nextLesson(req)
 		case loose == pathKey:

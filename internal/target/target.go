@@ -7,6 +7,7 @@
 package target
 
 import (
+	"cmp"
 	"net/url"
 	"path"
 	"strconv"
@@ -33,6 +34,9 @@ func URL(escapedPath, query string) *url.URL {
 	decoded, _ := url.PathUnescape(escapedPath) // The normal form has no bad escape.
 	return &url.URL{Path: decoded, RawPath: escapedPath, RawQuery: query}
 }
+
+// Path is EscapedPath for a URL made by [URL], without the cost of checking it again.
+func Path(u *url.URL) string { return cmp.Or(u.RawPath, u.Path) }
 
 // Under reports whether p is prefix itself or lies below it. Only whole
 // segments match.
