@@ -22,11 +22,7 @@ var version string
 func main() {
 	log.SetOutput(io.Discard) // net/http would quote a service's stray bytes there, which can hold a secret.
 
-	// The live heap is a few MiB, so the default collects every few hundred
-	// requests. The limit takes the slack back when agents make the heap large.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(150)
-	}
+	// Without a limit, garbage would double a heap that stalled agents have made large.
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(96 << 20)
 	}
