@@ -44,7 +44,7 @@ func TestEachBadValueIsReportedUnderItsVariable(t *testing.T) {
 		"SIDESIGN_RECALL_LIMIT=0", "SIDESIGN_CALIBRATE_LIMIT=1.5", "SIDESIGN_INSECURE_NO_AUTH=yes",
 		"SIDESIGN_LOG_LEVEL=loud", "SIDESIGN_LOG_FORMAT=xml", "SIDESIGN_OTHER_HOSTS=allow",
 		"SIDESIGN_ALLOWED_HOSTS=*", "SIDESIGN_ALLOWED_HOSTS=http://signer", "SIDESIGN_ALLOWED_PATHS=api/v1",
-		"SIDESIGN_REDIS_URL=redis://:hunter2%@host", "SIDESIGN_REDIS_URL=hunter2@host:6379",
+		"SIDESIGN_REDIS_URL=redis://:hunter2%@host", "SIDESIGN_REDIS_URL=hunter2@host:6379", "SIDESIGN_REDIS_URL=redis://host/name",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
 		_, _, err := Load([]string{setting})

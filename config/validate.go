@@ -68,8 +68,8 @@ func (c *Config) validate(r *report) {
 
 	if c.RedisURL != "" {
 		u, err := url.Parse(c.RedisURL)
-		r.require(err == nil && slices.Contains([]string{"redis", "rediss", "unix"}, u.Scheme), "SIDESIGN_REDIS_URL",
-			"must look like redis://:PASSWORD@HOST:PORT, or rediss://… for TLS, with the password percent-encoded")
+		r.require(err == nil && (u.Scheme == "unix" || (u.Scheme == "redis" || u.Scheme == "rediss") && strings.Trim(u.Path, "/0123456789") == ""),
+			"SIDESIGN_REDIS_URL", "must look like redis://:PASSWORD@HOST:PORT/NUMBER, or rediss://… for TLS, with the password percent-encoded")
 	}
 }
 

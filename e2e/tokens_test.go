@@ -64,10 +64,12 @@ func TestAnyValidTokenAdmitsAndNoneGoesFurther(t *testing.T) {
 	var minted struct{ Key string }
 	testkit.Do(t, "POST", proxy.URL+pathKey, "", "Sidesign-Token", ann).OK().Decode(&minted)
 	testkit.Do(t, "POST", proxy.URL+pathNext, "", "Authorization", "Bearer "+minted.Key).OK()
+	testkit.Do(t, "POST", proxy.URL+"/mcp", `{"id":1,"method":"tools/call","params":{"name":"find_lesson","arguments":{"key":"`+minted.Key+`"}}}`, "Sidesign-Token", ann)
+	testkit.Contains(t, services.Last("/mcp").Body, `"key":"sidesign-placeholder"`)
 
 	everything := testkit.ReadFile(t, proxy.Env["SIDESIGN_CLIENTS_FILE"]) + proxy.Logs() + proxy.Metrics()
 	for _, seen := range services.Seen("") {
-		everything += fmt.Sprint(seen.Header)
+		everything += fmt.Sprint(seen.Header, seen.Body)
 	}
 	testkit.Lacks(t, everything, ann, basicAuth(ann))
 }

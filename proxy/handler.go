@@ -59,7 +59,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 func (e *exchange) discardBody() {
 	control := http.NewResponseController(e.w)
 	_ = control.Flush()
-	e.in.Header = nil // No budget covers a refused request, and net/http holds it for a while yet.
+	e.in.Header = nil                              // No budget covers a refused request, and net/http holds it for a while yet.
 	if e.status == http.StatusServiceUnavailable { // Overloaded: this is no time to wait out the read timeout.
 		_ = control.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
 	}

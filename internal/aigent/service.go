@@ -3,6 +3,7 @@
 package aigent
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -87,6 +88,11 @@ func (s *Service) Status() keystate.Status {
 
 // RoundTrip sends req, with the key if its route calls for that.
 func (s *Service) RoundTrip(req *http.Request) (*http.Response, error) {
+	// A client takes its token for the key, and may put it wherever it thinks a key goes.
+	if token := []byte(call.From(req.Context()).Token); len(token) > 0 && bytes.Contains(call.Body(req), token) {
+		req = req.WithContext(req.Context())
+		req.Body = call.NewBody(bytes.ReplaceAll(call.Body(req), token, []byte(placeholder)))
+	}
 	if req.Method == http.MethodPost {
 		// What could mint a key is recognised loosely, and what gets ours exactly.
 		switch exact, loose := target.Path(req.URL), target.Loosely(req.URL); {

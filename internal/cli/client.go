@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 
 	"sidesign/internal/fleet"
@@ -52,8 +53,10 @@ func (c *command) client(ctx context.Context) error {
 
 func readClients(path string) (*fleet.Clients, error) {
 	data, err := os.ReadFile(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot read the clients file: %w; `sidesign client add NAME` creates it", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read the clients file: %w; it holds only hashes, so it may have mode 0644", err)
 	}
 	clients, err := fleet.ParseClients(data)
 	if err != nil {

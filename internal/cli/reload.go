@@ -28,6 +28,7 @@ type watch struct {
 	load         func() error
 	paths        []string
 	loaded, seen []fs.FileInfo // the files at the last load, and at the last poll
+	failed       bool
 }
 
 // add loads the named thing now, and again whenever a file at paths changes.
@@ -71,9 +72,11 @@ func (r *reloader) run(ctx context.Context, hangup <-chan os.Signal) {
 		for _, w := range r.watches {
 			// A change must last for two polls, so that a file is not read half-saved.
 			now := w.stat()
-			if forced || !sameFiles(now, w.loaded) && sameFiles(now, w.seen) {
-				w.loaded = now
-				r.report(w.name, w.load())
+			// A failed load is tried again, since a cure such as chown may change nothing that we look at.
+			if forced || (w.failed || !sameFiles(now, w.loaded)) && sameFiles(now, w.seen) {
+				err := w.load()
+				w.loaded, w.failed = now, err != nil
+				r.report(w.name, err)
 			}
 			w.seen = now
 		}
@@ -91,8 +94,10 @@ func (r *reloader) report(name string, err error) {
 	if r.faults == nil {
 		r.faults = map[string]string{}
 	}
-	r.faults[name] = err.Error()
-	r.log.Error("cannot reload; keeping what was loaded before", zap.String("what", name), zap.Error(err))
+	if r.faults[name] != err.Error() {
+		r.faults[name] = err.Error()
+		r.log.Error("cannot reload; keeping what was loaded before", zap.String("what", name), zap.Error(err))
+	}
 }
 
 func (r *reloader) errors() map[string]string {
