@@ -22,25 +22,34 @@ spec:
       containers:
         - name: agent # must be the name of your container
           env:
-            # Clients differ in which spelling they read.
+            # Clients differ in which spelling they read. Each null removes a valueFrom of the agent's own.
             - name: HTTPS_PROXY
               value: http://127.0.0.1:8642
+              valueFrom: null
             - name: https_proxy
               value: $(HTTPS_PROXY)
+              valueFrom: null
             - name: NO_PROXY
               value: localhost,127.0.0.1,::1,.svc,.cluster.local,$(KUBERNETES_SERVICE_HOST)
+              valueFrom: null
             - name: no_proxy
               value: $(NO_PROXY)
+              valueFrom: null
             - name: NODE_USE_ENV_PROXY
               value: "1"
+              valueFrom: null
             - name: SSL_CERT_FILE
               value: /run/sidesign-ca/bundle.pem
+              valueFrom: null
             - name: REQUESTS_CA_BUNDLE
               value: $(SSL_CERT_FILE)
+              valueFrom: null
             - name: CURL_CA_BUNDLE
               value: $(SSL_CERT_FILE)
+              valueFrom: null
             - name: NODE_EXTRA_CA_CERTS
               value: $(SSL_CERT_FILE)
+              valueFrom: null
           volumeMounts:
             - name: sidesign-ca
               mountPath: /run/sidesign-ca

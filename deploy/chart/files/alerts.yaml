@@ -12,6 +12,24 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped."
 
+      # A pod that never runs has no address, and so no up series either.
+      - alert: SidesignAbsent
+        expr: absent(up{job=~"(.*/)?sidesign.*"})
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "There is no sidesign to scrape."
+
+      # Readiness takes blocked egress for an outage, and keeps passing.
+      - alert: SidesignUnconfirmed
+        expr: max without (service, state) (sidesign_identity_state{service="achromat", state="unconfirmed"}) == 1
+        for: 10m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} has not reached Achromat."
+
       # A first registration can wait out a minute's rate limit, so that is no alarm.
       - alert: SidesignNotReady
         expr: sidesign_ready == 0

@@ -1,3 +1,6 @@
+{{- if not (or .Values.tls.existingSecret .Values.tls.plaintext) }}
+{{- fail "tokens would cross the network in the clear: set tls.existingSecret, or tls.plaintext=true if a mesh encrypts them" }}
+{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:

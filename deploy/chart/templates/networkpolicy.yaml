@@ -1,4 +1,7 @@
 {{- if .Values.networkPolicy.enabled }}
+{{- if and .Values.serviceMonitor.enabled (not .Values.networkPolicy.monitoring) }}
+{{- fail "the NetworkPolicy would block every scrape: list Prometheus's pods in networkPolicy.monitoring" }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -15,6 +15,32 @@ tests:
           - exp_labels: {severity: critical, job: sidesign-metrics, instance: a}
             exp_annotations: {summary: a cannot be scraped.}
 
+  - name: no signer left among the targets
+    interval: 1m
+    input_series:
+      - {series: 'up{job="sidesign-metrics", instance="a"}', values: 1x9 stale}
+      - {series: 'up{job="other", instance="c"}', values: 1x20}
+    alert_rule_test:
+      - {alertname: SidesignAbsent, eval_time: 12m}
+      - alertname: SidesignAbsent
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: There is no sidesign to scrape.}
+
+  - name: an identity that stays unconfirmed, but not an unused AIgent key
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_identity_state{instance="a", service="achromat", state="unconfirmed"}', values: 1x12}
+      - {series: 'sidesign_identity_state{instance="b", service="aigent", state="unconfirmed"}', values: 1x12}
+    alert_rule_test:
+      - {alertname: SidesignUnconfirmed, eval_time: 9m}
+      - alertname: SidesignUnconfirmed
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: a has not reached Achromat.}
+
   - name: lasting unreadiness, but not a first registration
     interval: 1m
     input_series:
