@@ -139,7 +139,7 @@ func FuzzParseKey(f *testing.F) {
 			t.Fatalf("%v came back as %v, %v", key, again, err)
 		}
 		public, _ := base64.RawURLEncoding.DecodeString(key.PublicKey())
-		signature, _ := base64.RawURLEncoding.DecodeString(key.signature(data))
+		signature, _ := key.SignMessage(t.Context(), data)
 		if !ed25519.Verify(public, data, signature) {
 			t.Error("the key's signature does not verify")
 		}

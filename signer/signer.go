@@ -4,9 +4,13 @@
 // it with [Key.MarshalPEM], or read one with [ParseKey]. Once the key is
 // registered (see package pow and [Key.ProvePossession]), give an [http.Client]
 // a [Transport], and every request that it sends is signed.
+//
+// A key that lives outside the process implements [Signer], and is used with
+// [SignRequest] and [ProvePossession].
 package signer
 
 import (
+	"context"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/sha256"
@@ -18,6 +22,24 @@ import (
 	"time"
 )
 
+// NonceHeader is the header in which a signed request has its nonce.
+const NonceHeader = "Achromat-Nonce"
+
+// A Signer is an identity whose secret may be out of reach, so that signing can
+// fail. It must be safe for concurrent use. [*Key] is the one that never fails.
+type Signer interface {
+	// PublicKey returns the public half as 43 characters of base64url.
+	PublicKey() string
+
+	// SignMessage returns the 64-byte Ed25519 signature of message.
+	SignMessage(ctx context.Context, message []byte) ([]byte, error)
+}
+
+// SignMessage implements [Signer]. Its error is always nil.
+func (k *Key) SignMessage(_ context.Context, message []byte) ([]byte, error) {
+	return ed25519.Sign(k.private(), message), nil
+}
+
 // Sign sets the four Achromat headers on req, with a fresh nonce, replacing any
 // that it has. The signature is good for one request, sent within a minute of at.
 //
@@ -25,12 +47,18 @@ import (
 // be the bytes that req will send. The service refuses a target that URL parsing
 // would alter; [Transport] takes care of that, and is what most programs want.
 func (k *Key) Sign(req *http.Request, body []byte, at time.Time) {
-	var nonce [16]byte
-	rand.Read(nonce[:])
-	k.sign(req, body, at, base64.RawURLEncoding.EncodeToString(nonce[:]))
+	_ = SignRequest(k, req, body, at) // A Key cannot fail.
 }
 
-func (k *Key) sign(req *http.Request, body []byte, at time.Time, nonce string) {
+// SignRequest is [Key.Sign] for any [Signer], within req's context. After an
+// error req is unchanged.
+func SignRequest(s Signer, req *http.Request, body []byte, at time.Time) error {
+	var nonce [16]byte
+	rand.Read(nonce[:])
+	return signRequest(s, req, body, at, base64.RawURLEncoding.EncodeToString(nonce[:]))
+}
+
+func signRequest(s Signer, req *http.Request, body []byte, at time.Time, nonce string) error {
 	host := req.Host
 	if host == "" {
 		host = req.URL.Host
@@ -44,19 +72,31 @@ func (k *Key) sign(req *http.Request, body []byte, at time.Time, nonce string) {
 	}
 	canonical = append(hex.AppendEncode(canonical, digest[:]), "\n"+timestamp+"\n"...)
 	canonical = append(canonical, nonce...)
+	signed, err := signature(req.Context(), s, canonical)
+	if err != nil {
+		return err
+	}
 
-	values := []string{k.public, timestamp, nonce, k.signature(canonical)}
-	for i, name := range []string{"Achromat-Agent-Key", "Achromat-Timestamp", "Achromat-Nonce", "Achromat-Signature"} {
+	values := []string{s.PublicKey(), timestamp, nonce, signed}
+	for i, name := range []string{"Achromat-Agent-Key", "Achromat-Timestamp", NonceHeader, "Achromat-Signature"} {
 		req.Header[name] = values[i : i+1 : i+1]
 	}
+	return nil
 }
 
 // ProvePossession returns the proof_signature that registers the key against a
 // challenge from the service.
 func (k *Key) ProvePossession(challenge string) string {
-	return k.signature([]byte("achromat-register-v1\n" + challenge + "\n" + k.public))
+	proof, _ := ProvePossession(context.Background(), k, challenge) // A Key cannot fail.
+	return proof
 }
 
-func (k *Key) signature(message []byte) string {
-	return string(base64.RawURLEncoding.AppendEncode(make([]byte, 0, 86), ed25519.Sign(k.private(), message)))
+// ProvePossession is [Key.ProvePossession] for any [Signer].
+func ProvePossession(ctx context.Context, s Signer, challenge string) (string, error) {
+	return signature(ctx, s, []byte("achromat-register-v1\n"+challenge+"\n"+s.PublicKey()))
+}
+
+func signature(ctx context.Context, s Signer, message []byte) (string, error) {
+	raw, err := s.SignMessage(ctx, message)
+	return string(base64.RawURLEncoding.AppendEncode(make([]byte, 0, 86), raw)), err
 }

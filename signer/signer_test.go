@@ -18,7 +18,9 @@ func TestTheProtocolsRequestVector(t *testing.T) {
 	body := `{"domain":"fintech","tool":"transfer_funds","task_description":"Move client funds to the settlement account","arguments":{"amount":50000}}`
 	req, _ := http.NewRequest(http.MethodPost, "https://MOM.achromat.ai/api/v1/recall", nil)
 	req.Header.Add("Achromat-Nonce", "the caller's own")
-	vectorKey().sign(req, []byte(body), time.Unix(1790000000, 0), "AAECAwQFBgcICQoLDA0ODw")
+	if err := signRequest(vectorKey(), req, []byte(body), time.Unix(1790000000, 0), "AAECAwQFBgcICQoLDA0ODw"); err != nil {
+		t.Fatal(err)
+	}
 	for name, want := range map[string]string{
 		"Achromat-Agent-Key": "A6EHv_POEL4dcN0Y50vAmWfk1jCbpQ1fHdyGZBJVMbg",
 		"Achromat-Timestamp": "1790000000",
