@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"sidesign/internal/keystate"
 	"sidesign/internal/sandbox"
+	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -51,7 +51,7 @@ func established(t *testing.T, conn *testkit.Conn) *testkit.Conn {
 func TestTheHostPicksTheServiceAndBothFormsLeaveOverTLS(t *testing.T) {
 	t.Parallel()
 	achromat, aigent := testkit.NewTLSServices(t, sandbox.Options{}), testkit.NewTLSServices(t, sandbox.Options{})
-	proxy := testkit.Start(t, forwarding(t, achromat.Env()).With("SIDESIGN_AIGENT_URL", aigent.URL)).WaitForState(keystate.Confirmed)
+	proxy := testkit.Start(t, forwarding(t, achromat.Env()).With("SIDESIGN_AIGENT_URL", aigent.URL)).WaitForState(service.Confirmed)
 	agent := agentOf(t, proxy)
 	for _, base := range []string{"https://mom.achromat.ai", "https://MOM.Achromat.AI:443", "http://mom.achromat.ai", achromat.URL} {
 		testkit.DoVia(t, agent, "POST", base+pathRecall, testkit.BlockedCall).OK()

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"sidesign/internal/fleet"
-	"sidesign/internal/keystate"
 	"sidesign/internal/sandbox"
+	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -39,7 +39,7 @@ func meteredSigner(t *testing.T, n int, settings ...string) (*testkit.Process, *
 	services := testkit.NewServices(t, sandbox.Options{Quotas: true, Now: func() time.Time { return time.Now().Add(offset) }})
 	file, tokens := enrol(t, n)
 	env := services.Env().With("SIDESIGN_CLIENTS_FILE", file).With(settings...)
-	return testkit.Start(t, env).WaitForState(keystate.Confirmed), services, tokens
+	return testkit.Start(t, env).WaitForState(service.Confirmed), services, tokens
 }
 
 func postAs(t *testing.T, token, url, body string, headers ...string) testkit.Reply {

@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"sidesign/internal/guard"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 )
 
 // admit decides whether the caller may use the proxy at all.
 func (s *Server) admit(e *exchange) error {
 	if s.opts.Authenticate != nil && !s.authenticate(e) {
-		return problem.Unauthenticated("no valid client token; send one from `sidesign client add` as a Bearer token, " +
+		return service.Unauthenticated("no valid client token; send one from `sidesign client add` as a Bearer token, " +
 			"as the Basic password, in Proxy-Authorization or in Sidesign-Token")
 	}
 	if e.proxied {

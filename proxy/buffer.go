@@ -9,8 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"sidesign/internal/call"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 )
 
 // buffer reads the whole body, since a signature covers it and nothing partial
@@ -24,11 +23,11 @@ func (s *Server) buffer(e *exchange) (release func(), err error) {
 	case declared > maxBody && e.isMCP(): // It is read for the id to answer, which may come last.
 		size = min(declared, 16*maxBody)
 	case declared > maxBody:
-		return func() {}, problem.TooLarge(maxBody)
+		return func() {}, service.TooLarge(maxBody)
 	}
 	held := size + weigh(e.in.Header)
 	if !s.buffered.take(held, maxBuffered) {
-		return func() {}, problem.Overloaded(fmt.Sprintf("sidesign holds %d MiB of requests, which is its limit; try again shortly", maxBuffered>>20))
+		return func() {}, service.Overloaded(fmt.Sprintf("sidesign holds %d MiB of requests, which is its limit; try again shortly", maxBuffered>>20))
 	}
 	release = func() { s.buffered.give(held) }
 
@@ -40,11 +39,11 @@ func (s *Server) buffer(e *exchange) (release func(), err error) {
 	}
 	switch {
 	case len(e.body) > maxBody, declared > maxBody:
-		return release, problem.TooLarge(maxBody)
+		return release, service.TooLarge(maxBody)
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return release, problem.BadRequest(fmt.Sprintf("the request did not arrive whole within %s; nothing was forwarded", readTimeout))
+		return release, service.BadRequest(fmt.Sprintf("the request did not arrive whole within %s; nothing was forwarded", readTimeout))
 	case err != nil:
-		return release, problem.BadRequest("the request body is incomplete or its chunks are malformed; nothing was forwarded")
+		return release, service.BadRequest("the request body is incomplete or its chunks are malformed; nothing was forwarded")
 	}
 	e.bodyRead = true
 	return release, nil
@@ -81,9 +80,9 @@ func (e *exchange) outbound() *http.Request {
 	}
 	out := http.Request{
 		Method: e.in.Method, URL: e.target, Header: header,
-		Body: call.NewBody(e.body), ContentLength: int64(len(e.body)),
+		Body: service.NewBody(e.body), ContentLength: int64(len(e.body)),
 	}
-	return out.WithContext(call.With(e.in.Context(), &e.call))
+	return out.WithContext(service.With(e.in.Context(), &e.call))
 }
 
 func acceptsGzip(values []string) bool {

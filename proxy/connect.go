@@ -9,7 +9,7 @@ import (
 	"github.com/elazarl/goproxy"
 	"go.uber.org/zap"
 
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/target"
 )
 
@@ -42,10 +42,10 @@ func (s *Server) newConnectHandler() *goproxy.ProxyHttpServer {
 // serveConnect intercepts a CONNECT to a service, and tunnels any other.
 func (s *Server) serveConnect(e *exchange) error {
 	var plan connectPlan
-	if e.service != nil {
+	if e.svc != nil {
 		certificate, err := s.opts.Intercept(target.Hostname(e.in.URL.Host))
 		if err != nil {
-			return problem.Forbidden(err.Error())
+			return service.Forbidden(err.Error())
 		}
 		plan.action = &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: func(_ *http.Request, near net.Conn, _ *goproxy.ProxyCtx) {
 			go s.interceptTunnel(&tunnel{Conn: near, authority: e.in.URL, token: e.call.Token}, certificate)

@@ -9,9 +9,8 @@ import (
 	"strconv"
 	"time"
 
-	"sidesign/internal/call"
 	"sidesign/internal/mcp"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 )
 
 // An exchange is one request on its way through the proxy.
@@ -19,12 +18,12 @@ type exchange struct {
 	w     http.ResponseWriter
 	in    *http.Request // as the agent sent it
 	start time.Time
-	call  call.Call
+	call  service.OldCall
 
 	tunnel  *tunnel // the intercepted CONNECT that it came through, if any
 	proxied bool    // the agent takes us for a forward proxy, not for the service
 
-	service  *Service // nil for another host
+	svc      *Service // nil for another host
 	target   *url.URL // in normal form, less any prefix
 	prefixed bool     // the path named the service
 	byHost   bool     // the host named the service
@@ -45,7 +44,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	func() {
 		defer s.record(e) // Deferred, because a cut reply ends in a panic.
 		if err := s.serve(e); err != nil {
-			s.refuse(e, problem.From(err, r.Method))
+			s.refuse(e, service.ErrorFrom(err, r.Method))
 		}
 	}()
 
@@ -70,7 +69,7 @@ func (e *exchange) discardBody() {
 // serve is the way of a request. It returns an error only before it has answered.
 func (s *Server) serve(e *exchange) error {
 	if !s.inFlight.take(1, maxInFlight) {
-		return problem.Overloaded(fmt.Sprintf("sidesign has %d requests in flight, which is its limit; try again shortly", maxInFlight))
+		return service.Overloaded(fmt.Sprintf("sidesign has %d requests in flight, which is its limit; try again shortly", maxInFlight))
 	}
 	defer s.inFlight.give(1)
 
@@ -83,7 +82,7 @@ func (s *Server) serve(e *exchange) error {
 	switch {
 	case e.in.Method == http.MethodConnect:
 		return s.serveConnect(e)
-	case e.service == nil:
+	case e.svc == nil:
 		return s.serveOtherHost(e)
 	}
 
@@ -92,10 +91,10 @@ func (s *Server) serve(e *exchange) error {
 	if err != nil {
 		return err
 	}
-	if e.service.Origin == nil {
-		return problem.Forbidden("the service " + e.service.Name + " is off in this sidesign; an operator can give it a URL")
+	if e.svc.Origin == nil {
+		return service.Forbidden("the service " + e.svc.Name + " is off in this sidesign; an operator can give it a URL")
 	}
-	resp, err := e.service.Transport.RoundTrip(e.outbound())
+	resp, err := e.svc.Transport.RoundTrip(e.outbound())
 	if err != nil {
 		return err
 	}
@@ -105,7 +104,7 @@ func (s *Server) serve(e *exchange) error {
 }
 
 // refuse answers with an error of our own.
-func (s *Server) refuse(e *exchange, p *problem.Error) {
+func (s *Server) refuse(e *exchange, p *service.Error) {
 	header, status, body := e.w.Header(), p.Status, p.JSON()
 	maps.Copy(header, p.Header())
 	switch {
@@ -119,7 +118,7 @@ func (s *Server) refuse(e *exchange, p *problem.Error) {
 
 	if e.isMCP() {
 		var answered bool
-		if body, answered = mcp.Failure(e.body, p); answered {
+		if body, answered = p.JSONRPC(mcp.ParseBody(e.body)); answered {
 			status = http.StatusOK // With any other, clients report the transport and drop the reply.
 		}
 	}

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 )
 
 // A listener knows every connection that it has accepted, tunnels too, until
@@ -84,7 +84,7 @@ func (l *listener) refuse(c net.Conn) {
 	_ = c.SetDeadline(time.Now().Add(time.Second))
 	// Clients discard a reply that comes before their request has left.
 	_, _ = c.Read(make([]byte, 1))
-	e := problem.Overloaded(fmt.Sprintf("sidesign has %d connections open, which is its limit; close some, or try again shortly", maxConnections))
+	e := service.Overloaded(fmt.Sprintf("sidesign has %d connections open, which is its limit; close some, or try again shortly", maxConnections))
 	body := e.JSON()
 	_ = (&http.Response{
 		StatusCode: e.Status, ProtoMajor: 1, ProtoMinor: 1, Close: true,

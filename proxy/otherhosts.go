@@ -17,7 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"sidesign/internal/egress"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 )
 
 // chainTimeout bounds the wait for the operator's proxy to answer a CONNECT.
@@ -91,7 +91,7 @@ func (s *Server) serveOtherHost(e *exchange) (err error) {
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
-			err = problem.Interrupted(e.in.Method, fmt.Sprintf("the exchange with %.100q broke off", e.in.Host))
+			err = service.Interrupted(e.in.Method, fmt.Sprintf("the exchange with %.100q broke off", e.in.Host))
 			if op, ok := errors.AsType[*net.OpError](cause); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
 				err = otherHostError(e.in.Host, cause)
 			}
@@ -110,7 +110,7 @@ func (s *Server) isToken(credential string) bool {
 
 func otherHostError(host string, err error) error {
 	if errors.Is(err, egress.ErrLoop) {
-		return problem.Forbidden(fmt.Sprintf("%.100q is sidesign itself; add it to the agent's NO_PROXY", host))
+		return service.Forbidden(fmt.Sprintf("%.100q is sidesign itself; add it to the agent's NO_PROXY", host))
 	}
-	return problem.Unreachable(fmt.Sprintf("cannot reach %.100q: %v", host, err))
+	return service.Unreachable(fmt.Sprintf("cannot reach %.100q: %v", host, err))
 }

@@ -78,18 +78,18 @@ func (s *Server) record(e *exchange) {
 		e.status, e.call.Code = statusAgentGone, ""
 	}
 	service, route := "none", "other"
-	if e.service != nil {
-		service = e.service.Name
+	if e.svc != nil {
+		service = e.svc.Name
 	}
 	switch {
 	case e.in.Method == http.MethodConnect:
 		route = "connect"
 	case e.target != nil:
-		route = e.service.Route(target.Path(e.target))
+		route = e.svc.Route(target.Path(e.target))
 	}
 
 	level := zap.InfoLevel
-	if route == "connect" && e.service != nil && e.status == http.StatusOK {
+	if route == "connect" && e.svc != nil && e.status == http.StatusOK {
 		level = zap.DebugLevel // What counts is the requests inside.
 	} else {
 		s.metrics.requests.WithLabelValues(service, route, strconv.Itoa(e.status), e.call.Client).Inc()

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 )
 
@@ -30,7 +30,7 @@ func (s *Server) relay(e *exchange, resp *http.Response) {
 		header.Set("Connection", "close")
 	}
 	e.status, e.source = resp.StatusCode, sourceService
-	if source := resp.Header.Get(problem.SourceHeader); source == sourceProxy || source == sourceCache {
+	if source := resp.Header.Get(service.SourceHeader); source == sourceProxy || source == sourceCache {
 		e.source = source
 	}
 	e.call.Code = cmp.Or(e.call.Code, upstream.Code(resp))
@@ -44,7 +44,7 @@ func (s *Server) relay(e *exchange, resp *http.Response) {
 	if err := e.copyBody(control, resp); err != nil {
 		e.failure = "the reply was cut: " + err.Error()
 		if e.in.Context().Err() == nil {
-			e.call.Code = problem.Interrupted(e.in.Method, "").Code
+			e.call.Code = service.Interrupted(e.in.Method, "").Code
 		}
 		_ = control.Flush() // Some clients repeat a request that got not even a status line.
 		panic(http.ErrAbortHandler)

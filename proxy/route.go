@@ -11,7 +11,7 @@ import (
 
 	"sidesign/internal/egress"
 	"sidesign/internal/guard"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/target"
 )
 
@@ -24,7 +24,7 @@ func (s *Server) route(e *exchange) error {
 		if named, err = s.routeHost(e); err != nil || len(named) == 0 {
 			return err
 		}
-		e.service, e.byHost = named[0], true
+		e.svc, e.byHost = named[0], true
 		if err := guard.CheckSite(e.in); err != nil {
 			return err
 		}
@@ -40,14 +40,14 @@ func (s *Server) route(e *exchange) error {
 		raw = "/" + raw[strings.IndexAny(raw+"/", "/?#"):]
 	}
 	if !strings.HasPrefix(raw, "/") {
-		return problem.BadRequest("the request target must be a path that starts with /")
+		return service.BadRequest("the request target must be a path that starts with /")
 	}
 	path, query := target.Normalize(raw)
 
 	// One origin can stand for both services, as a sandbox's does. Then only the path can tell.
 	if len(named) != 1 {
 		var rest string
-		e.service, rest = s.routePath(path)
+		e.svc, rest = s.routePath(path)
 		e.prefixed, e.byHost, path = rest != path, false, rest
 	}
 	e.target = target.URL(path, query)
@@ -58,14 +58,14 @@ func (s *Server) route(e *exchange) error {
 func (s *Server) routePath(path string) (*Service, string) {
 	first, rest, _ := strings.Cut(path[1:], "/")
 	for i := range s.opts.Services {
-		service := &s.opts.Services[i]
-		if first == service.Name {
-			return service, "/" + rest
+		svc := &s.opts.Services[i]
+		if first == svc.Name {
+			return svc, "/" + rest
 		}
-		if slices.ContainsFunc(service.Paths, func(p string) bool {
+		if slices.ContainsFunc(svc.Paths, func(p string) bool {
 			return p == path || strings.HasSuffix(p, "/") && strings.HasPrefix(path, p)
 		}) {
-			return service, path
+			return svc, path
 		}
 	}
 	return &s.opts.Services[len(s.opts.Services)-1], path
@@ -75,7 +75,7 @@ func (s *Server) routePath(path string) (*Service, string) {
 // another host, which may be tunnelled to.
 func (s *Server) routeHost(e *exchange) ([]*Service, error) {
 	if s.opts.Intercept == nil {
-		return nil, problem.Forbidden("sidesign is not a forward proxy here; give the agent its address as the base URL, or set SIDESIGN_FORWARD_PROXY=true")
+		return nil, service.Forbidden("sidesign is not a forward proxy here; give the agent its address as the base URL, or set SIDESIGN_FORWARD_PROXY=true")
 	}
 	authority := e.in.URL
 	if e.tunnel != nil {
@@ -83,28 +83,28 @@ func (s *Server) routeHost(e *exchange) ([]*Service, error) {
 		inner := &url.URL{Host: e.in.Host}
 		if e.in.Method == http.MethodConnect || target.Hostname(inner.Host) != target.Hostname(authority.Host) ||
 			inner.Port() != "" && inner.Port() != egress.Port(authority) {
-			return nil, problem.Forbidden(fmt.Sprintf("this tunnel leads only to %.100q; open another for %.100q", authority.Host, inner.Host))
+			return nil, service.Forbidden(fmt.Sprintf("this tunnel leads only to %.100q; open another for %.100q", authority.Host, inner.Host))
 		}
 	}
 
 	name := target.Hostname(authority.Host)
 	var byName, byOrigin []*Service
 	for i := range s.opts.Services {
-		service := &s.opts.Services[i]
-		if name == service.Host {
-			byName = append(byName, service)
+		svc := &s.opts.Services[i]
+		if name == svc.Host {
+			byName = append(byName, svc)
 		}
-		if origin := service.Origin; origin != nil && name == target.Hostname(origin.Host) && egress.Port(authority) == egress.Port(origin) {
-			byOrigin = append(byOrigin, service)
+		if origin := svc.Origin; origin != nil && name == target.Hostname(origin.Host) && egress.Port(authority) == egress.Port(origin) {
+			byOrigin = append(byOrigin, svc)
 		}
 	}
 	switch {
 	case byName != nil:
 		return byName, nil
 	case name == "":
-		return nil, problem.BadRequest("the request names no host")
+		return nil, service.BadRequest("the request names no host")
 	case byOrigin == nil && s.opts.Tunnel == nil:
-		return nil, problem.Forbidden(fmt.Sprintf("%.100q is neither service; add it to the agent's NO_PROXY, or set SIDESIGN_OTHER_HOSTS=tunnel", authority.Host))
+		return nil, service.Forbidden(fmt.Sprintf("%.100q is neither service; add it to the agent's NO_PROXY, or set SIDESIGN_OTHER_HOSTS=tunnel", authority.Host))
 	}
 	return byOrigin, nil
 }
@@ -123,14 +123,14 @@ func (s *Server) localize(e *exchange, location string) string {
 	if err != nil {
 		return location
 	}
-	origin := e.service.Origin
+	origin := e.svc.Origin
 	absolute := (u.Scheme == "" || u.Scheme == origin.Scheme) && target.Host(origin.Scheme, u.Host) == origin.Host
 	if rooted := u.Scheme == "" && u.Host == "" && strings.HasPrefix(u.Path, "/"); !absolute && !rooted {
 		return location
 	}
 	path, _ := target.Normalize("/" + u.EscapedPath())
-	if service, rest := s.routePath(path); !e.byHost && (e.prefixed || service != e.service || rest != path) {
-		path = "/" + e.service.Name + path
+	if svc, rest := s.routePath(path); !e.byHost && (e.prefixed || svc != e.svc || rest != path) {
+		path = "/" + e.svc.Name + path
 	}
 	local := target.URL(path, u.RawQuery)
 	local.Fragment, local.RawFragment = u.Fragment, u.RawFragment

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/keystate"
 	"sidesign/internal/sandbox"
+	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -101,7 +101,7 @@ func TestChartIsAdmittedAndSigns(t *testing.T) {
 			run(t, append([]string{"helm", "lint", "--strict", chart, least}, c.flags...)...)
 			r := newRelease(t)
 			n := r.install("1", c.flags...)
-			p := n.start().WaitForState(keystate.Confirmed)
+			p := n.start().WaitForState(service.Confirmed)
 			signer := n.pod.container(t, "sidesign")
 			signer.passes(t, signer.ReadinessProbe)
 
@@ -164,13 +164,13 @@ func TestSignerIsUnreadyUntilRegisteredAndServesThroughItsShutdownDelay(t *testi
 	n := r.install("1", most)
 	signer := n.pod.container(t, "sidesign")
 	n.services.Handle(pathRegister, testkit.Refuse(http.StatusTooManyRequests, "REGISTRATION_LIMIT"))
-	p := n.start().WaitForState(keystate.Limited)
+	p := n.start().WaitForState(service.Limited)
 	testkit.Equal(t, "readiness", signer.probe(t, signer.ReadinessProbe).Status, http.StatusServiceUnavailable)
 	signer.passes(t, signer.LivenessProbe)
 	p.Kill()
 
 	n.services.Handle(pathRegister, nil)
-	p = n.start().WaitForState(keystate.Confirmed)
+	p = n.start().WaitForState(service.Confirmed)
 	url, began := r.url(n, "https"), time.Now()
 	p.Signal(syscall.SIGTERM)
 	testkit.Eventually(t, "readiness to fail", func() bool { return signer.probe(t, signer.ReadinessProbe).Status != http.StatusOK })
@@ -186,7 +186,7 @@ func TestUpgradeAndUninstallLeaveTheIdentityAlone(t *testing.T) {
 	r := newRelease(t)
 	version := r.field("secret/sidesign-keys", ".metadata.resourceVersion")
 	for revision, flag := range []string{least, most} {
-		p := r.install(strconv.Itoa(revision), flag).start().WaitForState(keystate.Confirmed)
+		p := r.install(strconv.Itoa(revision), flag).start().WaitForState(service.Confirmed)
 		testkit.Contains(t, r.operator.sidesign("init"), p.Status().Achromat.PublicKey)
 		p.Kill()
 	}

@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"sidesign/internal/keystate"
 	"sidesign/internal/sandbox"
+	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -72,7 +72,7 @@ func TestEveryExampleIsAdmittedAndSigns(t *testing.T) {
 			testkit.Equal(t, "exit code", p.Stop(), 0)
 
 			// A new container on the same volumes is the same identity.
-			n.start().WaitForState(keystate.Confirmed)
+			n.start().WaitForState(service.Confirmed)
 			testkit.Equal(t, "registrations", n.services.Registrations(), 1)
 		})
 	}
@@ -127,14 +127,14 @@ func TestReadOnlySecretWithoutAnAIgentKeySaysHowToAddOne(t *testing.T) {
 	op.replaceKeys(n.namespace)
 	n.sync()
 	p.WaitForLog("reloaded")
-	testkit.Eventually(t, "the AIgent key", func() bool { return p.Status().AIgent.State != keystate.Absent })
+	testkit.Eventually(t, "the AIgent key", func() bool { return p.Status().AIgent.State != service.Absent })
 	next().OK()
 	testkit.Equal(t, "requests for a key", len(n.services.Seen(pathKey)), 1)
 }
 
 func TestPerPodVolumeGetsItsOwnKeys(t *testing.T) {
 	n, op := deploy(t, "deploy/examples/statefulset")
-	p := n.start().WaitForState(keystate.Confirmed)
+	p := n.start().WaitForState(service.Confirmed)
 	testkit.Lacks(t, op.sidesign("init"), p.Status().Achromat.PublicKey)
 	testkit.Do(t, http.MethodPost, p.URL+pathNext, `{}`).OK()
 
@@ -150,12 +150,12 @@ func TestRunbookRotationReachesARunningPod(t *testing.T) {
 			op.sidesign("init", "--aigent")
 			op.replaceKeys(n.namespace)
 			n.sync()
-			p := n.start().WaitForState(keystate.Confirmed)
+			p := n.start().WaitForState(service.Confirmed)
 			old, status := p.Status().Achromat.PublicKey, n.launch("sidesign").exec("/sidesign", "status")
 			if name == "revoked" {
 				n.services.Once(pathRecall, testkit.Refuse(http.StatusForbidden, "AGENT_KEY_INACTIVE"))
 				testkit.Do(t, http.MethodPost, p.URL+pathRecall, testkit.BlockedCall).Want(http.StatusForbidden, "AGENT_KEY_INACTIVE")
-				p.WaitForState(keystate.Revoked)
+				p.WaitForState(service.Revoked)
 				testkit.Equal(t, "the exit code of status", status.start(t).Wait(), 1)
 			}
 
@@ -172,7 +172,7 @@ func TestRunbookRotationReachesARunningPod(t *testing.T) {
 					testkit.Do(t, http.MethodGet, p.URL+pathMe, "").OK()
 				}
 				now := p.Status().Achromat
-				return now.PublicKey != old && now.State == keystate.Confirmed
+				return now.PublicKey != old && now.State == service.Confirmed
 			})
 			current := p.Status().Achromat.PublicKey
 			testkit.Contains(t, rotated, current)

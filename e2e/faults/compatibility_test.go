@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
-	"sidesign/internal/keystate"
 	"sidesign/internal/sandbox"
+	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -47,7 +47,7 @@ func restore(t *testing.T, name, year string) (*testkit.Services, testkit.Env) {
 
 func wantKeysInUse(t *testing.T, services *testkit.Services, env testkit.Env, publicKey, aigentKey string) *testkit.Process {
 	t.Helper()
-	p := testkit.Start(t, env).WaitForState(keystate.Confirmed)
+	p := testkit.Start(t, env).WaitForState(service.Confirmed)
 	testkit.Equal(t, "the Achromat key", p.Status().Achromat.PublicKey, publicKey)
 	post(t, p, pathNext, "").OK()
 	testkit.Equal(t, "the AIgent key", services.Last(pathNext).Header.Get("Authorization"), "Bearer "+aigentKey)
@@ -104,7 +104,7 @@ func TestAV1SavedReplyBecomesTheAIgentKey(t *testing.T) {
 
 func TestAV1WaitIsKeptUntilItEnds(t *testing.T) {
 	t.Parallel()
-	for name, state := range map[string]keystate.State{"reply-lost": keystate.Absent, "limited": keystate.Limited} {
+	for name, state := range map[string]service.KeyState{"reply-lost": service.Absent, "limited": service.Limited} {
 		services, env := restore(t, name, "2200")
 		p := testkit.Start(t, env)
 		testkit.Contains(t, post(t, p, pathNext, "").Want(http.StatusServiceUnavailable, "SIDESIGN_NOT_READY").Error, "2200-12-2")

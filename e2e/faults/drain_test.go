@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/keystate"
 	"sidesign/internal/sandbox"
+	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 	"sidesign/internal/upstream/upstreamtest"
 )
@@ -127,7 +127,7 @@ func (l *load) start(way string) *testkit.Process {
 		t.Cleanup(other.Close)
 		l.opaque, l.open = true, func(a *agent) error { return a.connect(other.Listener.Addr().String()) }
 	}
-	p := testkit.Start(t, env).WaitForState(keystate.Confirmed)
+	p := testkit.Start(t, env).WaitForState(service.Confirmed)
 	l.address = strings.TrimPrefix(strings.TrimPrefix(p.URL, "http://"), "unix:")
 	return p
 }

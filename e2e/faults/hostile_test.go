@@ -19,8 +19,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/keystate"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 	"sidesign/internal/upstream/upstreamtest"
 )
@@ -48,7 +47,7 @@ func TestAHostileServiceNeverMakesAPostRunTwiceOrLeaksAnything(t *testing.T) {
 		t.Run(string(protocol), func(t *testing.T) {
 			faults := misbehaviours(protocol)
 			trials := drawTrials(10_000, faults)
-			service := upstreamtest.NewServer(t, protocol, func(w upstreamtest.Reply, r *http.Request) {
+			hostile := upstreamtest.NewServer(t, protocol, func(w upstreamtest.Reply, r *http.Request) {
 				if n, err := strconv.Atoi(r.Header.Get("Trial")); err == nil {
 					trials[n].serve(w, r)
 				} else if w.Accept() { // The identity check.
@@ -58,23 +57,23 @@ func TestAHostileServiceNeverMakesAPostRunTwiceOrLeaksAnything(t *testing.T) {
 			keyFile := filepath.Join(t.TempDir(), "aigent_key")
 			testkit.WriteFile(t, keyFile, "a-key-that-the-service-ignores")
 			p := testkit.Start(t, testkit.Env{
-				"SIDESIGN_ACHROMAT_URL": service.URL.String(), "SIDESIGN_AIGENT_URL": service.URL.String(), "SSL_CERT_FILE": service.RootsFile,
+				"SIDESIGN_ACHROMAT_URL": hostile.URL.String(), "SIDESIGN_AIGENT_URL": hostile.URL.String(), "SSL_CERT_FILE": hostile.RootsFile,
 				"SIDESIGN_AIGENT_KEY_FILE": keyFile, "SIDESIGN_UPSTREAM_TIMEOUT": "500ms", "SIDESIGN_LOG_LEVEL": "info",
-			}).WaitForState(keystate.Confirmed)
-			service.HangupAll()
+			}).WaitForState(service.Confirmed)
+			hostile.HangupAll()
 			goroutines, descriptors := atRest(t, p)
 
 			runTrials(t, strings.TrimPrefix(p.URL, "http://"), trials)
 			// Before the service hangs up, which would free what the proxy had failed to let go.
-			testkit.Eventually(t, "the proxy to give up every stalled and endless reply", func() bool { return service.Busy() == 0 })
+			testkit.Eventually(t, "the proxy to give up every stalled and endless reply", func() bool { return hostile.Busy() == 0 })
 			judge(t, trials, faults)
 
 			testkit.Eventually(t, fmt.Sprintf("%d goroutines and %d descriptors again", goroutines, descriptors), func() bool {
-				service.HangupAll()
+				hostile.HangupAll()
 				return metric(t, p, "go_goroutines") <= goroutines && metric(t, p, "process_open_fds") <= descriptors
 			})
 			peak := peakMiB(t, p)
-			t.Logf("%d connections; back to %d goroutines and %d descriptors; peak memory %d MiB", service.Accepted(), goroutines, descriptors, peak)
+			t.Logf("%d connections; back to %d goroutines and %d descriptors; peak memory %d MiB", hostile.Accepted(), goroutines, descriptors, peak)
 			if peak >= 256 && !testkit.Race() {
 				t.Errorf("the peak of %d MiB is as much as a whole gzip bomb", peak)
 			}
@@ -173,7 +172,7 @@ func (tr *trial) send(a *agent, address string, n int) error {
 	if err != nil {
 		return fmt.Errorf("no status line, which some clients take as leave to send again: %w", err)
 	}
-	ours := resp.Header.Get(problem.SourceHeader) == "proxy"
+	ours := resp.Header.Get(service.SourceHeader) == "proxy"
 	var body []byte
 	if tr.fault.endless && !ours {
 		body = make([]byte, len(tr.fault.body))

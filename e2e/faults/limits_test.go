@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/keystate"
 	"sidesign/internal/sandbox"
+	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -53,7 +53,7 @@ func startLimited(t *testing.T, env testkit.Env) limited {
 	})
 	all := services.Env().With("SIDESIGN_LOG_LEVEL", "info")
 	maps.Copy(all, env)
-	return limited{testkit.Start(t, all).WaitForState(keystate.Confirmed), services, sync.OnceFunc(func() { close(released) })}
+	return limited{testkit.Start(t, all).WaitForState(service.Confirmed), services, sync.OnceFunc(func() { close(released) })}
 }
 
 func head(path string, length int) string {

@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"sidesign/internal/keystate"
 	"sidesign/internal/sandbox"
+	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 	"sidesign/internal/upstream/upstreamtest"
 )
@@ -41,7 +41,7 @@ func TestRegistrationWorksBehindANATPoolThatChangesNetworkOnEveryConnection(t *t
 
 		for name, http2 := range map[string]bool{"HTTP1": false, "HTTP2": true} {
 			t.Run(name, func(t *testing.T) {
-				p := testkit.Start(t, serveBeyondNAT(t, http2, sandbox.New(sandbox.Options{Quotas: true}))).WaitForState(keystate.Confirmed)
+				p := testkit.Start(t, serveBeyondNAT(t, http2, sandbox.New(sandbox.Options{Quotas: true}))).WaitForState(service.Confirmed)
 				post(t, p, pathRecall, testkit.BlockedCall).OK()
 				testkit.Lacks(t, p.Logs(), "CHALLENGE_WRONG_NETWORK")
 			})

@@ -20,14 +20,14 @@ import (
 	"syscall"
 	"testing"
 
-	"sidesign/internal/keystate"
+	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
 func TestPlantedSecretsShowNowhere(t *testing.T) {
 	t.Parallel()
 	s := newPlant(t)
-	p := testkit.Start(t, s.env).WaitForState(keystate.Confirmed)
+	p := testkit.Start(t, s.env).WaitForState(service.Confirmed)
 	p.WaitForLog("the shared store failed")
 	s.useEveryWayIn(p)
 	s.meetFaultyServices(p)

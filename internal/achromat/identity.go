@@ -9,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/keystate"
+	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
@@ -35,7 +35,7 @@ type identity struct {
 
 // A view is an unchanging snapshot of what is known about an identity.
 type view struct {
-	keystate.Status
+	service.KeyStatus
 	checked       bool // the first check has ended
 	stalled       bool // the next attempt to register is minutes or hours away
 	failures      int  // since the last confirmation
@@ -44,10 +44,10 @@ type view struct {
 }
 
 func (v *view) unregistered() bool {
-	return v.State == keystate.Registering || v.State == keystate.Limited
+	return v.State == service.Registering || v.State == service.Limited
 }
 
-func (v *view) mayWork() bool { return !v.unregistered() && v.State != keystate.Revoked }
+func (v *view) mayWork() bool { return !v.unregistered() && v.State != service.Revoked }
 
 func newIdentity(s *Service, key *signer.Key, stop context.CancelFunc) *identity {
 	id := &identity{
@@ -55,7 +55,7 @@ func newIdentity(s *Service, key *signer.Key, stop context.CancelFunc) *identity
 		log:  s.opts.Log.With(zap.Stringer("public_key", key)),
 		wake: make(chan struct{}, 1),
 	}
-	id.latest.Store(&view{Status: keystate.Status{State: keystate.Unconfirmed}, outdated: make(chan struct{})})
+	id.latest.Store(&view{KeyStatus: service.KeyStatus{State: service.Unconfirmed}, outdated: make(chan struct{})})
 	return id
 }
 
@@ -64,7 +64,7 @@ func (id *identity) view() *view { return id.latest.Load() }
 func (id *identity) status() Status {
 	v := id.view()
 	return Status{
-		Status: v.Status, PublicKey: id.key.PublicKey(), Ready: v.checked && !v.unregistered(),
+		KeyStatus: v.KeyStatus, PublicKey: id.key.PublicKey(), Ready: v.checked && !v.unregistered(),
 		ClockOffsetSeconds: id.service.clock.skew().Seconds(),
 	}
 }
@@ -91,9 +91,9 @@ func (id *identity) recheck() {
 
 func (id *identity) confirm(message string) {
 	old := id.update(func(v *view) {
-		*v = view{Status: keystate.Status{State: keystate.Confirmed}, checked: true, confirmations: v.confirmations + 1}
+		*v = view{KeyStatus: service.KeyStatus{State: service.Confirmed}, checked: true, confirmations: v.confirmations + 1}
 	})
-	if old.State != keystate.Confirmed {
+	if old.State != service.Confirmed {
 		id.log.Info(message)
 	}
 	id.service.confirmed(id)
@@ -101,9 +101,9 @@ func (id *identity) confirm(message string) {
 
 func (id *identity) revoked() {
 	old := id.update(func(v *view) {
-		v.Status, v.checked, v.stalled = keystate.Status{State: keystate.Revoked, Cause: causeRevoked}, true, false
+		v.KeyStatus, v.checked, v.stalled = service.KeyStatus{State: service.Revoked, Cause: causeRevoked}, true, false
 	})
-	if old.State != keystate.Revoked {
+	if old.State != service.Revoked {
 		id.log.Error(causeRevoked)
 	}
 }
@@ -113,7 +113,7 @@ func (id *identity) revoked() {
 func (id *identity) unknown(seen *view) (news bool) {
 	id.update(func(v *view) {
 		if news = v.confirmations == seen.confirmations && !v.unregistered(); news {
-			v.Status, v.checked = keystate.Status{State: keystate.Registering, Cause: causeUnderWay}, true
+			v.KeyStatus, v.checked = service.KeyStatus{State: service.Registering, Cause: causeUnderWay}, true
 		}
 	})
 	if news {
@@ -134,7 +134,7 @@ func (id *identity) unanswered(err error) {
 	old := id.update(func(v *view) {
 		v.checked = true
 		v.failures++
-		if !v.stalled && v.State != keystate.Revoked {
+		if !v.stalled && v.State != service.Revoked {
 			v.Cause = err.Error()
 		}
 	})
@@ -146,9 +146,9 @@ func (id *identity) unanswered(err error) {
 // postponed records a failed registration.
 func (id *identity) postponed(f *failure, until time.Time) {
 	id.update(func(v *view) {
-		v.Status = keystate.Status{State: keystate.Registering, Cause: f.cause, RetryAt: until}
+		v.KeyStatus = service.KeyStatus{State: service.Registering, Cause: f.cause, RetryAt: until}
 		if f.remedy == waitForAllowance {
-			v.State = keystate.Limited
+			v.State = service.Limited
 		}
 		v.stalled = until.Sub(id.service.clock.raw()) > longWait
 		v.failures++

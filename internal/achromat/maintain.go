@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"time"
 
-	"sidesign/internal/keystate"
+	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 	"sidesign/signer"
 )
@@ -54,10 +54,10 @@ func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, s
 			return pace.poll(now(), v.stalled), false
 		}
 		return backoff(seen.failures), false
-	case state == keystate.Confirmed:
+	case state == service.Confirmed:
 		id.confirm("Achromat identity confirmed")
 		return 0, true
-	case state == keystate.Revoked:
+	case state == service.Revoked:
 		id.revoked()
 		return 0, true
 	}
@@ -65,7 +65,7 @@ func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, s
 	id.unknown(seen)
 	if pace.due(now()) {
 		id.update(func(v *view) {
-			v.Status, v.stalled = keystate.Status{State: keystate.Registering, Cause: causeUnderWay}, false
+			v.KeyStatus, v.stalled = service.KeyStatus{State: service.Registering, Cause: causeUnderWay}, false
 		})
 		f := id.register(ctx)
 		if ctx.Err() != nil {
@@ -85,7 +85,7 @@ func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, s
 }
 
 // ask returns Confirmed, Revoked, or Registering for a key that is unknown. It spends no quota.
-func (id *identity) ask(ctx context.Context) (keystate.State, error) {
+func (id *identity) ask(ctx context.Context) (service.KeyState, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	resp, err := id.exchange(http.MethodGet, upstream.Message{}, func(msg upstream.Message) (*http.Response, error) {
@@ -95,11 +95,11 @@ func (id *identity) ask(ctx context.Context) (keystate.State, error) {
 	case err != nil:
 		return "", err
 	case resp.StatusCode == http.StatusOK && json.Valid(upstream.Content(resp)):
-		return keystate.Confirmed, nil
+		return service.Confirmed, nil
 	case refusalIn(resp) == codeUnknown:
-		return keystate.Registering, nil
+		return service.Registering, nil
 	case refusalIn(resp) == codeInactive:
-		return keystate.Revoked, nil
+		return service.Revoked, nil
 	default:
 		return "", fmt.Errorf("%s gave no usable answer (%s); check SIDESIGN_ACHROMAT_URL if this lasts", pathMe, upstream.Describe(resp))
 	}
@@ -115,9 +115,9 @@ func (s *Service) Register(ctx context.Context, key *signer.Key) error {
 	for {
 		v := id.view()
 		switch {
-		case v.State == keystate.Confirmed:
+		case v.State == service.Confirmed:
 			return nil
-		case v.State == keystate.Revoked:
+		case v.State == service.Revoked:
 			return errors.New("the service has revoked the key")
 		case v.stalled, v.failures >= maxFailures:
 			return errors.New(v.Cause)

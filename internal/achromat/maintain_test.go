@@ -14,9 +14,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"sidesign/internal/keystate"
-	"sidesign/internal/problem"
 	"sidesign/internal/sandbox"
+	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 	"sidesign/signer"
 )
@@ -92,7 +91,7 @@ func (r *rig) heal() {
 func (r *rig) waiting() (pause, bool) {
 	for giveUp := time.After(time.Minute); ; {
 		v := r.current.Load().view()
-		if v.State == keystate.Confirmed {
+		if v.State == service.Confirmed {
 			return pause{}, false
 		}
 		select {
@@ -158,7 +157,7 @@ func TestEachRefusalIsWaitedOutForAsLongAsItCallsFor(t *testing.T) {
 			r := newRig(t, map[string]http.HandlerFunc{pathRegister: refuse(c.status, c.code)})
 			first, _ := r.waiting()
 			status, long := r.Status(), c.code == "REGISTRATION_LIMIT"
-			if status.Ready || !strings.Contains(status.Cause, c.code) || (status.State == keystate.Limited) != long {
+			if status.Ready || !strings.Contains(status.Cause, c.code) || (status.State == service.Limited) != long {
 				t.Errorf("status %+v", status)
 			}
 
@@ -200,7 +199,7 @@ func TestAnAbsentServiceIsRetriedSoonAndThenSteadily(t *testing.T) {
 		if i == 0 && p.length > 2*time.Second || p.length+checkTimeout > 30*time.Second || i > 5 && p.length < 10*time.Second {
 			t.Errorf("wait %d is %s", i, p.length)
 		}
-		if status := r.Status(); !status.Ready || status.State != keystate.Unconfirmed || status.Cause == "" {
+		if status := r.Status(); !status.Ready || status.State != service.Unconfirmed || status.Cause == "" {
 			t.Errorf("status %+v", status)
 		}
 		if i == 11 {
@@ -234,7 +233,7 @@ func TestAnUnsolvableChallengeIsRefusedAndRequestsDoNotWaitForIt(t *testing.T) {
 		r := newRig(t, map[string]http.HandlerFunc{pathChallenge: handler})
 		r.patience = time.Hour
 		r.waiting()
-		p := problem.From(r.request(), http.MethodGet)
+		p := service.ErrorFrom(r.request(), http.MethodGet)
 		if p.Code != "SIDESIGN_NOT_READY" || !strings.Contains(p.Message, cause) || p.RetryAfter < longWait || r.count(pathRegister) > 0 {
 			t.Errorf("got %+v after %d registrations", p, r.count(pathRegister))
 		}
@@ -255,7 +254,7 @@ func TestARequestGivesUpOnARegistrationThatDrags(t *testing.T) {
 	r := newRig(t, map[string]http.HandlerFunc{pathChallenge: refuse(http.StatusTooManyRequests, "RATE_LIMITED")})
 	r.patience = time.Millisecond
 	r.waiting()
-	if p := problem.From(r.request(), http.MethodGet); p.Status != http.StatusServiceUnavailable || !strings.Contains(p.Message, "RATE_LIMITED") {
+	if p := service.ErrorFrom(r.request(), http.MethodGet); p.Status != http.StatusServiceUnavailable || !strings.Contains(p.Message, "RATE_LIMITED") {
 		t.Errorf("got %+v", p)
 	}
 }

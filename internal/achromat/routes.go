@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/target"
 )
 
@@ -83,9 +83,9 @@ func (s *Service) permit(u *url.URL, route string, isClient bool) error {
 	}
 	switch {
 	case target.Under(path, "/api/v1/admin"), target.Under(path, "/api/v1/bounties"):
-		return problem.Forbidden("this Achromat route is privileged; to allow it, list it in SIDESIGN_ALLOWED_PATHS")
+		return service.Forbidden("this Achromat route is privileged; to allow it, list it in SIDESIGN_ALLOWED_PATHS")
 	case isClient && (target.Under(path, "/api") || strings.HasPrefix(target.Path(u), "/api/")):
-		return problem.Forbidden("clients may reach only recall, calibrate, agents/me, health, feed and search; " +
+		return service.Forbidden("clients may reach only recall, calibrate, agents/me, health, feed and search; " +
 			"to allow this route, list it in SIDESIGN_ALLOWED_PATHS")
 	}
 	return nil

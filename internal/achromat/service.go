@@ -14,8 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/call"
-	"sidesign/internal/keystate"
+	"sidesign/internal/service"
 	"sidesign/internal/target"
 	"sidesign/internal/upstream"
 	"sidesign/signer"
@@ -111,7 +110,7 @@ func (s *Service) Now() time.Time { return s.clock.now() }
 
 // Status describes the identity.
 type Status struct {
-	keystate.Status
+	service.KeyStatus
 	PublicKey          string  `json:"public_key"`
 	ClockOffsetSeconds float64 `json:"clock_offset_seconds"`
 
@@ -135,11 +134,11 @@ func (s *Service) Status() Status {
 
 // RoundTrip sends req, signed if its route calls for that.
 func (s *Service) RoundTrip(req *http.Request) (*http.Response, error) {
-	c, route := call.From(req.Context()), Route(target.Path(req.URL))
+	c, route := service.From(req.Context()), Route(target.Path(req.URL))
 	if err := s.permit(req.URL, route, c.Client != ""); err != nil {
 		return nil, err
 	}
-	msg := upstream.Message{Body: call.Body(req)}
+	msg := upstream.Message{Body: service.Body(req)}
 	if !isSigned(req, route) {
 		if route == routeRegister {
 			s.opts.Log.Warn("an agent is registering a key of its own: sidesign signs with its own key, " +

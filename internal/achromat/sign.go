@@ -7,8 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/keystate"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 )
 
@@ -55,7 +54,7 @@ func (s *Service) sendSigned(req *http.Request, msg upstream.Message) (*http.Res
 			}
 		case refusal == codeInactive:
 			id.revoked()
-		case seen.State == keystate.Revoked && resp.StatusCode == http.StatusOK:
+		case seen.State == service.Revoked && resp.StatusCode == http.StatusOK:
 			id.recheck()
 		}
 		return resp, nil
@@ -76,7 +75,7 @@ func (s *Service) await(ctx context.Context, seen *view, giveUp <-chan time.Time
 	if seen.stalled {
 		wait = seen.RetryAt.Sub(s.clock.raw())
 	}
-	return problem.NotReady("the Achromat key is not registered yet: "+seen.Cause, wait)
+	return service.NotReady("the Achromat key is not registered yet: "+seen.Cause, wait)
 }
 
 // exchange signs msg afresh for each call of send, and calls it once more when
@@ -101,7 +100,7 @@ func (id *identity) exchange(method string, msg upstream.Message, send func(upst
 		switch refusal := refusalIn(resp); {
 		case refusal == codeExpired && !expired:
 			expired = true
-		case refusal == codeReplayed && !replayed && problem.Repeatable(method):
+		case refusal == codeReplayed && !replayed && service.Repeatable(method):
 			replayed = true // net/http resent it below us, and the first copy ran.
 		default:
 			return resp, nil

@@ -18,8 +18,7 @@ import (
 	"sidesign/internal/achromat"
 	"sidesign/internal/fleet"
 	"sidesign/internal/guard"
-	"sidesign/internal/keystate"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 )
 
 //go:embed page
@@ -50,7 +49,7 @@ type Achromat struct {
 // AIgent is the bearer key's part of a [Status].
 type AIgent struct {
 	URL string `json:"url"`
-	keystate.Status
+	service.KeyStatus
 }
 
 // Options configure the handler.
@@ -105,7 +104,7 @@ func NewHandler(opts Options) http.Handler {
 			err = guard.CheckHost(r, opts.Addr, opts.AllowedHosts)
 		}
 		if err != nil {
-			p := problem.From(err, r.Method)
+			p := service.ErrorFrom(err, r.Method)
 			maps.Copy(header, p.Header())
 			w.WriteHeader(p.Status)
 			_, _ = w.Write(p.JSON())

@@ -3,7 +3,7 @@ package admin
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"sidesign/internal/keystate"
+	"sidesign/internal/service"
 )
 
 // A collector gives the status as metrics, so that the two cannot disagree.
@@ -32,9 +32,9 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	states := func(service string, current keystate.State) {
-		for _, state := range keystate.All() {
-			gauge(c.state, oneIf(state == current), service, string(state))
+	states := func(name string, current service.KeyState) {
+		for _, state := range service.KeyStates() {
+			gauge(c.state, oneIf(state == current), name, string(state))
 		}
 	}
 	status := c.status()

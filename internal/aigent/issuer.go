@@ -15,7 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/state"
 	"sidesign/internal/upstream"
 )
@@ -153,7 +153,7 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	})
 	resp, err := i.Client.Fetch(context.WithoutCancel(ctx), http.MethodPost, &url.URL{Path: pathKey}, upstream.Message{})
 	quiet()
-	if err != nil && !problem.From(err, http.MethodPost).MayHaveRun() {
+	if err != nil && !service.ErrorFrom(err, http.MethodPost).MayHaveRun() {
 		i.tidy()
 		return nil, err
 	}

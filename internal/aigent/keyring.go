@@ -8,8 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/keystate"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 )
 
 const causeRevoked = "AIgent Sphere refuses this key; get a new one with `sidesign rotate aigent`, " +
@@ -25,7 +24,7 @@ type keyring struct {
 
 	mu      sync.Mutex
 	key     *Key
-	status  keystate.Status
+	status  service.KeyStatus
 	pending chan struct{} // closed when the running obtain has ended; nil if there is none
 }
 
@@ -58,7 +57,7 @@ func (r *keyring) get(ctx context.Context) (*Key, error) {
 	if cause == "" {
 		cause = r.status.Cause
 	}
-	return nil, problem.NotReady("there is no AIgent key yet: "+cause, max(r.status.RetryAt.Sub(r.now()), 2*time.Second))
+	return nil, service.NotReady("there is no AIgent key yet: "+cause, max(r.status.RetryAt.Sub(r.now()), 2*time.Second))
 }
 
 func (r *keyring) fetch() {
@@ -77,11 +76,11 @@ func (r *keyring) fetch() {
 	if r.status.Cause != err.Error() {
 		r.log.Warn("cannot get an AIgent key", zap.Error(err))
 	}
-	r.status = keystate.Status{State: keystate.Absent, Cause: err.Error()}
+	r.status = service.KeyStatus{State: service.Absent, Cause: err.Error()}
 	if w, ok := errors.AsType[*wait](err); ok {
 		r.status.RetryAt = w.Until
 		if w.Limited {
-			r.status.State = keystate.Limited
+			r.status.State = service.Limited
 		}
 	}
 }
@@ -102,7 +101,7 @@ func (r *keyring) use(key *Key) {
 	if r.key != nil {
 		r.log.Info("switched to the new AIgent key")
 	}
-	r.key, r.status = key, keystate.Status{State: keystate.Unconfirmed}
+	r.key, r.status = key, service.KeyStatus{State: service.Unconfirmed}
 }
 
 // judged records whether the service accepted key. A refusal never leads to
@@ -113,9 +112,9 @@ func (r *keyring) judged(key *Key, accepted bool) {
 	switch {
 	case key != r.key:
 	case accepted:
-		r.status = keystate.Status{State: keystate.Confirmed}
-	case r.status.State != keystate.Revoked:
-		r.status = keystate.Status{State: keystate.Revoked, Cause: causeRevoked}
+		r.status = service.KeyStatus{State: service.Confirmed}
+	case r.status.State != service.Revoked:
+		r.status = service.KeyStatus{State: service.Revoked, Cause: causeRevoked}
 		r.log.Error(causeRevoked)
 	}
 }

@@ -3,15 +3,15 @@ package aigent
 import (
 	"net/http"
 
-	"sidesign/internal/call"
 	"sidesign/internal/mcp"
+	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 )
 
 // exchangeMCP relays a POST to the MCP endpoint. The service wants its key as a
 // tool argument, so calls get the key, and the agent is told of no such argument.
 func (s *Service) exchangeMCP(req *http.Request) (*http.Response, error) {
-	body := call.Body(req)
+	body := service.Body(req)
 	r, err := parseMCP(body, placeholderReply(req))
 	switch {
 	case err != nil:
@@ -43,7 +43,7 @@ func (s *Service) exchangeMCP(req *http.Request) (*http.Response, error) {
 		}
 		if key != nil {
 			for _, payload := range payloadsIn(data) {
-				s.note(call.From(req.Context()), key, payload)
+				s.note(service.From(req.Context()), key, payload)
 			}
 		}
 		return data
@@ -56,9 +56,9 @@ func (s *Service) exchangeMCP(req *http.Request) (*http.Response, error) {
 
 func (r *mcpRequest) answerAlone() *http.Response {
 	if len(r.answers) > 0 {
-		return call.Reply("proxy", mcp.Join(r.answers, r.batch))
+		return service.OldReply("proxy", mcp.Join(r.answers, r.batch))
 	}
-	resp := call.Reply("proxy", nil)
+	resp := service.OldReply("proxy", nil)
 	resp.StatusCode = http.StatusAccepted
 	resp.Header.Del("Content-Type")
 	return resp

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 )
 
 const (
@@ -31,7 +31,7 @@ func parseMCP(body, keyReply []byte) (*mcpRequest, error) {
 	for _, raw := range messages {
 		message, _ := mcp.ParseObject(raw)
 		if isAmbiguous(message) {
-			return nil, problem.BadRequest("the MCP message has duplicate keys that leave its tool or arguments in doubt; give each key once")
+			return nil, service.BadRequest("the MCP message has duplicate keys that leave its tool or arguments in doubt; give each key once")
 		}
 		method, params := message.Text("method"), message.Object("params")
 		r.listsTools = r.listsTools || method == "tools/list"

@@ -7,9 +7,8 @@ import (
 	"net/http"
 	"slices"
 
-	"sidesign/internal/call"
 	"sidesign/internal/mcp"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 )
 
@@ -43,7 +42,7 @@ func editStream(resp *http.Response, answers [][]byte, edit func([]byte) []byte)
 		var err error
 		if stream, err = gzip.NewReader(stream); err != nil {
 			_ = resp.Body.Close()
-			return nil, problem.Interrupted(http.MethodPost, "the service's event stream cannot be read: "+err.Error())
+			return nil, service.Interrupted(http.MethodPost, "the service's event stream cannot be read: "+err.Error())
 		}
 	}
 	resp.Body = struct {
@@ -71,6 +70,6 @@ func editWhole(resp *http.Response, answers [][]byte, edit func([]byte) []byte) 
 	}
 	if !bytes.Equal(edited, content) {
 		_ = resp.Body.Close()
-		call.SetContent(resp, edited)
+		service.SetContent(resp, edited)
 	}
 }

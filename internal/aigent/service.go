@@ -10,10 +10,8 @@ import (
 	"net/http"
 	"time"
 
-	"sidesign/internal/call"
-	"sidesign/internal/keystate"
 	"sidesign/internal/mcp"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/target"
 	"sidesign/internal/upstream"
 )
@@ -69,7 +67,7 @@ func New(ctx context.Context, client *upstream.Client, issuer *Issuer) *Service 
 		patience: 10 * time.Second,
 		now:      issuer.Now,
 		log:      issuer.Log,
-		status:   keystate.Status{State: keystate.Absent},
+		status:   service.KeyStatus{State: service.Absent},
 	}}
 }
 
@@ -80,7 +78,7 @@ func (s *Service) Use(key *Key) { s.keys.use(key) }
 func (s *Service) Wait() { s.keys.running.Wait() }
 
 // Status returns what is known now. It asks the service nothing.
-func (s *Service) Status() keystate.Status {
+func (s *Service) Status() service.KeyStatus {
 	s.keys.mu.Lock()
 	defer s.keys.mu.Unlock()
 	return s.keys.status
@@ -89,9 +87,9 @@ func (s *Service) Status() keystate.Status {
 // RoundTrip sends req, with the key if its route calls for that.
 func (s *Service) RoundTrip(req *http.Request) (*http.Response, error) {
 	// A client takes its token for the key, and may put it wherever it thinks a key goes.
-	if token := []byte(call.From(req.Context()).Token); len(token) > 0 && bytes.Contains(call.Body(req), token) {
+	if token := []byte(service.From(req.Context()).Token); len(token) > 0 && bytes.Contains(service.Body(req), token) {
 		req = req.WithContext(req.Context())
-		req.Body = call.NewBody(bytes.ReplaceAll(call.Body(req), token, []byte(placeholder)))
+		req.Body = service.NewBody(bytes.ReplaceAll(service.Body(req), token, []byte(placeholder)))
 	}
 	if req.Method == http.MethodPost {
 		// What could mint a key is recognised loosely, and what gets ours exactly.
@@ -99,14 +97,14 @@ func (s *Service) RoundTrip(req *http.Request) (*http.Response, error) {
 		case exact == pathNext:
 			return s.nextLesson(req)
 		case loose == pathKey:
-			return call.Reply("proxy", placeholderReply(req)), nil
+			return service.OldReply("proxy", placeholderReply(req)), nil
 		case Route(exact) == "mcp":
 			return s.exchangeMCP(req)
 		case loose == pathMCP:
-			return nil, problem.BadRequest("write the MCP endpoint's path as " + pathMCP)
+			return nil, service.BadRequest("write the MCP endpoint's path as " + pathMCP)
 		}
 	}
-	resp, err := s.client.Send(req, upstream.Message{Body: call.Body(req)})
+	resp, err := s.client.Send(req, upstream.Message{Body: service.Body(req)})
 	if err == nil && req.Header.Get("Last-Event-Id") != "" && upstream.IsEventStream(resp) {
 		// A resumed MCP stream carries the replies to earlier POSTs.
 		return editReply(resp, s.keys.held(), nil, func(data []byte) []byte { return editEach(data, hideKeyTools) })
@@ -119,18 +117,18 @@ func (s *Service) nextLesson(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	resp, err := s.client.Send(req, upstream.Message{Body: call.Body(req), Inspect: true, Credential: func(out *http.Request) {
+	resp, err := s.client.Send(req, upstream.Message{Body: service.Body(req), Inspect: true, Credential: func(out *http.Request) {
 		out.Header.Set("Authorization", "Bearer "+key.secret())
 	}})
 	if err != nil {
 		return nil, err
 	}
-	s.note(call.From(req.Context()), key, upstream.Content(resp))
+	s.note(service.From(req.Context()), key, upstream.Content(resp))
 	return editReply(resp, key, nil, func(data []byte) []byte { return data })
 }
 
 // note learns what it can from the service's answer to a request for a lesson.
-func (s *Service) note(c *call.Call, key *Key, payload []byte) {
+func (s *Service) note(c *service.OldCall, key *Key, payload []byte) {
 	code := upstream.CodeIn(payload)
 	c.Code = cmp.Or(code, c.Code)
 	if lesson, _ := mcp.ParseObject(payload); code == codeUnauthorized || lesson.Text("unit_sha256") != "" {
@@ -142,5 +140,5 @@ func (s *Service) note(c *call.Call, key *Key, payload []byte) {
 // signer gets its own token, because it will present this "key" as its bearer.
 func placeholderReply(req *http.Request) []byte {
 	return fmt.Appendf(nil, `{"key":%s,"note":"A placeholder: sidesign holds the real key, and puts it in this one's place."}`,
-		mcp.Quote(cmp.Or(call.From(req.Context()).Token, placeholder)))
+		mcp.Quote(cmp.Or(service.From(req.Context()).Token, placeholder)))
 }

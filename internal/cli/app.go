@@ -136,7 +136,7 @@ func (a *app) status() admin.Status {
 		status.Ready = status.Ready && status.Achromat.Ready
 	}
 	if a.aigent != nil {
-		status.AIgent = &admin.AIgent{URL: a.AIgentURL, Status: a.aigent.Status()}
+		status.AIgent = &admin.AIgent{URL: a.AIgentURL, KeyStatus: a.aigent.Status()}
 	}
 	return status
 }

@@ -16,7 +16,7 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"sidesign/config"
-	"sidesign/internal/keystate"
+	"sidesign/internal/service"
 )
 
 // demo plays an agent with no keys against the real proxy and the sandbox.
@@ -38,7 +38,7 @@ func (c *command) demo(ctx context.Context) error {
 		return err
 	}
 	defer a.stop(0)
-	for a.achromat.Status().State != keystate.Confirmed {
+	for a.achromat.Status().State != service.Confirmed {
 		if time.Sleep(5 * time.Millisecond); ctx.Err() != nil || time.Since(began) > time.Minute {
 			return errors.New("the demo's key did not get registered: " + a.achromat.Status().Cause)
 		}

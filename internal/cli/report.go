@@ -11,7 +11,7 @@ import (
 
 	"sidesign/internal/admin"
 	"sidesign/internal/fleet"
-	"sidesign/internal/keystate"
+	"sidesign/internal/service"
 )
 
 // printStatus writes a status for a person to read.
@@ -29,15 +29,15 @@ func printStatus(w io.Writer, status admin.Status) {
 	row(w, "sidesign", "%s on %s, %s", status.Version, status.Listen, readiness)
 
 	if a := status.Achromat; a != nil {
-		printKey(w, "Achromat", a.URL, a.Status.Status)
+		printKey(w, "Achromat", a.URL, a.KeyStatus)
 		row(w, "  key", "%s", a.PublicKey)
 		if a.Next != nil {
-			printKey(w, "  next key", a.Next.PublicKey, a.Next.Status)
+			printKey(w, "  next key", a.Next.PublicKey, a.Next.KeyStatus)
 		}
 		row(w, "  clock offset", "%+gs", a.ClockOffsetSeconds)
 	}
 	if a := status.AIgent; a != nil {
-		printKey(w, "AIgent Sphere", a.URL, a.Status)
+		printKey(w, "AIgent Sphere", a.URL, a.KeyStatus)
 	}
 	for _, name := range slices.Sorted(maps.Keys(status.ReloadErrors)) {
 		row(w, "not reloaded", "%s", status.ReloadErrors[name])
@@ -47,7 +47,7 @@ func printStatus(w io.Writer, status admin.Status) {
 	}
 }
 
-func printKey(w io.Writer, label, name string, status keystate.Status) {
+func printKey(w io.Writer, label, name string, status service.KeyStatus) {
 	row(w, label, "%s (%s)", status.State, name)
 	if status.Cause != "" {
 		row(w, "  cause", "%s", status.Cause)

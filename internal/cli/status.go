@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"sidesign/internal/admin"
-	"sidesign/internal/keystate"
+	"sidesign/internal/service"
 )
 
 func (c *command) status(ctx context.Context) error {
@@ -55,7 +55,7 @@ func (c *command) status(ctx context.Context) error {
 // other key, which is not fetched or tried until an agent needs it.
 func isConfirmed(status admin.Status) bool {
 	if status.Achromat != nil {
-		return status.Achromat.State == keystate.Confirmed
+		return status.Achromat.State == service.Confirmed
 	}
 	return status.AIgent != nil && status.AIgent.Cause == ""
 }

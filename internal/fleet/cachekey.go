@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"sidesign/internal/call"
+	"sidesign/internal/service"
 )
 
 // maxArgumentDepth is the service's limit. Deeper arguments are left for it to refuse.
@@ -37,7 +37,7 @@ func cacheKeyOf(identity string, req *http.Request) (digest, bool) {
 	if req.URL.RawQuery != "" { // None is documented, so there is no telling what one would change.
 		return digest{}, false
 	}
-	return cacheKey(identity, call.Body(req))
+	return cacheKey(identity, service.Body(req))
 }
 
 // cacheKey digests what the service matches a recall on. It gives up on any body

@@ -6,8 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"sidesign/internal/call"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 	"sidesign/signer"
 )
@@ -36,7 +35,7 @@ func (f *Fleet) recallShared(req *http.Request, identity *signer.Key, key digest
 		select {
 		case <-fl.landed:
 		case <-req.Context().Done():
-			return nil, problem.Unreachable("the request was given up while it waited for an identical recall")
+			return nil, service.Unreachable("the request was given up while it waited for an identical recall")
 		}
 		*wait -= fl.waited
 		if fl.entry != nil {
@@ -61,7 +60,7 @@ func (f *Fleet) lead(req *http.Request, identity *signer.Key, key digest, fl *fl
 		return f.reuse(fl.entry), nil
 	}
 	resp, fl.entry, err = f.ask(req, identity, key, wait)
-	fl.refused = err != nil && problem.From(err, req.Method).Status == http.StatusTooManyRequests
+	fl.refused = err != nil && service.ErrorFrom(err, req.Method).Status == http.StatusTooManyRequests
 	return resp, err
 }
 
@@ -83,9 +82,9 @@ func (f *Fleet) ask(req *http.Request, identity *signer.Key, key digest, wait *p
 	}
 	if err := upstream.Buffer(resp); err != nil {
 		if ctx.Err() != nil {
-			return nil, nil, problem.Timeout(req.Method, "Achromat did not finish its reply in time")
+			return nil, nil, service.Timeout(req.Method, "Achromat did not finish its reply in time")
 		}
-		return nil, nil, problem.Interrupted(req.Method, "Achromat's reply broke off: "+err.Error())
+		return nil, nil, service.Interrupted(req.Method, "Achromat's reply broke off: "+err.Error())
 	}
 	content := upstream.Content(resp)
 	f.countExhausted(content)
@@ -106,7 +105,7 @@ func (f *Fleet) ask(req *http.Request, identity *signer.Key, key digest, wait *p
 
 func (f *Fleet) reuse(e *entry) *http.Response {
 	f.cache.hits.Add(1)
-	resp := call.Reply("cache", e.content)
+	resp := service.OldReply("cache", e.content)
 	resp.Header.Set("Age", strconv.Itoa(int(max(f.opts.Now().Sub(e.stored), 0)/time.Second)))
 	return resp
 }

@@ -6,8 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"sidesign/internal/call"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 )
 
@@ -22,7 +21,7 @@ const (
 // forward sends req at its client's expense. The charge comes first, so that
 // requests in flight count, and is taken back if the service did not make it.
 func (f *Fleet) forward(req *http.Request, identity string, r route, wait *patience) (*http.Response, error) {
-	now, s, client := f.opts.Now(), f.shares(r), call.From(req.Context()).Client
+	now, s, client := f.opts.Now(), f.shares(r), service.From(req.Context()).Client
 	t := f.ledger.tally(windowAt(identity, r, now))
 	c := claim{shares: s, counter: counter{charged, f.replica, client}, now: now}
 	if err := f.charge(t, c, wait); err != nil {
@@ -50,7 +49,7 @@ func (f *Fleet) forward(req *http.Request, identity string, r route, wait *patie
 // wasFree reports whether a request ended before the service counted it.
 func wasFree(resp *http.Response, err error) bool {
 	if err != nil {
-		return !problem.From(err, http.MethodPost).MayHaveRun()
+		return !service.ErrorFrom(err, http.MethodPost).MayHaveRun()
 	}
 	switch resp.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests:
@@ -113,13 +112,13 @@ func (t *tally) charge(c claim) error {
 // judge needs the lock held.
 func (t *tally) judge(c claim) (room, error) {
 	if wait := t.pausedUntil().Sub(c.now); wait > 0 {
-		return room{}, problem.RateLimited(fmt.Sprintf(
+		return room{}, service.RateLimited(fmt.Sprintf(
 			"Achromat is taking no %s requests from this key for now; try again after Retry-After", t.route), wait)
 	}
 	client := c.counter.client
 	r := c.room(t.spent, client)
 	if !r.fits() {
-		return r, problem.RateLimited(fmt.Sprintf(
+		return r, service.RateLimited(fmt.Sprintf(
 			"client %s has no share left of this hour's %d %s requests, having made %d; try again after Retry-After",
 			client, c.limit, t.route, t.spent[client]), t.end().Sub(c.now))
 	}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"sidesign/internal/call"
+	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
@@ -297,7 +297,7 @@ func TestPastHoursAreForgotten(t *testing.T) {
 }
 
 func TestAPlainSidecarsRecallAllocatesOnlyToWatchTheReply(t *testing.T) {
-	key, resp := signer.GenerateKey(), call.Reply("", nil)
+	key, resp := signer.GenerateKey(), service.OldReply("", nil)
 	body := resp.Body
 	f, err := New(Options{
 		Next:     roundTripFunc(func(*http.Request) (*http.Response, error) { resp.Body = body; return resp, nil }),

@@ -19,9 +19,8 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"sidesign/internal/call"
 	"sidesign/internal/fleet/valkeytest"
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 	"sidesign/signer"
 )
@@ -114,7 +113,7 @@ func (r *rig) options(redisURL string, metrics prometheus.Registerer) Options {
 	limit := cmp.Or(r.settings.limit, 240)
 	opts := Options{
 		Next: roundTripFunc(func(req *http.Request) (*http.Response, error) {
-			return client.Send(req, upstream.Message{Body: call.Body(req)})
+			return client.Send(req, upstream.Message{Body: service.Body(req)})
 		}),
 		Identity:       r.identity.Load,
 		Now:            r.now,
@@ -235,8 +234,8 @@ func task(n int) string {
 }
 
 func request(ctx context.Context, client string, r route, body string) *http.Request {
-	req := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: "/api/v1/" + string(r)}, Header: http.Header{}, Body: call.NewBody([]byte(body))}
-	return req.WithContext(call.With(ctx, &call.Call{Client: client}))
+	req := &http.Request{Method: http.MethodPost, URL: &url.URL{Path: "/api/v1/" + string(r)}, Header: http.Header{}, Body: service.NewBody([]byte(body))}
+	return req.WithContext(service.With(ctx, &service.OldCall{Client: client}))
 }
 
 // An outcome is what an agent would be sent.
@@ -246,7 +245,7 @@ type outcome struct {
 	body   string
 }
 
-func (o outcome) source() string { return o.header.Get(problem.SourceHeader) }
+func (o outcome) source() string { return o.header.Get(service.SourceHeader) }
 
 func (o outcome) refused() bool {
 	return o.status == http.StatusTooManyRequests && o.source() == "proxy"
@@ -255,7 +254,7 @@ func (o outcome) refused() bool {
 func (f *replica) send(req *http.Request) outcome {
 	resp, err := f.RoundTrip(req)
 	if err != nil {
-		p := problem.From(err, req.Method)
+		p := service.ErrorFrom(err, req.Method)
 		return outcome{p.Status, p.Header(), string(p.JSON())}
 	}
 	defer resp.Body.Close()

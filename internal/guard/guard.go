@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 	"sidesign/internal/target"
 )
 
@@ -32,7 +32,7 @@ func CheckHost(r *http.Request, addr net.Addr, allowed []string) error {
 	if _, err := netip.ParseAddr(name); err == nil && !IsLoopback(addr) {
 		return nil // No DNS record can be behind an address.
 	}
-	return problem.Forbidden(fmt.Sprintf("the Host %.100q is not this listener's; use localhost, or list the name in SIDESIGN_ALLOWED_HOSTS", r.Host))
+	return service.Forbidden(fmt.Sprintf("the Host %.100q is not this listener's; use localhost, or list the name in SIDESIGN_ALLOWED_HOSTS", r.Host))
 }
 
 // CheckSite refuses a request that a browser sent on behalf of another site,
@@ -42,7 +42,7 @@ func CheckSite(r *http.Request) error {
 	if (site == "" || site == "same-origin" || site == "none") && (origin == "" || isOrigin(origin, r.Host)) {
 		return nil
 	}
-	return problem.Forbidden("a web page of another site may not call sidesign; call it from the agent's own process")
+	return service.Forbidden("a web page of another site may not call sidesign; call it from the agent's own process")
 }
 
 func isOrigin(origin, host string) bool {

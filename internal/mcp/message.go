@@ -3,9 +3,37 @@ package mcp
 import (
 	"encoding/json"
 	"fmt"
-
-	"sidesign/internal/problem"
 )
+
+// A Body is the JSON-RPC messages that one POST carries.
+type Body struct {
+	Messages []Message
+	Batch    bool
+
+	// Valid says that the body is JSON. If not, Messages has what could be read of
+	// its one message, which is enough to address an error to.
+	Valid bool
+}
+
+// A Message is one request, notification or reply.
+type Message struct {
+	Raw    []byte
+	Fields Object // nil unless it is an object
+}
+
+// ParseBody reads one message or a batch of them.
+func ParseBody(data []byte) *Body {
+	items, batch := Split(data)
+	b := &Body{Batch: batch, Valid: batch || items != nil}
+	if !b.Valid {
+		items = [][]byte{data}
+	}
+	for _, raw := range items {
+		fields, _ := ParseObject(raw)
+		b.Messages = append(b.Messages, Message{raw, fields})
+	}
+	return b
+}
 
 // Split returns the messages in a body, which is one message or a batch of
 // them. JSON that does not parse has none.
@@ -29,32 +57,23 @@ func Result(id, result []byte) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`, id, result)
 }
 
-// Failure reports e as a JSON-RPC error to each request in body, which may be cut
-// short. If it finds none, the one error has a null id and answered is false.
-func Failure(body []byte, e *problem.Error) (reply []byte, answered bool) {
-	messages, batch := ParseArray(body)
-	if !batch {
-		messages = [][]byte{body}
-	}
+// Fail answers each request in b with an error that has the given text and data.
+// If there is no request, the one error has a null id and answered is false.
+func (b *Body) Fail(text string, data []byte) (reply []byte, answered bool) {
 	var replies [][]byte
-	for _, message := range messages {
-		if o, _ := ParseObject(message); o.Get("id") != nil && o.Get("method") != nil {
-			replies = append(replies, failure(o.Get("id"), e))
+	for _, m := range b.Messages {
+		if id := m.Fields.Get("id"); id != nil && m.Fields.Get("method") != nil {
+			replies = append(replies, failure(id, text, data))
 		}
 	}
 	if len(replies) == 0 {
-		return failure([]byte("null"), e), false
+		return failure([]byte("null"), text, data), false
 	}
-	return Join(replies, batch), true
+	return Join(replies, b.Batch), true
 }
 
-func failure(id []byte, e *problem.Error) []byte {
+func failure(id []byte, text string, data []byte) []byte {
 	// Clients take -32000 and its neighbours to mean that the connection is lost.
 	const internalError = -32603
-	var retryAfter string
-	if seconds := e.Header().Get("Retry-After"); seconds != "" {
-		retryAfter = `,"retry_after":` + seconds
-	}
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s,"data":{"code":%s,"retryable":%t%s}}}`,
-		id, internalError, Quote(e.Message), Quote(e.Code), e.Retryable, retryAfter)
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s,"data":%s}}`, id, internalError, Quote(text), data)
 }

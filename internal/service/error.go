@@ -1,13 +1,9 @@
-// Package problem defines the errors that sidesign itself answers with. Their
-// statuses and codes are part of the product's interface.
-package problem
+package service
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"time"
 )
 
@@ -20,8 +16,9 @@ const (
 	codeTimeout     = "SIDESIGN_UPSTREAM_TIMEOUT"
 )
 
-// An Error is a failure to report to an agent. Message says what happened and
-// what to do, and never holds a key, a token, a body or a query.
+// An Error is a failure that sidesign itself reports to an agent. Its status and
+// code are part of the product's interface. Message says what happened and what
+// to do, and never holds a key, a token, a body or a query.
 type Error struct {
 	Status     int
 	Code       string
@@ -35,9 +32,9 @@ func (e *Error) Error() string { return e.Message }
 // MayHaveRun reports whether the request may have reached a service's handler.
 func (e *Error) MayHaveRun() bool { return e.Code == codeInterrupted || e.Code == codeTimeout }
 
-// From returns the Error in err's chain. Any other error is taken to have
+// ErrorFrom returns the Error in err's chain. Any other error is taken to have
 // interrupted a request with the given method, which is the safe assumption.
-func From(err error, method string) *Error {
+func ErrorFrom(err error, method string) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
 	}
@@ -109,23 +106,3 @@ func unanswered(status int, code, method, cause string) *Error {
 
 // Repeatable reports whether a request that may have run can be sent again.
 func Repeatable(method string) bool { return method == http.MethodGet || method == http.MethodHead }
-
-// JSON returns the error in the shape that clients of either service can read.
-func (e *Error) JSON() []byte {
-	body, _ := json.Marshal(struct { // Strings and booleans always marshal.
-		Success   bool   `json:"success"`
-		Error     string `json:"error"`
-		Code      string `json:"code"`
-		Retryable bool   `json:"retryable"`
-	}{Error: e.Message, Code: e.Code, Retryable: e.Retryable})
-	return append(body, '\n')
-}
-
-// Header returns the headers that go with the error.
-func (e *Error) Header() http.Header {
-	h := http.Header{"Content-Type": {"application/json"}, "X-Content-Type-Options": {"nosniff"}, SourceHeader: {"proxy"}}
-	if e.RetryAfter > 0 {
-		h.Set("Retry-After", strconv.Itoa(int((e.RetryAfter+time.Second-1)/time.Second)))
-	}
-	return h
-}

@@ -1,27 +1,49 @@
-// Package keystate names what sidesign knows about a key's standing with its service.
-package keystate
+package service
 
 import "time"
 
-// A State is one word for a key's standing.
-type State string
+// A KeyState is one word for a key's standing.
+type KeyState string
 
 // The states, as they appear in the status and the metrics.
 const (
-	Absent      State = "absent"      // There is no key, and none has been needed. AIgent Sphere only.
-	Unconfirmed State = "unconfirmed" // The service has not said either way.
-	Confirmed   State = "confirmed"   // The service accepts the key.
-	Registering State = "registering" // The service has no key of ours, and we are seeing to it.
-	Limited     State = "limited"     // The network's allowance of new keys is spent.
-	Revoked     State = "revoked"     // The service refuses the key. Only an operator replaces it.
+	Absent      KeyState = "absent"      // There is no key, and none has been needed. AIgent Sphere only.
+	Unconfirmed KeyState = "unconfirmed" // The service has not said either way.
+	Confirmed   KeyState = "confirmed"   // The service accepts the key.
+	Registering KeyState = "registering" // The service has no key of ours, and we are seeing to it.
+	Limited     KeyState = "limited"     // The network's allowance of new keys is spent.
+	Revoked     KeyState = "revoked"     // The service refuses the key. Only an operator replaces it.
 )
 
-// All returns every State.
-func All() []State { return []State{Absent, Unconfirmed, Confirmed, Registering, Limited, Revoked} }
+// KeyStates returns every KeyState.
+func KeyStates() []KeyState {
+	return []KeyState{Absent, Unconfirmed, Confirmed, Registering, Limited, Revoked}
+}
 
-// A Status is a State and, if all is not well, why and until when.
-type Status struct {
-	State   State     `json:"state"`
+// A KeyStatus is a KeyState and, if all is not well, why and until when.
+type KeyStatus struct {
+	State   KeyState  `json:"state"`
 	Cause   string    `json:"cause,omitempty"`
 	RetryAt time.Time `json:"retry_at,omitzero"`
+}
+
+// A KeyHolder keeps a service's credential.
+type KeyHolder interface {
+	// Status returns what is known now. It asks the service nothing.
+	Status() Status
+}
+
+// A Status is what a [KeyHolder] knows, as /status shows it.
+type Status struct {
+	KeyStatus
+
+	// PublicKey and ClockOffsetSeconds are set by a service that signs.
+	PublicKey          string   `json:"public_key,omitempty"`
+	ClockOffsetSeconds *float64 `json:"clock_offset_seconds,omitempty"`
+
+	// Next is a new key that has yet to be confirmed.
+	Next *Status `json:"next,omitempty"`
+
+	// Ready says that the key gives no reason to keep traffic away.
+	Ready bool `json:"-"`
 }

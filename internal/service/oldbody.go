@@ -1,12 +1,10 @@
-package call
+package service
 
 import (
 	"bytes"
 	"io"
 	"net/http"
 	"strconv"
-
-	"sidesign/internal/problem"
 )
 
 // body is a request body that is already in memory.
@@ -35,11 +33,11 @@ func Body(req *http.Request) []byte {
 
 // Reply returns a 200 JSON reply that sidesign gives in a service's place.
 // The source is the value of its Sidesign-Source header.
-func Reply(source string, content []byte) *http.Response {
+func OldReply(source string, content []byte) *http.Response {
 	resp := &http.Response{StatusCode: http.StatusOK, Header: http.Header{
-		"Content-Type":       {"application/json"},
-		"Cache-Control":      {"no-store"},
-		problem.SourceHeader: {source},
+		"Content-Type":  {"application/json"},
+		"Cache-Control": {"no-store"},
+		SourceHeader:    {source},
 	}}
 	SetContent(resp, content)
 	return resp

@@ -1,14 +1,12 @@
-// Package call holds what the proxy and the services behind it share about one
-// request, beyond what an [http.Request] can say.
-package call
+package service
 
 import (
 	"context"
 )
 
-// A Call travels in a request's context. It belongs to the goroutine that
+// A OldCall travels in a request's context. It belongs to the goroutine that
 // serves the request: work that outlives the request must use a copy.
-type Call struct {
+type OldCall struct {
 	// Client and Token identify the caller. They are empty without a clients file.
 	Client, Token string
 
@@ -27,14 +25,14 @@ type Audit struct {
 type contextKey struct{}
 
 // With returns a context that carries c.
-func With(ctx context.Context, c *Call) context.Context {
+func With(ctx context.Context, c *OldCall) context.Context {
 	return context.WithValue(ctx, contextKey{}, c)
 }
 
-// From returns the Call in ctx, or an empty one that nobody will read.
-func From(ctx context.Context) *Call {
-	if c, ok := ctx.Value(contextKey{}).(*Call); ok {
+// From returns the OldCall in ctx, or an empty one that nobody will read.
+func From(ctx context.Context) *OldCall {
+	if c, ok := ctx.Value(contextKey{}).(*OldCall); ok {
 		return c
 	}
-	return new(Call)
+	return new(OldCall)
 }

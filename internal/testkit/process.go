@@ -22,7 +22,7 @@ import (
 
 	"sidesign/internal/admin"
 	_ "sidesign/internal/cli" // so that go test's cache notices any change to the program
-	"sidesign/internal/keystate"
+	"sidesign/internal/service"
 )
 
 const binaryVariable = "TESTKIT_BINARY"
@@ -37,7 +37,7 @@ func Main(m *testing.M) {
 	_ = os.Chmod(dir, 0o755) // Some tests run it as another user.
 	_ = os.Setenv(binaryVariable, binary)
 	code := 1
-	if out, err := exec.Command("go", "build", fmt.Sprint("-race=", Race()), "-o", binary, "sidesign").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-ldflags=-w", fmt.Sprint("-race=", Race()), "-o", binary, "sidesign").CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "cannot build sidesign: %v\n%s", err, out)
 	} else {
 		code = m.Run()
@@ -236,7 +236,7 @@ func (p *Process) Metrics() string {
 }
 
 // WaitForState waits until the Achromat identity is in the given state.
-func (p *Process) WaitForState(state keystate.State) *Process {
+func (p *Process) WaitForState(state service.KeyState) *Process {
 	p.t.Helper()
 	Eventually(p.t, "the identity to be "+string(state), func() bool { return p.Status().Achromat.State == state })
 	return p

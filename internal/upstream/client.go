@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/problem"
+	"sidesign/internal/service"
 )
 
 // maxAttempts bounds how often a request that provably did not run is offered again.
@@ -47,7 +47,7 @@ type Message struct {
 }
 
 // Send sends req's method, target and headers with msg to the service. The
-// error is always a [*problem.Error]. The request's context must end some time,
+// error is always a [*service.Error]. The request's context must end some time,
 // since that is what releases the attempt's own.
 func (c *Client) Send(req *http.Request, msg Message) (*http.Response, error) {
 	ctx, cancel := context.WithCancelCause(req.Context())
@@ -55,7 +55,7 @@ func (c *Client) Send(req *http.Request, msg Message) (*http.Response, error) {
 	defer timer.Stop()
 
 	for n := 1; ; n++ {
-		a := attempt{cancel: cancel, unprotected: len(msg.Body) == 0 && !problem.Repeatable(req.Method)}
+		a := attempt{cancel: cancel, unprotected: len(msg.Body) == 0 && !service.Repeatable(req.Method)}
 		resp, err := c.roundTrip(c.prepare(a.watch(ctx), req, msg), msg.Inspect)
 		if err == nil {
 			return resp, nil
@@ -104,16 +104,16 @@ func (c *Client) roundTrip(out *http.Request, inspect bool) (*http.Response, err
 	return resp, nil
 }
 
-func (c *Client) explain(method string, err error, mayHaveRun bool) *problem.Error {
+func (c *Client) explain(method string, err error, mayHaveRun bool) *service.Error {
 	switch {
 	case !mayHaveRun:
-		return problem.Unreachable(fmt.Sprintf("cannot reach %s: %v", c.origin.Host, err))
+		return service.Unreachable(fmt.Sprintf("cannot reach %s: %v", c.origin.Host, err))
 	case errors.Is(err, context.DeadlineExceeded):
-		return problem.Timeout(method, c.origin.Host+" did not answer in time")
+		return service.Timeout(method, c.origin.Host+" did not answer in time")
 	default:
 		// net/http quotes the malformed part of a reply, which can hold a secret.
 		cause, _, _ := strings.Cut(err.Error(), `"`)
-		return problem.Interrupted(method, fmt.Sprintf("the exchange with %s broke off: %s", c.origin.Host, strings.TrimRight(cause, ":= ")))
+		return service.Interrupted(method, fmt.Sprintf("the exchange with %s broke off: %s", c.origin.Host, strings.TrimRight(cause, ":= ")))
 	}
 }
 

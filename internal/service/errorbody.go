@@ -1,0 +1,44 @@
+package service
+
+import (
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"time"
+
+	"sidesign/internal/mcp"
+)
+
+// JSON returns the error in the shape that clients of either service can read.
+func (e *Error) JSON() []byte {
+	body, _ := json.Marshal(struct { // Strings and booleans always marshal.
+		Success   bool   `json:"success"`
+		Error     string `json:"error"`
+		Code      string `json:"code"`
+		Retryable bool   `json:"retryable"`
+	}{Error: e.Message, Code: e.Code, Retryable: e.Retryable})
+	return append(body, '\n')
+}
+
+// JSONRPC returns the error as the answer to each request in body. If there is
+// none, answered is false.
+func (e *Error) JSONRPC(body *mcp.Body) (reply []byte, answered bool) {
+	data, _ := json.Marshal(struct { // Strings, booleans and numbers always marshal.
+		Code       string `json:"code"`
+		Retryable  bool   `json:"retryable"`
+		RetryAfter int    `json:"retry_after,omitempty"`
+	}{e.Code, e.Retryable, Seconds(e.RetryAfter)})
+	return body.Fail(e.Message, data)
+}
+
+// Header returns the headers that go with the error.
+func (e *Error) Header() http.Header {
+	h := http.Header{"Content-Type": {"application/json"}, "X-Content-Type-Options": {"nosniff"}, SourceHeader: {string(FromProxy)}}
+	if e.RetryAfter > 0 {
+		h.Set("Retry-After", strconv.Itoa(Seconds(e.RetryAfter)))
+	}
+	return h
+}
+
+// Seconds returns a wait as Retry-After gives it: rounded up, and never negative.
+func Seconds(wait time.Duration) int { return int((max(wait, 0) + time.Second - 1) / time.Second) }

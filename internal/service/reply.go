@@ -1,0 +1,148 @@
+package service
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// MaxContent is the most of a reply that sidesign holds in memory, before and
+// after decompression. A longer reply is relayed but not understood.
+const MaxContent = 1 << 20
+
+// A Reply is a response on its way back to an agent, with what the steps have
+// learned of it.
+type Reply struct {
+	*http.Response
+
+	// Content is the whole body, decompressed, once [Reply.Buffer] has read it.
+	// It stays nil for a body that is too long or cannot be decoded.
+	Content []byte
+
+	// Code is the error code that the reply carries, if any.
+	Code string
+
+	// SignedBy is the public key that signed the request, if one did.
+	SignedBy string
+
+	// Verdict and ReceiptID are those of a calibration.
+	Verdict, ReceiptID string
+
+	buffered bool
+}
+
+// A Source is who made a reply.
+type Source string
+
+// The sources. The last two are also the values of [SourceHeader].
+const (
+	FromService Source = "service"
+	FromProxy   Source = "proxy"
+	FromCache   Source = "cache"
+)
+
+// OwnReply returns a 200 JSON reply that sidesign gives in a service's place.
+func OwnReply(source Source, content []byte) *Reply {
+	r := &Reply{Response: &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Header: http.Header{
+		"Content-Type":  {"application/json"},
+		"Cache-Control": {"no-store"},
+		SourceHeader:    {string(source)},
+	}}}
+	r.SetContent(content)
+	return r
+}
+
+// Source returns who made the reply.
+func (r *Reply) Source() Source {
+	if source := Source(r.Header.Get(SourceHeader)); source == FromProxy || source == FromCache {
+		return source
+	}
+	return FromService
+}
+
+// SetContent closes the body, and puts content, unencoded, in its place.
+func (r *Reply) SetContent(content []byte) {
+	_ = r.Body.Close()
+	r.Body, r.ContentLength = io.NopCloser(bytes.NewReader(content)), int64(len(content))
+	r.Content, r.buffered = content, true
+	r.Header.Set("Content-Length", strconv.Itoa(len(content)))
+	r.Header.Del("Content-Encoding")
+}
+
+// Buffer reads the body ahead to set Content and Code, and leaves it to be read
+// again from the start, byte for byte. On error the body is closed.
+func (r *Reply) Buffer() error {
+	if r.buffered {
+		return nil
+	}
+	raw, err := io.ReadAll(io.LimitReader(r.Body, MaxContent+1))
+	if err != nil {
+		_ = r.Body.Close()
+		return err
+	}
+	r.Body = struct {
+		io.Reader
+		io.Closer
+	}{io.MultiReader(bytes.NewReader(raw), r.Body), r.Body}
+	r.Content, r.buffered = r.decode(raw), true
+	r.Code = CodeIn(r.Content)
+	return nil
+}
+
+func (r *Reply) decode(raw []byte) []byte {
+	if r.IsGzip() {
+		unzipped, err := gzip.NewReader(bytes.NewReader(raw))
+		if err != nil {
+			return nil
+		}
+		if raw, err = io.ReadAll(io.LimitReader(unzipped, MaxContent+1)); err != nil {
+			return nil
+		}
+	}
+	if len(raw) > MaxContent {
+		return nil
+	}
+	return raw
+}
+
+// CodeIn returns the error code in a JSON object from either service, or "".
+// Codes end up in logs and metrics, so anything not shaped like one is "".
+func CodeIn(content []byte) string {
+	if !bytes.Contains(content, []byte(`"code"`)) { // Spares nearly every success the parser.
+		return ""
+	}
+	var reply struct {
+		Code string `json:"code"`
+	}
+	if json.Unmarshal(content, &reply) != nil || len(reply.Code) > 48 ||
+		strings.Trim(reply.Code, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != "" {
+		return ""
+	}
+	return reply.Code
+}
+
+// Describe names a buffered reply by its status and code. It quotes nothing
+// else, since a reply can hold a secret.
+func (r *Reply) Describe() string {
+	return strings.TrimSpace("HTTP " + strconv.Itoa(r.StatusCode) + " " + r.Code)
+}
+
+// RetryAfter returns the wait that the reply asks for, up to a day, or zero.
+func (r *Reply) RetryAfter() time.Duration {
+	seconds, _ := strconv.Atoi(r.Header.Get("Retry-After"))
+	return time.Duration(min(max(seconds, 0), 24*60*60)) * time.Second
+}
+
+// IsEventStream reports whether the body is a stream of server-sent events.
+func (r *Reply) IsEventStream() bool {
+	mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";")
+	return strings.EqualFold(strings.TrimSpace(mediaType), "text/event-stream")
+}
+
+// IsGzip reports whether the body is compressed. No other coding is offered to the services.
+func (r *Reply) IsGzip() bool { return strings.EqualFold(r.Header.Get("Content-Encoding"), "gzip") }

@@ -1,0 +1,38 @@
+package service
+
+// A Route is what a service makes of a request's method and path.
+type Route struct {
+	// Name labels the route in the metrics. It comes from a small fixed set.
+	Name string
+
+	Kind Kind
+
+	// Keyed says that the service wants its credential here.
+	Keyed bool
+
+	// Access says who may use the route, and Refusal is what the others are told.
+	Access  Access
+	Refusal string
+}
+
+// A Kind marks the routes that some step treats apart from the rest.
+type Kind string
+
+// The kinds of route. All but Plain are POSTs.
+const (
+	Plain     Kind = ""
+	Recall    Kind = "recall"    // asks for a lesson about a [Call]
+	Calibrate Kind = "calibrate" // asks for a verdict on a [Call]
+	Lesson    Kind = "lesson"    // takes a lesson from a daily budget
+	MCP       Kind = "mcp"       // carries JSON-RPC, so errors must have that shape
+)
+
+// Access is who may use a route.
+type Access int
+
+// The levels of access.
+const (
+	Everyone  Access = iota
+	NoClients        // only the agents of a sidesign that is not shared
+	Nobody
+)

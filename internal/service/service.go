@@ -1,0 +1,93 @@
+// Package service holds what the steps of the chain and the services at its end share.
+//
+// A [Request] is an agent's call, understood once: who makes it, where it goes and
+// what it says. It passes each [Step] of a [Chain] in turn, and then the Transport
+// of its [Service], which adds the credential. What comes back is a [Reply], or
+// an [Error] that sidesign answers with in the service's place.
+package service
+
+import (
+	"net/url"
+	"slices"
+	"strings"
+
+	"sidesign/internal/target"
+)
+
+// A Service is somewhere that requests can go. It is all that the rest of the
+// program knows of that place: its protocol stays in the package that makes the value.
+type Service struct {
+	// Name labels the service, and /NAME/… reaches it less that prefix.
+	Name string
+
+	// Title is what people call it.
+	Title string
+
+	// Hosts reach it through the forward proxy, as do Origin's host and port.
+	Hosts []string
+
+	// Paths reach it as they are. One that ends in a slash stands for all below it.
+	Paths []string
+
+	// Route classifies a request whose target is in normal form.
+	Route func(method string, target *url.URL) Route
+
+	// ParseCall reads the body of a request whose route is [Recall] or [Calibrate].
+	// A service that has no such route leaves it nil.
+	ParseCall func(body []byte) Call
+
+	// Origin is where Transport sends requests. It is nil while the service is off.
+	Origin *url.URL
+
+	// Transport adds the credential and sends the request. It is nil while the service is off.
+	Transport Handler
+
+	// Key reports on the credential. It is nil unless this process holds one.
+	Key KeyHolder
+}
+
+// On reports whether requests can be sent to the service.
+func (s *Service) On() bool { return s.Transport != nil }
+
+// A List is the services of one process. The last gets the paths that none claims.
+type List []*Service
+
+// Named returns the service with the given name, or nil.
+func (l List) Named(name string) *Service {
+	for _, s := range l {
+		if s.Name == name {
+			return s
+		}
+	}
+	return nil
+}
+
+// ForPath returns the service that a path in normal form belongs to, and the
+// path to send it.
+func (l List) ForPath(path string) (*Service, string) {
+	first, rest, _ := strings.Cut(path[1:], "/")
+	for _, s := range l {
+		if first == s.Name {
+			return s, "/" + rest
+		}
+		if slices.ContainsFunc(s.Paths, func(p string) bool {
+			return p == path || strings.HasSuffix(p, "/") && strings.HasPrefix(path, p)
+		}) {
+			return s, path
+		}
+	}
+	return l[len(l)-1], path
+}
+
+// Hosts returns every host name that leads to one of the services, in order.
+func (l List) Hosts() []string {
+	var hosts []string
+	for _, s := range l {
+		hosts = append(hosts, s.Hosts...)
+		if s.Origin != nil {
+			hosts = append(hosts, target.Hostname(s.Origin.Host))
+		}
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
