@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
@@ -31,9 +32,13 @@ func (a *Authority) WriteBundle(path, rootsFile string, extraFiles ...string) er
 		data, _ := os.ReadFile(file)
 		roots = append(roots, certificatesIn(data)...)
 	}
+	var ours [][]byte
+	for _, root := range a.roots {
+		ours = append(ours, root.Raw)
+	}
 	var content []byte
 	seen := map[string]bool{}
-	for _, der := range append([][]byte{a.pair.Leaf.Raw}, roots...) {
+	for _, der := range slices.Concat(ours, roots) {
 		if !seen[string(der)] {
 			seen[string(der)] = true
 			content = append(content, encodeCertificate(der)...)

@@ -1,6 +1,7 @@
 // Package ca is the certificate authority with which the forward proxy answers
-// for the services' hosts. Each installation has its own, and its certificate
-// is name-constrained, so that even a stolen key can vouch for no other host.
+// for the services' hosts. Each installation has its own key, whose root
+// certificates are name-constrained, so that even a stolen key can vouch for no
+// other host. roots.go says why there can be more than one.
 package ca
 
 import (
@@ -40,9 +41,10 @@ const (
 
 // An Authority issues certificates for the hosts that it was made for.
 type Authority struct {
-	dir  state.Dir
-	pair tls.Certificate
-	now  func() time.Time
+	dir   state.Dir
+	key   *ecdsa.PrivateKey
+	roots []*x509.Certificate // The stored root is first, and the derived ones follow.
+	now   func() time.Time
 
 	mu     sync.Mutex
 	leaves map[string]*tls.Certificate
@@ -50,6 +52,7 @@ type Authority struct {
 
 // Open returns the state directory's CA, first making it for hosts if there is
 // none. The certificate is derived from the key, so deleting it renews the CA.
+// A file that exists is never changed. Hosts are lower-case names or IP addresses.
 func Open(dir state.Dir, hosts []string, now func() time.Time) (*Authority, error) {
 	keyPEM, err := dir.ReadOrCreate(KeyFile, func() ([]byte, error) {
 		if _, err := os.Stat(dir.Path(CertFile)); err == nil {
@@ -67,13 +70,17 @@ func Open(dir state.Dir, hosts []string, now func() time.Time) (*Authority, erro
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the CA key %s: %w; restore it, or move it and %s away to start a new CA", dir.Path(KeyFile), err, CertFile)
 	}
-	certPEM, err := dir.ReadOrCreate(CertFile, func() ([]byte, error) { return selfSign(key, hosts, now()) })
+	certPEM, err := dir.ReadOrCreate(CertFile, func() ([]byte, error) { return newCertFile(key, hosts, now()) })
 	if err != nil {
 		return nil, err
 	}
-	a := &Authority{dir: dir, now: now, leaves: map[string]*tls.Certificate{}}
-	if a.pair, err = tls.X509KeyPair(textfile.Clean(certPEM), textfile.Clean(keyPEM)); err != nil {
+	a := &Authority{dir: dir, key: key, now: now, leaves: map[string]*tls.Certificate{}}
+	stored, err := tls.X509KeyPair(textfile.Clean(certPEM), textfile.Clean(keyPEM))
+	if err != nil {
 		return nil, fmt.Errorf("cannot use the CA certificate: %w; %s", err, a.howToRenew())
+	}
+	if a.roots, err = withDerivedRoots(key, stored.Leaf, hosts); err != nil {
+		return nil, err
 	}
 	return a, nil
 }
@@ -97,39 +104,6 @@ func parseKey(data []byte) (*ecdsa.PrivateKey, error) {
 	return nil, errors.New("it is not an ECDSA key in PKCS#8 PEM")
 }
 
-func selfSign(key *ecdsa.PrivateKey, hosts []string, now time.Time) ([]byte, error) {
-	cert := &x509.Certificate{
-		// Clients look up issuers by name, and may trust several installations.
-		Subject:   pkix.Name{CommonName: "sidesign CA " + rand.Text()[:8]},
-		NotBefore: now.Add(-backdate), NotAfter: now.Add(caLifetime),
-		IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
-		KeyUsage:                    x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
-		ExtKeyUsage:                 []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-		PermittedDNSDomainsCritical: true,
-	}
-	for _, host := range hosts {
-		if ip := net.ParseIP(host); ip != nil {
-			if v4 := ip.To4(); v4 != nil {
-				ip = v4
-			}
-			cert.PermittedIPRanges = append(cert.PermittedIPRanges, &net.IPNet{IP: ip, Mask: net.CIDRMask(8*len(ip), 8*len(ip))})
-			continue
-		}
-		// Permitting a name permits all below it, unless they are excluded again.
-		cert.PermittedDNSDomains = append(cert.PermittedDNSDomains, host)
-		if !slices.ContainsFunc(hosts, func(other string) bool { return strings.HasSuffix(other, "."+host) }) {
-			cert.ExcludedDNSDomains = append(cert.ExcludedDNSDomains, "."+host)
-		}
-	}
-	if cert.PermittedIPRanges == nil { // A kind of name that no constraint mentions is unconstrained.
-		cert.ExcludedIPRanges = []*net.IPNet{
-			{IP: net.IPv4zero.To4(), Mask: net.CIDRMask(0, 32)}, {IP: net.IPv6zero, Mask: net.CIDRMask(0, 128)},
-		}
-	}
-	der, err := x509.CreateCertificate(rand.Reader, cert, cert, key.Public(), key)
-	return encodeCertificate(der), err
-}
-
 func encodeCertificate(der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 }
@@ -139,22 +113,30 @@ func (a *Authority) howToRenew() string {
 		"and restart sidesign and its agents", a.dir.Path(CertFile))
 }
 
-// Check says so if the CA was made for other hosts than these, or is about to expire.
+// Check says so if the CA was made for other hosts than these, can vouch for
+// their subdomains, or is about to expire.
 func (a *Authority) Check(hosts []string) error {
 	if made := a.hosts(); !slices.Equal(made, slices.Sorted(slices.Values(hosts))) {
 		return fmt.Errorf("the CA was made for %s, but the configured hosts are %s; %s",
 			strings.Join(made, ", "), strings.Join(hosts, ", "), a.howToRenew())
 	}
-	if expiry := a.pair.Leaf.NotAfter; a.now().Add(leafLifetime).After(expiry) {
+	stored := a.roots[0]
+	// An earlier release left a host open like this if another host lay below it.
+	for _, host := range stored.PermittedDNSDomains {
+		if !slices.Contains(stored.ExcludedDNSDomains, "."+host) {
+			return fmt.Errorf("the CA can vouch for every subdomain of %s, which it has no need to; %s", host, a.howToRenew())
+		}
+	}
+	if expiry := stored.NotAfter; a.now().Add(leafLifetime).After(expiry) {
 		return fmt.Errorf("the CA's life ends on %s; %s", expiry.Format(time.DateOnly), a.howToRenew())
 	}
 	return nil
 }
 
 func (a *Authority) hosts() []string {
-	hosts := slices.Clone(a.pair.Leaf.PermittedDNSDomains)
-	for _, network := range a.pair.Leaf.PermittedIPRanges {
-		hosts = append(hosts, network.IP.String())
+	var hosts []string
+	for _, root := range a.roots {
+		hosts = append(hosts, hostsOf(root)...)
 	}
 	slices.Sort(hosts)
 	return hosts
@@ -168,7 +150,8 @@ func (a *Authority) Certificate(host string) (*tls.Certificate, error) {
 	if leaf := a.leaves[host]; leaf != nil && now.Add(leafLifetime/2).Before(leaf.Leaf.NotAfter) {
 		return leaf, nil
 	}
-	if !slices.Contains(a.hosts(), host) {
+	issuer := slices.IndexFunc(a.roots, func(root *x509.Certificate) bool { return slices.Contains(hostsOf(root), host) })
+	if issuer < 0 {
 		return nil, fmt.Errorf("sidesign's CA was not made for %s; %s", host, a.howToRenew())
 	}
 
@@ -188,7 +171,7 @@ func (a *Authority) Certificate(host string) (*tls.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, a.pair.Leaf, key.Public(), a.pair.PrivateKey)
+	der, err := x509.CreateCertificate(rand.Reader, template, a.roots[issuer], key.Public(), a.key)
 	if err != nil {
 		return nil, err
 	}

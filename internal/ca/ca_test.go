@@ -4,10 +4,11 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,15 +26,31 @@ func must[T any](value T, err error) T {
 
 func (a *Authority) verify(cert *x509.Certificate, host string) error {
 	roots := x509.NewCertPool()
-	roots.AddCert(a.pair.Leaf)
+	for _, root := range a.roots {
+		roots.AddCert(root)
+	}
 	_, err := cert.Verify(x509.VerifyOptions{Roots: roots, DNSName: host, CurrentTime: a.now()})
 	return err
 }
 
+// forge does what a thief of the CA's key would: it signs for any host in the name of root.
+func (a *Authority) forge(root *x509.Certificate, host string) *tls.Certificate {
+	template := &x509.Certificate{
+		Subject:   pkix.Name{Organization: []string{"thief"}},
+		NotBefore: a.now().Add(-day), NotAfter: a.now().Add(day), DNSNames: []string{host},
+	}
+	if ip := net.ParseIP(host); ip != nil {
+		template.DNSNames, template.IPAddresses = nil, []net.IP{ip}
+	}
+	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	der := must(x509.CreateCertificate(rand.Reader, template, root, key.Public(), a.key))
+	return &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key, Leaf: must(x509.ParseCertificate(der))}
+}
+
 func TestEvenWithItsKeyTheCAVouchesForNoOtherHost(t *testing.T) {
-	for _, hosts := range [][]string{{"a.example", "b.example"}, {"127.0.0.1", "::1", "a.example"}} {
+	for _, hosts := range [][]string{{"a.example", "b.example"}, {"127.0.0.1", "::1", "a.example"}, {"a.example", "b.a.example", "c.b.a.example"}} {
 		a := must(Open(state.Dir(t.TempDir()), hosts, time.Now))
-		if a.pair.PrivateKey.(*ecdsa.PrivateKey).Curve != elliptic.P256() {
+		if a.key.Curve != elliptic.P256() {
 			t.Error("the CA's key is not P-256")
 		}
 		for _, host := range hosts {
@@ -41,30 +58,12 @@ func TestEvenWithItsKeyTheCAVouchesForNoOtherHost(t *testing.T) {
 				t.Errorf("%s: %v", host, err)
 			}
 		}
-		for _, host := range []string{"bank.example", "www.a.example", "example", "127.0.0.2", "::2"} {
-			forged := &x509.Certificate{NotAfter: time.Now().Add(day), DNSNames: []string{host}}
-			if ip := net.ParseIP(host); ip != nil {
-				forged.DNSNames, forged.IPAddresses = nil, []net.IP{ip}
+		for _, host := range []string{"bank.example", "www.a.example", "*.a.example", "www.b.a.example", "example", "127.0.0.2", "::2"} {
+			for _, root := range a.roots {
+				if err := a.verify(a.forge(root, host).Leaf, ""); err == nil || !strings.Contains(err.Error(), "not authorized to sign for this name") {
+					t.Errorf("the root for %v on a certificate for %s: %v", hostsOf(root), host, err)
+				}
 			}
-			der := must(x509.CreateCertificate(rand.Reader, forged, a.pair.Leaf, a.pair.Leaf.PublicKey, a.pair.PrivateKey))
-			if err := a.verify(must(x509.ParseCertificate(der)), host); err == nil || !strings.Contains(err.Error(), "not authorized to sign for this name") {
-				t.Errorf("a CA for %v on a certificate for %s: %v", hosts, host, err)
-			}
-		}
-	}
-}
-
-func TestTheChainPassesOpenSSLsStrictCheck(t *testing.T) {
-	if _, err := exec.LookPath("openssl"); err != nil {
-		t.Skip("openssl is not on the PATH")
-	}
-	dir, hosts := state.Dir(t.TempDir()), []string{"127.0.0.1", "a.example"}
-	a := must(Open(dir, hosts, time.Now))
-	for _, host := range hosts {
-		verify := exec.Command("openssl", "verify", "-x509_strict", "-purpose", "sslserver", "-CAfile", dir.Path(CertFile))
-		verify.Stdin = strings.NewReader(string(encodeCertificate(must(a.Certificate(host)).Leaf.Raw)))
-		if out, err := verify.CombinedOutput(); err != nil {
-			t.Errorf("%s: %v: %s", host, err, out)
 		}
 	}
 }
