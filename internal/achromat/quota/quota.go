@@ -1,0 +1,156 @@
+// Package quota divides the hourly quotas of one Achromat key among the clients
+// that share it.
+//
+// Every replica keeps all the counts in memory and decides from them. Valkey,
+// where there is one, is how replicas learn of each other's counts, so losing it
+// changes what they know and not what they do.
+package quota
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"sidesign/internal/clients"
+	"sidesign/internal/service"
+	"sidesign/internal/valkey"
+	"sidesign/signer"
+)
+
+// An Identity is the key whose quotas are divided. Its methods may be called from
+// any goroutine, from the moment that [New] is.
+type Identity interface {
+	// Key returns the key in use. It can change at any time, and is never nil.
+	Key() signer.Signer
+
+	// Now returns the time by the service's clock.
+	Now() time.Time
+}
+
+// Options configures a [Step].
+type Options struct {
+	Identity Identity
+	Clients  *clients.Registry // nil if there is no clients file
+
+	RecallLimit, CalibrateLimit int
+
+	Store   *valkey.Store // nil keeps the counts to this process
+	Metrics prometheus.Registerer
+}
+
+// A Step charges recalls and calibrations to their client, and refuses those of a
+// client whose share is spent. Without clients it refuses nothing, and only counts.
+type Step struct {
+	opts      Options
+	replica   string // tells this process's counters from those of other replicas
+	ledger    ledger
+	exhausted atomic.Uint64
+
+	stopRefreshing context.CancelFunc
+	refreshing     sync.WaitGroup
+}
+
+// New returns a Step without waiting for the network. Close it after use.
+func New(opts Options) *Step {
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Step{opts: opts, replica: rand.Text()[:10], ledger: ledger{tallies: map[window]*tally{}}, stopRefreshing: cancel}
+	opts.Metrics.MustRegister(newCollector(s))
+	if opts.Store != nil {
+		s.refreshing.Go(func() { s.keepFresh(ctx) })
+	}
+	return s
+}
+
+// Close hands the last counts to the other replicas. Close the store after it.
+func (s *Step) Close() {
+	s.stopRefreshing()
+	s.refreshing.Wait()
+	if s.opts.Store.Up() {
+		s.refresh(context.Background())
+	}
+}
+
+// Handle implements [service.Step]. It charges first, so that requests in flight
+// count, and refunds the charge if the service did not make one.
+func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+	route := req.Route.Kind
+	if route != service.Recall && route != service.Calibrate {
+		return next.Handle(ctx, req)
+	}
+	now := s.opts.Identity.Now()
+	t := s.ledger.tally(windowAt(s.opts.Identity.Key().PublicKey(), route, now))
+	if err := s.charge(req, t, now); err != nil {
+		return nil, err
+	}
+
+	reply, err := next.Handle(ctx, req)
+	if wasFree(reply, err) {
+		t.increment(s.counter(refunded, req.Principal))
+		s.publish(req, t)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if s.opts.Clients != nil && asksForPause(reply) {
+		s.pause(req, reply)
+	}
+	if route == service.Recall && isBudgetExhausted(reply) {
+		s.exhausted.Add(1)
+	}
+	return reply, nil
+}
+
+// counter names this replica's count for p. Agents that are not clients share one.
+func (s *Step) counter(kind counterKind, p service.Principal) counter {
+	return counter{kind: kind, replica: s.replica, client: p.Name}
+}
+
+// pause holds back every client for as long as reply asks. The hour and the key
+// may both have changed since req was charged.
+func (s *Step) pause(req *service.Request, reply *service.Reply) {
+	now := s.opts.Identity.Now()
+	t := s.ledger.tally(windowAt(reply.SignedBy, req.Route.Kind, now))
+	t.pause(now.Add(reply.RetryAfter()))
+	s.publish(req, t)
+}
+
+// wasFree reports whether a request ended before the service counted it.
+func wasFree(reply *service.Reply, err error) bool {
+	if err != nil {
+		return !service.ErrorFrom(err, http.MethodPost).MayHaveRun()
+	}
+	switch reply.StatusCode {
+	case http.StatusForbidden, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests:
+		return true
+	case http.StatusUnauthorized:
+		return reply.Code != "AGENT_NONCE_REPLAYED" // That code means that an earlier copy was accepted.
+	case http.StatusServiceUnavailable:
+		return reply.Code == "SERVICE_MISCONFIGURED"
+	}
+	return false
+}
+
+func asksForPause(reply *service.Reply) bool {
+	return reply.StatusCode == http.StatusTooManyRequests ||
+		reply.StatusCode == http.StatusServiceUnavailable && reply.Code == "UPSTREAM_CAPACITY"
+}
+
+// isBudgetExhausted reports whether a recall was turned down because the key has
+// had its lessons for the day.
+func isBudgetExhausted(reply *service.Reply) bool {
+	// The search spares nearly every reply the parser.
+	if reply.StatusCode != http.StatusOK || !bytes.Contains(reply.Content, []byte(`"budget_exhausted"`)) {
+		return false
+	}
+	var recall struct {
+		BudgetExhausted bool `json:"budget_exhausted"`
+	}
+	return json.Unmarshal(reply.Content, &recall) == nil && recall.BudgetExhausted
+}
