@@ -1,0 +1,74 @@
+package valkey
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
+
+	"sidesign/internal/service"
+)
+
+func TestAnUnusableURLIsNotQuoted(t *testing.T) {
+	t.Parallel()
+	for _, url := range []string{"redis://:planted%zz@127.0.0.1", "redis://127.0.0.1/planted", "redis://127.0.0.1?planted=1"} {
+		_, err := Open(url, zap.NewNop())
+		if err == nil || strings.Contains(err.Error(), "planted") {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
+}
+
+func TestANilStoreIsNeverUsed(t *testing.T) {
+	t.Parallel()
+	var s *Store
+	req, op := new(service.Request), func(context.Context, redis.Cmdable) error {
+		t.Error("an operation ran")
+		return nil
+	}
+	s.Try(req, op)
+	if s.Probe(t.Context(), op) || s.Up() || s.Usable(req) || s.Close() != nil {
+		t.Error("a nil store seems to work, or fails to close")
+	}
+}
+
+func TestAFailedStoreIsLeftAloneUntilAProbeSucceeds(t *testing.T) {
+	t.Parallel()
+	core, logs := observer.New(zap.InfoLevel)
+	s, err := Open("unix://"+t.TempDir()+"/none", zap.New(core))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	runs := 0
+	succeed := func(context.Context, redis.Cmdable) error { runs++; return nil }
+	fail := func(context.Context, redis.Cmdable) error {
+		return errors.New("ERR unknown command 'AUTH', with args beginning with: 'planted'")
+	}
+
+	ended, end := context.WithCancel(t.Context())
+	end()
+	if s.Probe(ended, fail) || !s.Up() {
+		t.Error("a probe that was given up counted as a success, or as the store's failure")
+	}
+	s.Try(new(service.Request), fail)
+	s.Probe(t.Context(), fail)
+	s.Try(new(service.Request), succeed)
+	if runs != 0 {
+		t.Error("a request used a store that is down")
+	}
+	s.Probe(t.Context(), succeed)
+	s.Try(new(service.Request), succeed)
+	s.Try(&service.Request{StoreWait: Allowance}, succeed)
+	if runs != 2 {
+		t.Errorf("%d operations ran, want the probe's and that of the request with an allowance", runs)
+	}
+	if log := fmt.Sprint(logs.All()); logs.Len() != 2 || strings.Contains(log, "planted") {
+		t.Errorf("want one failure and one recovery, with no password; the log is %s", log)
+	}
+}
