@@ -331,7 +331,7 @@ func TestAnErrorCodeCanDecideTheCharge(t *testing.T) {
 		{401, "AGENT_SIGNATURE_INVALID", 0},
 	} {
 		t.Run(c.code, func(t *testing.T) {
-			fleettest.OnBothStores(t, four(), func(t *testing.T, r *fleettest.Rig) {
+			fleettest.OnBothStores(t, four(), func(_ *testing.T, r *fleettest.Rig) {
 				r.Reply(c.status, `{"code":"`+c.code+`"}`)
 				r.Recall("a")
 				r.WantSpent(c.spent)
