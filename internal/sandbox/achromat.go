@@ -2,38 +2,57 @@ package sandbox
 
 import (
 	_ "embed"
+	"encoding/hex"
 	"net/http"
 	"net/netip"
 	"strings"
 	"sync"
+	"time"
 )
 
 //go:embed documents/skill.md
 var skillDocument string
 
-// achromat stands in for mom.achromat.ai.
+// achromat stands in for achromat.ai.
 type achromat struct {
 	limits     limits
 	difficulty int
+	notary     notary
 
 	mu           sync.Mutex // guards what follows, and all that it points to
 	networks     map[netip.Prefix]*network
 	challenges   recent[string, *challenge] // by id
 	agents       map[string]*agent          // by public key
 	nonces       recent[usedNonce, int64]   // when, in Unix seconds
+	lessons      map[task]*lesson           // one for a task, whoever made it
 	calibrations window
+	unsigned     window // recalls
 }
 
-func newAchromat(l limits, difficulty int) *achromat {
-	return &achromat{
+func newAchromat(l limits, difficulty int, now time.Time) *achromat {
+	a := &achromat{
 		limits:     l,
 		difficulty: difficulty,
+		notary:     newNotary(),
 		networks:   map[netip.Prefix]*network{},
 		agents:     map[string]*agent{},
 	}
+	a.lessons = map[task]*lesson{sharedTask(): a.sharedLesson(now)}
+	return a
 }
 
 func (a *achromat) serve(r *request) reply {
+	if r.header.Values("CF-Connecting-IP") != nil {
+		return edgeRefusal(http.StatusForbidden) // Only Cloudflare may set it.
+	}
+	result := a.dispatch(r)
+	if within(r.path, "/api") && result.header.Get("Cache-Control") == "" {
+		return result.with("Cache-Control", "no-store")
+	}
+	return result
+}
+
+func (a *achromat) dispatch(r *request) reply {
 	var caller *agent
 	if needsSignature(r) {
 		var refusal reply
@@ -50,48 +69,58 @@ func (a *achromat) serve(r *request) reply {
 	switch r.route() {
 	case "GET /skill.md":
 		return ok(document{"text/markdown; charset=utf-8", skillDocument})
+	case "GET /sandbox/receipt-key":
+		return ok(receiptKeyReply{ID: a.notary.id, PublicKey: hex.EncodeToString(a.notary.public)})
 	case "GET /api/v1/health":
-		return ok(healthReply{Success: true, Status: "ok"})
+		return ok(healthReply{Success: true, Service: "achromat-mom"})
 	case "GET /api/v1/agents/challenge":
 		return a.challenge(r)
 	case "POST /api/v1/agents/register":
 		return a.register(r)
 	case "GET /api/v1/agents/me":
-		return ok(agentReply{Success: true, Agent: caller.identity})
+		return ok(standingReply{Success: true, Agent: standing{identity: caller.identity}})
 	case "POST /api/v1/recall":
-		return a.recall(r, caller).with("Cache-Control", "no-store")
+		if caller == nil {
+			return a.recallUnsigned(r)
+		}
+		return a.recall(r, caller)
 	case "POST /api/v1/calibrate":
 		return a.calibrate(r, caller)
 	case "GET /api/v1/feed":
-		return ok(feedReply{Success: true, Lessons: []lesson{sharedLesson()}})
-	case "GET /api/v1/feed/" + sharedLessonID:
-		return ok(feedItemReply{Success: true, Lesson: sharedLesson()})
+		return a.feed(r)
 	case "GET /api/v1/search":
-		return search(r)
+		return a.search(r)
+	}
+	if id := feedID(r); id != "" {
+		return a.feedItem(r, id)
 	}
 	return refuse(http.StatusNotFound, "", "not found")
 }
 
-// needsSignature is true for all of /api/ but the public routes, each under its
+// needsSignature is true for all of /api/v1 but the public routes, each under its
 // own method. So an unknown path is a 401 before it is a 404.
 func needsSignature(r *request) bool {
-	switch r.path {
-	case "/api/v1/health", "/api/v1/agents/challenge", "/api/v1/feed", "/api/v1/search":
-		return r.method != http.MethodGet
-	case "/api/v1/agents/register":
-		return r.method != http.MethodPost
+	switch r.method + " " + r.path {
+	case "GET /api/v1/health", "HEAD /api/v1/health", "GET /api/v1/feed", "HEAD /api/v1/feed",
+		"GET /api/v1/search", "GET /api/v1/agents/challenge", "POST /api/v1/agents/register":
+		return false
+	case "POST /api/v1/recall":
+		// It may come unsigned, but a bad signature never passes for none.
+		for name := range r.header {
+			if strings.HasPrefix(name, "Achromat-") {
+				return true
+			}
+		}
+		return false
 	}
-	if id, found := strings.CutPrefix(r.path, "/api/v1/feed/"); found && isUUID(id) {
-		return r.method != http.MethodGet
-	}
-	return strings.HasPrefix(r.path, "/api/")
+	return within(r.path, "/api/v1") && !isUUID(feedID(r))
 }
 
 func within(path, root string) bool { return strings.HasPrefix(path+"/", root+"/") }
 
 type healthReply struct {
 	Success bool   `json:"success"`
-	Status  string `json:"status"`
+	Service string `json:"service"`
 }
 
 type achromatError struct {
@@ -109,6 +138,15 @@ type detail struct {
 
 func refuse(status int, code, message string, details ...detail) reply {
 	return reply{status: status, body: achromatError{Error: message, Code: code, Details: details}}
+}
+
+func oversized() reply {
+	return refuse(http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE", "a body may have at most 65536 bytes")
+}
+
+// networkLimited refuses one request too many of some kind in a minute.
+func networkLimited(kind string) reply {
+	return refuse(http.StatusTooManyRequests, "RATE_LIMITED", "this network has had its "+kind+" for the minute")
 }
 
 func invalidRequest(details ...detail) reply {

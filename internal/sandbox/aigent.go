@@ -39,7 +39,7 @@ func (a *aigent) serve(r *request) reply {
 	case "GET /v0/index":
 		return ok(index())
 	case "GET /v0/find":
-		return find(r.parameter("situation"))
+		return find(r.parameters().Get("situation"))
 	case "GET /card.json":
 		return ok(document{"application/json", cardDocument})
 	case "GET /openapi.json":

@@ -34,15 +34,15 @@ func TestSignatureHeadersMustBePresentSingleAndCanonical(t *testing.T) {
 	for name := range good {
 		h, value := good.Clone(), good.Get(name)
 		h.Del(name)
-		f.send("GET", me, "", h).want(401, "success=false", "code=AGENT_SIGNATURE_REQUIRED", "details.0.path="+name)
+		f.send("GET", me, "", h).want(401, "success=false", "code=AGENT_SIGNATURE_REQUIRED", "details.0.path="+strings.ToLower(name))
 
 		misspelt := respell(value)
 		if name == "Achromat-Timestamp" {
 			misspelt = "+" + value
 		}
-		for _, values := range [][]string{{value, value}, {value + "="}, {misspelt}} {
+		for _, values := range [][]string{{value, value}, {value + "="}, {misspelt}, {""}} {
 			h[name] = values
-			f.send("GET", me, "", h).want(401, "code=AGENT_SIGNATURE_INVALID", "details.0.path="+name)
+			f.send("GET", me, "", h).want(401, "code=AGENT_SIGNATURE_INVALID", "details.0.path="+strings.ToLower(name))
 		}
 	}
 	f.send("GET", me, "", good).want(200)
@@ -164,7 +164,7 @@ func TestAllButPublicRoutesNeedASignatureFirst(t *testing.T) {
 		{"GET", "/api/v1/unknown", absent, 404},
 		{"POST", "/api/v1/health", absent, 404},
 		{"GET", "/api/v1/agents/register", absent, 404},
-		{"GET", "/api/v1/feed/latest", absent, 404},
+		{"GET", "/api/v1/feed/latest", "LESSON_NOT_FOUND", 404},
 		{"DELETE", "/api/v1/feed/" + sharedLessonID, absent, 404},
 		{"GET", "/api/v1/administer", absent, 404},
 		{"POST", "/api/v1/admin/lessons", "AGENT_ROLE_FORBIDDEN", 403},
@@ -174,4 +174,24 @@ func TestAllButPublicRoutesNeedASignatureFirst(t *testing.T) {
 		f.signed(k, c.method, c.target, "").want(c.status, "success=false", "code="+c.code)
 	}
 	f.signed(k, "HEAD", me, "").want(200)
+	for target, status := range map[string]int{
+		"health": 200, "feed": 200, "feed/" + sharedLessonID: 200, "search?domain=fintech&q=wire": 401, "agents/challenge": 401,
+	} {
+		f.send("HEAD", "/api/v1/"+target, "", nil).want(status)
+	}
+}
+
+func TestRecallMayComeUnsignedButNotHalfSigned(t *testing.T) {
+	f := start(t, Options{})
+	k := f.registered()
+	f.teach(k, description)
+	body := callBody(description, allowedCall)
+	f.post(recallPath, body).want(200, "match=false")
+	f.post(recallPath, sharedCall).want(200, "lesson.review_status=approved", "lesson.block_receipt="+absent, "lesson.pair_attestation="+absent)
+	f.post(recallPath, "[]").wantFaults("")
+	f.post(recallPath, body+strings.Repeat(" ", 65536)).want(413, "code=BODY_TOO_LARGE")
+	f.post(calibratePath, body).want(401, "code=AGENT_SIGNATURE_REQUIRED")
+	for name, value := range k.headers(f.addr, "POST", recallPath, body, testEpoch) {
+		f.send("POST", recallPath, body, http.Header{name: value}).want(401, "code=AGENT_SIGNATURE_REQUIRED")
+	}
 }

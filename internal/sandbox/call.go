@@ -1,16 +1,13 @@
 package sandbox
 
 import (
-	"bytes"
-	"encoding/json"
-	"maps"
-	"net/http"
-	"slices"
+	"math"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"sidesign/internal/achromat/screen"
 )
 
 const (
@@ -24,96 +21,106 @@ type task struct{ domain, tool, description string }
 // A call is the body of a recall or a calibration.
 type call struct {
 	task
-	arguments    map[string]any // the tool's own: no shape is known
-	rawArguments json.RawMessage
-	trapID       string
+	arguments *record
+	trapID    string // empty if none was sent
 }
 
 // parseCall returns the call in body, or nil and the refusal. Only a
 // calibration may name a trap.
 func parseCall(body []byte, allowTrap bool) (*call, reply) {
-	names := []string{"domain", "tool", "task_description", "arguments"}
-	if allowTrap {
-		names = append(names, "trap_id")
+	f, c := &form{body: parseRecord(body)}, &call{}
+	c.domain = resolveAlias(f.text("domain", checkDomain))
+	c.tool = f.text("tool", checkTool)
+	c.arguments, _ = f.field("arguments").(*record)
+	f.report("arguments", checkArguments(c.arguments))
+	c.description = normalise(f.text("task_description", checkDescription))
+	if allowTrap && f.optional("trap_id") {
+		c.trapID = f.text("trap_id", checkUUID)
 	}
-	f := parseForm(body, names...)
-	c := &call{rawArguments: f.fields["arguments"]}
-	c.domain = f.text("domain", "the name of a domain", func(s string) bool { return s != "" })
-	c.tool = f.text("tool", "1 to 64 letters, digits or _.:/- and start with a letter or digit", isToolName)
-	c.description = normalise(f.text("task_description",
-		"16 to 1000 characters and at least 3 words, with no control characters", isDescription))
-	if c.arguments = parseArguments(c.rawArguments); c.arguments == nil {
-		f.fault("arguments", "must be an object that is not empty, of at most 8 levels and 16 KiB")
+	if faults := f.faults(); faults != nil {
+		return nil, invalidRequest(faults...)
 	}
-	if allowTrap && f.fields["trap_id"] != nil {
-		c.trapID = f.text("trap_id", "a UUID", isUUID)
-	}
-	if f.faults != nil {
-		return nil, invalidRequest(f.faults...)
-	}
-	if !isDomain(c.domain) {
+	if domainBundle(c.domain) == "" {
 		return nil, unknownDomain()
 	}
 	return c, reply{}
 }
 
-func isDomain(s string) bool {
-	return s == "fintech" || s == "industrial_iot" || s == "robotics" || s == "devsecops"
+func checkDomain(s string) (p problems) {
+	const first = digits + lowerLetters
+	p.require(characters(s) <= 64, "must have at most 64 characters")
+	p.require(spelled(s, first+"_-", 2, 64) && strings.Contains(first, s[:1]),
+		"must be 2 to 64 lower-case letters, digits, _ or -, and start with a letter or digit")
+	return p
 }
 
-func unknownDomain() reply {
-	return refuse(http.StatusBadRequest, "DOMAIN_UNKNOWN", "no such domain",
-		detail{"domain", "must be fintech, industrial_iot, robotics or devsecops"})
+func checkTool(s string) (p problems) {
+	p.require(characters(s) <= 64, "must have at most 64 characters")
+	p.require(spelled(s, alphanumerics+"_.:/-", 1, 64) && strings.Contains(alphanumerics, s[:1]),
+		"must be 1 to 64 letters, digits or _.:/- and start with a letter or digit")
+	return p
 }
 
-func isToolName(s string) bool {
-	return spelled(s, alphanumerics+"_.:/-", 1, 64) && strings.Contains(alphanumerics, s[:1])
+func checkDescription(raw string) (p problems) {
+	if characters(raw) > 4000 {
+		return problems{"must have at most 4000 characters before white space is collapsed"}
+	}
+	s := normalise(raw)
+	length := characters(s)
+	p.require(16 <= length && length <= 1000, "must have 16 to 1000 characters")
+	p.require(strings.Count(s, " ") >= 2, "must have at least 3 words")
+	p.require(!strings.ContainsFunc(s, unicode.IsControl), "must have no control characters")
+	p.requireNoCredential(s, "it")
+	return p
 }
 
-func isDescription(s string) bool {
-	s = normalise(s)
-	length := utf8.RuneCountInString(s)
-	return 16 <= length && length <= 1000 && strings.Count(s, " ") >= 2 && !strings.ContainsFunc(s, unicode.IsControl)
-}
-
-// normalise composes s and collapses its white space. The service is written in
-// JavaScript, where U+FEFF is white space and U+0085 is not.
+// normalise composes s and collapses its white space.
 func normalise(s string) string {
-	return strings.Join(strings.FieldsFunc(norm.NFC.String(s), func(r rune) bool {
-		return r == '\uFEFF' || unicode.IsSpace(r) && r != '\u0085'
-	}), " ")
+	return strings.Join(strings.FieldsFunc(norm.NFC.String(s), screen.IsSpace), " ")
 }
 
-// parseArguments returns nil unless raw is within the rules for arguments.
-func parseArguments(raw json.RawMessage) map[string]any {
-	var arguments map[string]any
-	decoder := json.NewDecoder(bytes.NewReader(raw))
-	decoder.UseNumber()
-	if decoder.Decode(&arguments) != nil || len(arguments) == 0 ||
-		depth(arguments) > maxArgumentDepth || len(marshal(arguments)) > maxArgumentBytes {
-		return nil
+func checkArguments(arguments *record) (p problems) {
+	if arguments == nil || len(arguments.names) == 0 || len(arguments.names) > 256 {
+		return problems{"must be an object with 1 to 256 keys at its top level"}
 	}
-	return arguments
+	descend(arguments, 1, func(value any, depth int) {
+		if depth <= maxArgumentDepth+1 { // Achromat does not look inside a level too many.
+			p.checkArgument(value, depth)
+		}
+	})
+	if p == nil {
+		p.require(len(stringify(arguments)) <= maxArgumentBytes, "must be at most 16 KiB as compact JSON")
+	}
+	return p
 }
 
-// depth counts the objects and arrays that nest in value, itself included.
-func depth(value any) int {
-	items, isContainer := members(value)
-	if !isContainer {
-		return 0
+func (p *problems) checkArgument(value any, depth int) {
+	const tooDeep = "must nest at most 8 levels"
+	switch value := value.(type) {
+	case string:
+		forbidden := func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r' }
+		p.require(!strings.ContainsFunc(value, forbidden), "a value must have no control characters but tab, LF and CR")
+		p.requireNoCredential(value, "a value")
+	case float64:
+		p.require(!math.IsInf(value, 0), "a number must fit a double")
+	case []any:
+		p.require(depth <= maxArgumentDepth, tooDeep)
+	case *record:
+		if depth > maxArgumentDepth {
+			p.require(false, tooDeep)
+			return
+		}
+		for _, key := range value.names {
+			p.require(key != "__proto__", "a key must not be __proto__")
+			p.require(len(codeUnits(key)) <= 128, "a key must have at most 128 UTF-16 units")
+			p.require(!strings.ContainsFunc(key, unicode.IsControl), "a key must have no control characters")
+			p.requireNoCredential(key, "a key")
+		}
 	}
-	deepest := 0
-	for _, item := range items {
-		deepest = max(deepest, depth(item))
-	}
-	return 1 + deepest
 }
 
-// members returns the values in an object or an array, and whether value is one.
-func members(value any) ([]any, bool) {
-	if fields, isObject := value.(map[string]any); isObject {
-		return slices.Collect(maps.Values(fields)), true
+func (p *problems) requireNoCredential(text, subject string) {
+	if found := screen.Credentials(text); found != nil {
+		p.require(false, subject+" seems to hold a credential ("+string(found[0].Kind)+"); send a placeholder")
 	}
-	items, isArray := value.([]any)
-	return items, isArray
 }

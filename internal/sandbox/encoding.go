@@ -15,12 +15,13 @@ import (
 const (
 	digits        = "0123456789"
 	lowerHex      = digits + "abcdef"
-	alphanumerics = digits + "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	lowerLetters  = "abcdefghijklmnopqrstuvwxyz"
+	alphanumerics = digits + lowerLetters + "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 )
 
 // An object is a JSON object whose values are not yet decoded. Decoding into a
-// struct would match names in any case and take null for a string, and the
-// services do neither.
+// struct would match names in any case and take null for a string, and
+// AIgent Sphere does neither.
 type object map[string]json.RawMessage
 
 // parseObject returns nil unless data is a JSON object in UTF-8.
@@ -53,13 +54,9 @@ func spelled(s, alphabet string, least, most int) bool {
 	return least <= len(s) && len(s) <= most && strings.Trim(s, alphabet) == ""
 }
 
-// decodeBase64 returns nil unless s is the one canonical, unpadded base64url
-// spelling of size bytes.
-func decodeBase64(s string, size int) []byte {
-	b, err := base64.RawURLEncoding.DecodeString(s)
-	if err != nil || len(b) != size || base64.RawURLEncoding.EncodeToString(b) != s {
-		return nil
-	}
+// decodeBase64 decodes a string that has passed checkBase64.
+func decodeBase64(s string) []byte {
+	b, _ := base64.RawURLEncoding.DecodeString(s)
 	return b
 }
 

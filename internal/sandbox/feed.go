@@ -1,8 +1,12 @@
 package sandbox
 
 import (
-	"encoding/json"
-	"unicode/utf8"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
 )
 
 // Nobody reviews lessons here, so those that agents create stay private. One
@@ -13,28 +17,64 @@ func sharedTask() task {
 	return task{"devsecops", "rotate_certificate", "Rotate the certificate of the staging gateway"}
 }
 
-func sharedLesson() lesson {
-	t := sharedTask()
-	return lesson{
-		ID:                 sharedLessonID,
-		ReviewStatus:       "approved",
-		Domain:             t.domain,
-		Tool:               t.tool,
-		ViolationRule:      ruleName,
-		SteeringDirective:  directive,
-		CompliantArguments: json.RawMessage(`{"gateway":"staging","change_ticket":"[VERIFIED_STATE]"}`),
-		ChangedPaths:       []string{"/change_ticket"},
+func (a *achromat) sharedLesson(now time.Time) *lesson {
+	withTicket := func(ticket string) evaluation {
+		arguments := parseRecord([]byte(`{"gateway":"staging","change_ticket":"` + ticket + `"}`))
+		return a.evaluate(&call{task: sharedTask(), arguments: arguments}, now)
 	}
+	l := a.newLesson(withTicket(unverifiedState), withTicket("[VERIFIED_STATE]"), now)
+	l.ID, l.status = sharedLessonID, approved
+	return l
+}
+
+// A publicLesson is a lesson as the feed shows it. No editor has been at these.
+type publicLesson struct {
+	blueprint
+	Title     *string `json:"display_title"`
+	Summary   *string `json:"display_summary"`
+	Featured  bool    `json:"featured"`
+	UpdatedAt string  `json:"updated_at"`
+}
+
+func (a *achromat) published() publicLesson {
+	l := a.lessons[sharedTask()]
+	return publicLesson{blueprint: l.blueprint, UpdatedAt: isoTime(l.updated)}
 }
 
 type feedReply struct {
-	Success bool     `json:"success"`
-	Lessons []lesson `json:"lessons"`
+	Success bool           `json:"success"`
+	Lessons []publicLesson `json:"lessons"`
+}
+
+func (a *achromat) feed(r *request) reply {
+	if !a.networkOf(r.client).feeds.spend(a.limits.feeds, r.now) {
+		return networkLimited("feed requests").with("Retry-After", "60")
+	}
+	return ok(feedReply{Success: true, Lessons: []publicLesson{a.published()}}).with("Cache-Control", "public, max-age=30")
+}
+
+// feedID returns the id in a request for one lesson, in lower case, or "".
+func feedID(r *request) string {
+	id, found := strings.CutPrefix(r.route(), "GET /api/v1/feed/")
+	if !found || strings.Contains(id, "/") {
+		return ""
+	}
+	return strings.ToLower(id)
 }
 
 type feedItemReply struct {
-	Success bool   `json:"success"`
-	Lesson  lesson `json:"lesson"`
+	Success bool         `json:"success"`
+	Lesson  publicLesson `json:"lesson"`
+}
+
+func (a *achromat) feedItem(r *request, id string) reply {
+	if !a.networkOf(r.client).feeds.spend(a.limits.feeds, r.now) {
+		return networkLimited("feed requests").with("Retry-After", "60")
+	}
+	if id != sharedLessonID {
+		return refuse(http.StatusNotFound, "LESSON_NOT_FOUND", "no approved lesson has this id")
+	}
+	return ok(feedItemReply{Success: true, Lesson: a.published()})
 }
 
 type searchReply struct {
@@ -43,24 +83,38 @@ type searchReply struct {
 }
 
 type searchResult struct {
-	Score  float64 `json:"score"`
-	Lesson lesson  `json:"lesson"`
+	Score  float64      `json:"score"`
+	Lesson publicLesson `json:"lesson"`
 }
 
 // search scores the shared lesson by the part of the question's words that its
 // description has.
-func search(r *request) reply {
-	domain, question := r.parameter("domain"), normalise(r.parameter("q"))
-	if !isDomain(domain) {
+func (a *achromat) search(r *request) reply {
+	if !a.networkOf(r.client).searches.spend(a.limits.searches, r.now) {
+		return networkLimited("searches").with("Retry-After", "60")
+	}
+	query := r.parameters()
+	for _, values := range query {
+		if len(values) > 1 {
+			return invalidRequest(detail{"query", "must not repeat a parameter"})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if name != "domain" && name != "q" {
+			return invalidRequest(detail{name, "is not a parameter of this route"})
+		}
+	}
+	domain, question := resolveAlias(query.Get("domain")), normalise(query.Get("q"))
+	if domainBundle(domain) == "" {
 		return unknownDomain()
 	}
-	if length := utf8.RuneCountInString(question); length < 3 || length > 300 {
-		return invalidRequest(detail{"q", "must be 3 to 300 characters"})
+	if length := characters(question); length < 3 || length > 300 || strings.ContainsFunc(question, unicode.IsControl) {
+		return invalidRequest(detail{"q", "must have 3 to 300 characters, and no control characters"})
 	}
 	results := []searchResult{}
 	t, asked := sharedTask(), words(question)
 	if common := overlap(asked, words(t.description)); domain == t.domain && len(common) > 0 {
-		results = append(results, searchResult{float64(len(common)) / float64(len(asked)), sharedLesson()})
+		results = append(results, searchResult{float64(len(common)) / float64(len(asked)), a.published()})
 	}
 	return ok(searchReply{Success: true, Results: results})
 }

@@ -15,26 +15,38 @@ type limit struct {
 }
 
 type limits struct {
-	onboarding    limit // challenges, and registration attempts, from one network
-	registrations limit // from one network, rolling
-	recalls       limit // by one key
-	lessons       limit // distinct lessons served to one key, rolling
-	calibrations  limit // by one key
-	capacity      limit // calibrations by all keys together
-	aigentKeys    limit // issued to one address
-	aigentCalls   limit // by one key
+	onboarding     limit // challenges, and registration attempts, from one network
+	registrations  limit // from one network, rolling
+	recalls        limit // by one key
+	lessons        limit // others' lessons first served to one key, rolling
+	keyLessons     limit // made by one key before the rest are quarantined, rolling
+	networkLessons limit // likewise from one network
+	unsigned       limit // unsigned recalls from one network
+	allUnsigned    limit // unsigned recalls from all networks together
+	feeds          limit // from one network
+	searches       limit // from one network
+	calibrations   limit // by one key
+	capacity       limit // calibrations by all keys together
+	aigentKeys     limit // issued to one address
+	aigentCalls    limit // by one key
 }
 
 func realLimits() limits {
 	return limits{
-		onboarding:    limit{10, time.Minute},
-		registrations: limit{10, day},
-		recalls:       limit{240, time.Hour},
-		lessons:       limit{50, day},
-		calibrations:  limit{120, time.Hour},
-		capacity:      limit{1000, time.Hour},
-		aigentKeys:    limit{3, day},
-		aigentCalls:   limit{dailyBudget, day},
+		onboarding:     limit{10, time.Minute},
+		registrations:  limit{10, day},
+		recalls:        limit{240, time.Hour},
+		lessons:        limit{50, day},
+		keyLessons:     limit{5, time.Hour},
+		networkLessons: limit{20, time.Hour},
+		unsigned:       limit{30, time.Minute},
+		allUnsigned:    limit{3000, time.Hour},
+		feeds:          limit{60, time.Minute},
+		searches:       limit{30, time.Minute},
+		calibrations:   limit{120, time.Hour},
+		capacity:       limit{1000, time.Hour},
+		aigentKeys:     limit{3, day},
+		aigentCalls:    limit{dailyBudget, day},
 	}
 }
 
@@ -73,7 +85,7 @@ func (r rolling) admit(name string, l limit, now time.Time) bool {
 	if l.count == 0 {
 		return true
 	}
-	maps.DeleteFunc(r, func(_ string, added time.Time) bool { return now.Sub(added) >= l.period })
+	r.expire(l, now)
 	if _, present := r[name]; present {
 		return true
 	}
@@ -82,4 +94,18 @@ func (r rolling) admit(name string, l limit, now time.Time) bool {
 	}
 	r[name] = now
 	return true
+}
+
+// add counts name whatever l allows, and reports whether it is within l.
+func (r rolling) add(name string, l limit, now time.Time) bool {
+	if l.count == 0 {
+		return true
+	}
+	r.expire(l, now)
+	r[name] = now
+	return len(r) <= l.count
+}
+
+func (r rolling) expire(l limit, now time.Time) {
+	maps.DeleteFunc(r, func(_ string, added time.Time) bool { return now.Sub(added) >= l.period })
 }

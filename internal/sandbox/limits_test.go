@@ -18,6 +18,9 @@ func TestNothingIsLimitedWithoutQuotas(t *testing.T) {
 		f.issueKey()
 	}
 	k, bearer := f.registered(), f.issueKey()
+	for n := range 21 {
+		f.wantLesson(k, numbered(n), true)
+	}
 	for range 241 {
 		f.recall(k, description).want(200)
 		f.calibrate(k, description, allowedCall).want(200)
@@ -42,20 +45,91 @@ func TestHourlyQuotasAreSpentBeforeValidation(t *testing.T) {
 	}
 }
 
-func TestFiftyDistinctLessonsInARollingDay(t *testing.T) {
+func numbered(n int) string { return fmt.Sprint(description, " number ", n) }
+
+func TestFiftyNewLessonsOfOthersInARollingDay(t *testing.T) {
 	f := start(t, Options{Quotas: true})
-	k := f.registered()
-	numbered := func(n int) string { return fmt.Sprint(description, " number ", n) }
+	author, k := f.registered(), f.registered()
+	for n := range 101 {
+		f.teach(author, numbered(n))
+		f.wait(time.Hour)
+	}
+	a := f.sandbox.achromat
+	a.mu.Lock()
+	for _, l := range a.lessons {
+		l.status = approved
+	}
+	a.mu.Unlock()
+	f.teach(k, description)
+
 	for n := range 50 {
-		f.teach(k, numbered(n))
 		f.recall(k, numbered(n)).want(200, "match=true")
 	}
-	f.teach(k, description)
 	f.wait(24*time.Hour - time.Second)
-	f.recall(k, description).want(200, "match=false", "budget_exhausted=true")
-	f.recall(k, numbered(0)).want(200, "match=true")
-	f.wait(time.Second)
+	f.recall(k, numbered(50)).want(200, "match=false", "budget_exhausted=true")
 	f.recall(k, description).want(200, "match=true")
+	f.wait(time.Second)
+	for n := range 100 { // The first fifty stay free.
+		f.recall(k, numbered(n)).want(200, "match=true")
+	}
+	f.recall(k, numbered(100)).want(200, "budget_exhausted=true")
+}
+
+func TestLessonsBeyondFiveForAKeyInARollingHourAreQuarantined(t *testing.T) {
+	f := start(t, Options{Quotas: true})
+	k := f.registered()
+	f.wait(untilReset - time.Second)
+	for n := range 5 {
+		f.wantLesson(k, numbered(n), true)
+	}
+	f.wait(time.Hour - time.Second)
+	f.wantLesson(k, numbered(5), false)
+	f.wait(time.Second)
+	for n := range 5 { // The quarantined one counts too.
+		f.wantLesson(k, numbered(6+n), n < 4)
+	}
+}
+
+func TestLessonsBeyondTwentyForANetworkAreQuarantined(t *testing.T) {
+	f := start(t, Options{Quotas: true})
+	var k testKey
+	for n := range 21 {
+		if n%5 == 0 {
+			k = f.registered()
+		}
+		f.wantLesson(k, numbered(n), n < 20)
+	}
+	f.from("192.0.2.1").wantLesson(k, description, true)
+}
+
+func TestPublicRoutesAreLimitedByNetwork(t *testing.T) {
+	for _, c := range []struct {
+		method, target, body string
+		perMinute            int
+	}{
+		{"GET", "/api/v1/feed", "", 60},
+		{"GET", "/api/v1/feed/" + sharedLessonID, "", 60},
+		{"GET", "/api/v1/search?domain=fintech&q=wire", "", 30},
+		{"POST", recallPath, sharedCall, 30},
+	} {
+		f := start(t, Options{Quotas: true})
+		for range c.perMinute {
+			f.send(c.method, c.target, c.body, nil).want(200)
+		}
+		f.send(c.method, c.target, c.body, nil).want(429, "code=RATE_LIMITED").wantHeader("Retry-After", "60").wantHeader("Cache-Control", "no-store")
+		f.from("192.0.2.1").send(c.method, c.target, c.body, nil).want(200)
+		f.wait(time.Minute)
+		f.send(c.method, c.target, c.body, nil).want(200)
+	}
+}
+
+func TestUnsignedRecallsShareAnAllowanceThatSignedOnesDoNotNeed(t *testing.T) {
+	f := start(t, Options{Quotas: true})
+	for n := range 3000 {
+		f.from(fmt.Sprintf("10.0.%d.1", n/30)).post(recallPath, sharedCall).want(200)
+	}
+	f.post(recallPath, sharedCall).want(429, "code=RATE_LIMITED").wantHeader("Retry-After", "2800")
+	f.recall(f.registered(), description).want(200)
 }
 
 func TestCalibrateCapacityIsSharedAndCostsTheKeyToo(t *testing.T) {

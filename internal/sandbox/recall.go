@@ -1,28 +1,26 @@
 package sandbox
 
-import (
-	"encoding/json"
-	"net/http"
-)
-
-type lesson struct {
-	ID                 string          `json:"lesson_id"`
-	ReviewStatus       string          `json:"review_status"`
-	Domain             string          `json:"domain"`
-	Tool               string          `json:"tool"`
-	ViolationRule      string          `json:"violation_rule"`
-	SteeringDirective  string          `json:"steering_directive"`
-	CompliantArguments json.RawMessage `json:"compliant_arguments"`
-	ChangedPaths       []string        `json:"changed_paths"`
-}
+import "net/http"
 
 type recallReply struct {
-	Success         bool   `json:"success"`
-	Match           bool   `json:"match"`
-	BudgetExhausted bool   `json:"budget_exhausted,omitzero"`
-	Tier            string `json:"tier,omitzero"`
-	Score           int    `json:"score,omitzero"`
-	Lesson          lesson `json:"lesson,omitzero"`
+	Success         bool            `json:"success"`
+	Match           bool            `json:"match"`
+	BudgetExhausted bool            `json:"budget_exhausted,omitzero"`
+	Tier            string          `json:"tier,omitzero"`
+	Score           int             `json:"score,omitzero"`
+	Lesson          *recalledLesson `json:"lesson,omitzero"`
+}
+
+type recalledLesson struct {
+	blueprint
+	ReviewStatus reviewStatus `json:"review_status"`
+	*proof                    // nil for an unsigned recall
+}
+
+func miss() reply { return ok(recallReply{Success: true}) }
+
+func hit(l *lesson, p *proof) reply {
+	return ok(recallReply{Success: true, Match: true, Tier: "exact", Score: 1, Lesson: &recalledLesson{l.blueprint, l.status, p}})
 }
 
 func (a *achromat) recall(r *request, caller *agent) reply {
@@ -35,20 +33,36 @@ func (a *achromat) recall(r *request, caller *agent) reply {
 	if c == nil {
 		return refusal
 	}
-	l, found := caller.lessonFor(c.task)
-	if !found {
-		return ok(recallReply{Success: true})
+	l := a.lessons[c.task]
+	if l == nil || l.status == quarantined || l.status == pending && l.author != caller {
+		return miss()
 	}
-	if !caller.served.admit(l.ID, a.limits.lessons, r.now) {
-		return ok(recallReply{Success: true, BudgetExhausted: true})
+	if l.author != caller && !caller.served[l.ID] {
+		if !caller.newlyServed.admit(l.ID, a.limits.lessons, r.now) {
+			return ok(recallReply{Success: true, BudgetExhausted: true})
+		}
+		caller.served[l.ID] = true
 	}
-	return ok(recallReply{Success: true, Match: true, Tier: "exact", Score: 1, Lesson: l})
+	return hit(l, &l.proof)
 }
 
-func (a *agent) lessonFor(t task) (lesson, bool) {
-	if t == sharedTask() {
-		return sharedLesson(), true
+// recallUnsigned serves approved lessons from an allowance that all callers share.
+func (a *achromat) recallUnsigned(r *request) reply {
+	switch {
+	case !a.networkOf(r.client).recalls.spend(a.limits.unsigned, r.now):
+		return networkLimited("unsigned recalls").with("Retry-After", "60")
+	case !a.unsigned.spend(a.limits.allUnsigned, r.now):
+		return refuse(http.StatusTooManyRequests, "RATE_LIMITED", "all callers together have had their unsigned recalls for the hour").
+			with("Retry-After", a.limits.allUnsigned.retryAfter(r.now))
+	case len(r.body) > maxBody:
+		return oversized()
 	}
-	l, found := a.lessons[t]
-	return l, found
+	c, refusal := parseCall(r.body, false)
+	if c == nil {
+		return refusal
+	}
+	if l := a.lessons[c.task]; l != nil && l.status == approved {
+		return hit(l, nil)
+	}
+	return miss()
 }

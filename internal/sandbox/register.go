@@ -15,10 +15,12 @@ const (
 	maxRegisterBody   = 4 << 10
 )
 
-// A network is a /24 or a /48, the unit that onboarding is bound to and counted in.
+// A network is a /24 or a /48, the unit that a challenge is bound to and that
+// unsigned requests are counted in.
 type network struct {
-	challenges, attempts window
-	registered           rolling
+	challenges, attempts     window
+	feeds, searches, recalls window
+	registered, taught       rolling // keys and lessons
 }
 
 func (a *achromat) networkOf(client netip.Addr) *network {
@@ -28,7 +30,7 @@ func (a *achromat) networkOf(client netip.Addr) *network {
 	}
 	prefix, _ := client.Prefix(bits) // both lengths fit their family
 	if a.networks[prefix] == nil {
-		a.networks[prefix] = &network{registered: rolling{}}
+		a.networks[prefix] = &network{registered: rolling{}, taught: rolling{}}
 	}
 	return a.networks[prefix]
 }
@@ -54,7 +56,7 @@ type challengeReply struct {
 func (a *achromat) challenge(r *request) reply {
 	from := a.networkOf(r.client)
 	if !from.challenges.spend(a.limits.onboarding, r.now) {
-		return refuse(http.StatusTooManyRequests, "RATE_LIMITED", "this network has had its challenges for the minute")
+		return networkLimited("challenges")
 	}
 	// The signature is opaque to clients, so a stored random token does its job.
 	id, c := newUUID(), &challenge{text: newToken(), signature: newToken(), network: from, expires: r.now.Add(challengeLifetime)}
@@ -75,9 +77,10 @@ func (a *achromat) challenge(r *request) reply {
 type agent struct {
 	identity              identity
 	recalls, calibrations window
-	served                rolling // ids of the lessons it has recalled
-	traps                 map[task]*trap
-	lessons               map[task]lesson // pending: no other key sees them
+	served                map[string]bool    // ids of others' lessons that it has ever recalled
+	newlyServed, taught   rolling            // ids of lessons
+	traps                 map[task]*trap     // until they are paired
+	firstExpiry           map[task]time.Time // of the first trap for each task
 }
 
 type identity struct {
@@ -93,37 +96,51 @@ type agentReply struct {
 	Agent   identity `json:"agent"`
 }
 
+// A standing is an identity with its record of reviews. Nobody reviews here.
+type standing struct {
+	identity
+	Approved int `json:"approved_count"`
+	Rejected int `json:"rejected_count"`
+}
+
+type standingReply struct {
+	Success bool     `json:"success"`
+	Agent   standing `json:"agent"`
+}
+
 func newAgent(publicKey string, now time.Time) *agent {
 	return &agent{
 		identity: identity{
 			PublicKey:    publicKey,
-			AgentKey:     hex.EncodeToString(decodeBase64(publicKey, ed25519.PublicKeySize)),
+			AgentKey:     hex.EncodeToString(decodeBase64(publicKey)),
 			Role:         "community",
 			Status:       "active",
 			RegisteredAt: isoTime(now),
 		},
-		served:  rolling{},
-		traps:   map[task]*trap{},
-		lessons: map[task]lesson{},
+		served:      map[string]bool{},
+		newlyServed: rolling{},
+		taught:      rolling{},
+		traps:       map[task]*trap{},
+		firstExpiry: map[task]time.Time{},
 	}
 }
 
 func (a *achromat) register(r *request) reply {
 	from := a.networkOf(r.client)
 	if !from.attempts.spend(a.limits.onboarding, r.now) {
-		return refuse(http.StatusTooManyRequests, "RATE_LIMITED", "this network has had its registration attempts for the minute")
+		return networkLimited("registration attempts")
 	}
 	if len(r.body) > maxRegisterBody {
 		return refuse(http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE", "a registration may have at most 4096 bytes")
 	}
-	f := parseForm(r.body, "public_key", "challenge_id", "challenge_signature", "nonce", "proof_signature")
-	key := f.text("public_key", "32 bytes in canonical base64url", isBase64(ed25519.PublicKeySize))
-	id := f.text("challenge_id", "a UUID", isUUID)
-	echo := f.text("challenge_signature", "32 bytes in canonical base64url", isBase64(32))
-	nonce := f.text("nonce", "1 to 32 lower-case hex digits", func(s string) bool { return spelled(s, lowerHex, 1, 32) })
-	proof := f.text("proof_signature", "64 bytes in canonical base64url", isBase64(ed25519.SignatureSize))
-	if f.faults != nil {
-		return invalidRequest(f.faults...)
+	f := &form{body: parseRecord(r.body)}
+	key := f.text("public_key", checkBase64(ed25519.PublicKeySize))
+	id := f.text("challenge_id", checkUUID)
+	echo := f.text("challenge_signature", checkBase64(32))
+	nonce := f.text("nonce", must(func(s string) bool { return spelled(s, lowerHex, 1, 32) }, "must be 1 to 32 lower-case hex digits"))
+	proof := f.text("proof_signature", checkBase64(ed25519.SignatureSize))
+	if faults := f.faults(); faults != nil {
+		return invalidRequest(faults...)
 	}
 
 	switch c, found := a.challenges.get(id); {

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -115,22 +116,28 @@ func respell(s string) string { return s[:len(s)-1] + string(s[len(s)-1]+1) }
 func TestRegistrationTakesExactlyFiveWellFormedFields(t *testing.T) {
 	f, k := start(t, Options{}), newKey()
 	c := f.challenge()
-	for _, fault := range []struct{ field, value string }{
-		{"ref", "tag"},
-		{"Nonce", "1"},
-		{"public_key", k.public() + "="},
-		{"public_key", k.public() + "\n"},
-		{"public_key", respell(k.public())},
-		{"challenge_id", "7"},
-		{"challenge_signature", "short"},
-		{"nonce", ""},
-		{"nonce", "1A1"},
-		{"nonce", strings.Repeat("a", 33)},
-		{"proof_signature", k.public()},
+	for _, fault := range []struct {
+		field, value string
+		rules        int // how many it breaks
+	}{
+		{"public_key", k.public() + "=", 3},
+		{"public_key", k.public() + "\n", 3},
+		{"public_key", respell(k.public()), 1},
+		{"challenge_id", "7", 1},
+		{"challenge_signature", "shor", 1},
+		{"nonce", "", 1},
+		{"nonce", "1A1", 1},
+		{"nonce", strings.Repeat("a", 33), 1},
+		{"proof_signature", k.public(), 1},
 	} {
 		fields := k.solve(c)
 		fields[fault.field] = fault.value
-		f.redeem(fields).want(400, "success=false", "code=INVALID_REQUEST", "details.0.path="+fault.field, "details.1="+absent)
+		f.redeem(fields).wantFaults(slices.Repeat([]string{fault.field}, fault.rules)...)
+	}
+	for _, unknown := range []string{"ref", "Nonce"} {
+		fields := k.solve(c)
+		fields[unknown] = "1"
+		f.redeem(fields).wantFaults("")
 	}
 	f.redeem(map[string]string{}).want(400, "code=INVALID_REQUEST", "details.4.path=proof_signature")
 	f.post("/api/v1/agents/register", "[]").want(400, "code=INVALID_REQUEST")

@@ -1,21 +1,25 @@
 // Package sandbox serves Achromat and AIgent Sphere offline, on one origin.
 //
 // It is strict wherever a client could go wrong against the real services:
-// registration, signatures, request shapes and error bodies. What it decides is
-// a toy: its policy looks for one placeholder, and its lessons are its own.
+// registration, signatures, request shapes, error bodies, pairing and receipts.
+// What it decides is a toy: its policy looks for one placeholder, and its lessons
+// are its own.
 //
-// The package imports nothing else from this module. A mistake in the signer,
+// From this module it imports only the screen's patterns. A mistake in the signer,
 // the solver or the proxy's normal form must fail here, not be repeated here.
 package sandbox
 
 import (
 	"bytes"
 	"cmp"
+	"crypto/ed25519"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,7 +39,7 @@ type Options struct {
 }
 
 // New returns a sandbox that knows no keys yet. All its state is in memory.
-func New(opts Options) http.Handler {
+func New(opts Options) *Server {
 	var quotas limits
 	if opts.Quotas {
 		quotas = realLimits()
@@ -43,17 +47,24 @@ func New(opts Options) http.Handler {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
-	return &server{
+	return &Server{
 		now:      opts.Now,
-		achromat: newAchromat(quotas, cmp.Or(opts.Difficulty, defaultDifficulty)),
+		achromat: newAchromat(quotas, cmp.Or(opts.Difficulty, defaultDifficulty), opts.Now()),
 		aigent:   newAIgent(quotas),
 	}
 }
 
-type server struct {
+// A Server is an http.Handler that plays both services.
+type Server struct {
 	now      func() time.Time
 	achromat *achromat
 	aigent   *aigent
+}
+
+// ReceiptKey returns the id and the public half of the key that signs this
+// sandbox's receipts. Each sandbox makes its own, and nothing else trusts it.
+func (s *Server) ReceiptKey() (id string, key ed25519.PublicKey) {
+	return s.achromat.notary.id, slices.Clone(s.achromat.notary.public)
 }
 
 // A request is what the services see. It is read whole before they run, so no
@@ -79,7 +90,14 @@ type document struct{ mediaType, text string }
 
 func ok(body any) reply { return reply{status: http.StatusOK, body: body} }
 
-func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// edgeRefusal is how Cloudflare turns a request away before a service sees it: not in JSON.
+func edgeRefusal(status int) reply {
+	page := fmt.Sprintf("<h1>%d %s</h1>\n", status, http.StatusText(status))
+	return reply{status: status, body: document{"text/html; charset=utf-8", page}}
+}
+
+// ServeHTTP answers as the service that the path belongs to.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
 	now := s.now()
 	w.Header().Set("Sidesign-Source", "sandbox")
@@ -87,9 +105,7 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	target, valid := parseTarget(r)
 	if err != nil || !valid {
-		// The edge refuses these before either service sees them, and not in JSON.
-		page := document{"text/html; charset=utf-8", "<h1>400 Bad Request</h1>\n"}
-		reply{status: http.StatusBadRequest, body: page}.write(w)
+		edgeRefusal(http.StatusBadRequest).write(w)
 		return
 	}
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr)

@@ -22,7 +22,7 @@ const testEpoch = 1790000000
 // A fixture is a sandbox on a socket, with a clock that only the test moves.
 type fixture struct {
 	*testing.T
-	sandbox *server
+	sandbox *Server
 	addr    string
 	clock   *atomic.Int64
 	source  string // the address that requests seem to come from, if not loopback
@@ -33,7 +33,7 @@ func start(t *testing.T, opts Options) fixture {
 	f.clock.Store(testEpoch)
 	opts.Now = func() time.Time { return time.Unix(f.clock.Load(), 0) }
 	opts.Difficulty = cmp.Or(opts.Difficulty, 8)
-	f.sandbox = New(opts).(*server)
+	f.sandbox = New(opts)
 	srv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if source := r.Header.Get("Test-Source"); source != "" {
 			r.RemoteAddr = net.JoinHostPort(source, "1")
@@ -121,6 +121,16 @@ func (r response) want(status int, fields ...string) response {
 	return r
 }
 
+// wantFaults checks for a refusal whose details have exactly these paths.
+func (r response) wantFaults(paths ...string) {
+	r.t.Helper()
+	fields := []string{"success=false", "code=INVALID_REQUEST", fmt.Sprintf("details.%d=%s", len(paths), absent)}
+	for i, path := range paths {
+		fields = append(fields, fmt.Sprintf("details.%d.path=%s", i, path))
+	}
+	r.want(400, fields...)
+}
+
 func (r response) wantHeader(name, want string) response {
 	r.t.Helper()
 	if got := r.header.Get(name); got != want {
@@ -147,9 +157,15 @@ func TestEveryReplyNamesTheSandboxAndItsTime(t *testing.T) {
 	}
 }
 
+func TestTheEdgeRefusesAForgedClientAddress(t *testing.T) {
+	start(t, Options{}).send("GET", "/api/v1/health", "", http.Header{"Cf-Connecting-Ip": {"192.0.2.1"}}).
+		want(403).wantHeader("Content-Type", "text/html; charset=utf-8")
+}
+
 func TestEachServiceHasItsOwnNotFound(t *testing.T) {
 	f := start(t, Options{})
 	f.get("/nowhere").want(404, "success=false", "code="+absent)
+	f.get("/api/v2/health").want(404, "code="+absent).wantHeader("Cache-Control", "no-store")
 	f.get("/v0/nowhere").want(404, "code=NOT_FOUND", "retryable=false")
 	f.get("/v0/key").want(404, "code=NOT_FOUND")
 }

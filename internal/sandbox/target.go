@@ -43,11 +43,10 @@ func (t target) pathAndQuery() string {
 	return t.path + "?" + t.query
 }
 
-// parameter returns the first value of a query parameter. Unlike Go, a WHATWG
-// parser takes a semicolon for data.
-func (t target) parameter(name string) string {
+// parameters parses the query. Unlike Go, a WHATWG parser takes a semicolon for data.
+func (t target) parameters() url.Values {
 	values, _ := url.ParseQuery(strings.ReplaceAll(t.query, ";", "%3B")) // recode leaves no bad escape
-	return values.Get(name)
+	return values
 }
 
 // recode writes unreserved bytes bare, leaves the delimiters bare or escaped as
