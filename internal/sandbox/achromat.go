@@ -91,6 +91,9 @@ func (a *achromat) dispatch(r *request) reply {
 	case "GET /api/v1/search":
 		return a.search(r)
 	}
+	if r.path == "/mcp" {
+		return a.preview(r)
+	}
 	if id := feedID(r); id != "" {
 		return a.feedItem(r, id)
 	}

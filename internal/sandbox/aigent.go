@@ -46,7 +46,7 @@ func (a *aigent) serve(r *request) reply {
 		return ok(document{"application/json", openAPIDocument})
 	}
 	if r.path == "/mcp" {
-		return a.mcp(r)
+		return serveMCP(r, a)
 	}
 	return fail(http.StatusNotFound, "NOT_FOUND", "no such route").reply()
 }

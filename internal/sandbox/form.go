@@ -41,7 +41,7 @@ func checkBase64(size int) check {
 }
 
 func checkUUID(s string) (p problems) {
-	p.require(isUUID(s) && s[14] == '4' && strings.Contains("89ab", s[19:20]), "must be a version 4 UUID in lower case")
+	p.require(isUUID(s) && s[14] == '4' && strings.ContainsAny(s[19:20], "89ab"), "must be a version 4 UUID in lower case")
 	return p
 }
 

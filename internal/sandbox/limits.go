@@ -24,6 +24,7 @@ type limits struct {
 	unsigned       limit // unsigned recalls from one network
 	allUnsigned    limit // unsigned recalls from all networks together
 	feeds          limit // from one network
+	previews       limit // calls of Achromat's /mcp from one network
 	searches       limit // from one network
 	calibrations   limit // by one key
 	capacity       limit // calibrations by all keys together
@@ -42,6 +43,7 @@ func realLimits() limits {
 		unsigned:       limit{30, time.Minute},
 		allUnsigned:    limit{3000, time.Hour},
 		feeds:          limit{60, time.Minute},
+		previews:       limit{60, time.Minute},
 		searches:       limit{30, time.Minute},
 		calibrations:   limit{120, time.Hour},
 		capacity:       limit{1000, time.Hour},

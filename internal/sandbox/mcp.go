@@ -11,6 +11,7 @@ var toolsDocument string
 
 // The error numbers of JSON-RPC 2.0.
 const (
+	rpcServerError    = -32000
 	rpcParseError     = -32700
 	rpcInvalidRequest = -32600
 	rpcUnknownMethod  = -32601
@@ -38,9 +39,15 @@ func rpcFailure(id json.RawMessage, number int, f *failure) *rpcResponse {
 	return &rpcResponse{Version: "2.0", ID: id, Error: &rpcError{number, f.Error, f}}
 }
 
-// mcp is the streamable HTTP transport at its simplest: JSON replies, no
+// A toolset is what one service offers over MCP.
+type toolset interface {
+	toolList() string // the result of tools/list
+	callTool(r *request, id json.RawMessage, params object) *rpcResponse
+}
+
+// serveMCP is the streamable HTTP transport at its simplest: JSON replies, no
 // sessions and no streams.
-func (a *aigent) mcp(r *request) reply {
+func serveMCP(r *request, tools toolset) reply {
 	reject := func(number int, f *failure) reply { return reply{status: f.status, body: rpcFailure(nil, number, f)} }
 	switch {
 	case r.method != http.MethodPost:
@@ -58,7 +65,7 @@ func (a *aigent) mcp(r *request) reply {
 	}
 	var responses []*rpcResponse
 	for _, message := range batch {
-		if response := a.answer(r, parseObject(message)); response != nil {
+		if response := answer(r, tools, parseObject(message)); response != nil {
 			responses = append(responses, response)
 		}
 	}
@@ -73,7 +80,7 @@ func (a *aigent) mcp(r *request) reply {
 }
 
 // answer returns nil for a notification or a client's response, which get none.
-func (a *aigent) answer(r *request, message object) *rpcResponse {
+func answer(r *request, tools toolset, message object) *rpcResponse {
 	id, params := message["id"], parseObject(message["params"])
 	version, _ := message.text("jsonrpc")
 	method, hasMethod := message.text("method")
@@ -90,9 +97,9 @@ func (a *aigent) answer(r *request, message object) *rpcResponse {
 	case "ping":
 		return rpcResult(id, struct{}{})
 	case "tools/list":
-		return rpcResult(id, json.RawMessage(toolsDocument))
+		return rpcResult(id, json.RawMessage(tools.toolList()))
 	case "tools/call":
-		return a.callTool(r, id, params)
+		return tools.callTool(r, id, params)
 	}
 	return rpcFailure(id, rpcUnknownMethod, fail(http.StatusOK, "UNKNOWN_METHOD", "no such method"))
 }
@@ -126,6 +133,17 @@ type textContent struct {
 	Text string `json:"text"`
 }
 
+func newToolResult(body any, isError bool) toolResult {
+	payload := marshal(body)
+	return toolResult{Content: []textContent{{"text", payload}}, StructuredContent: json.RawMessage(payload), IsError: isError}
+}
+
+func unknownTool(id json.RawMessage) *rpcResponse {
+	return rpcFailure(id, rpcInvalidParams, fail(http.StatusOK, "UNKNOWN_TOOL", "no such tool"))
+}
+
+func (a *aigent) toolList() string { return toolsDocument }
+
 // callTool runs the handler of a tool's HTTP twin and wraps its reply.
 func (a *aigent) callTool(r *request, id json.RawMessage, params object) *rpcResponse {
 	arguments := parseObject(params["arguments"])
@@ -140,12 +158,7 @@ func (a *aigent) callTool(r *request, id json.RawMessage, params object) *rpcRes
 		key, _ := arguments.text("key")
 		twin = a.next(r, key, params["arguments"], "key")
 	default:
-		return rpcFailure(id, rpcInvalidParams, fail(http.StatusOK, "UNKNOWN_TOOL", "no such tool"))
+		return unknownTool(id)
 	}
-	payload := marshal(twin.body)
-	return rpcResult(id, toolResult{
-		Content:           []textContent{{"text", payload}},
-		StructuredContent: json.RawMessage(payload),
-		IsError:           twin.status != http.StatusOK,
-	})
+	return rpcResult(id, newToolResult(twin.body, twin.status != http.StatusOK))
 }

@@ -18,9 +18,10 @@ const (
 // A network is a /24 or a /48, the unit that a challenge is bound to and that
 // unsigned requests are counted in.
 type network struct {
-	challenges, attempts     window
-	feeds, searches, recalls window
-	registered, taught       rolling // keys and lessons
+	challenges, attempts window
+	feeds, searches      window
+	recalls, previews    window
+	registered, taught   rolling // keys and lessons
 }
 
 func (a *achromat) networkOf(client netip.Addr) *network {

@@ -98,6 +98,21 @@ func edgeRefusal(status int) reply {
 
 // ServeHTTP answers as the service that the path belongs to.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.exchange(w, r, func(r *request) reply {
+		if p := r.path; strings.HasPrefix(p, "/v0/") || p == "/mcp" || p == "/card.json" || p == "/openapi.json" {
+			return s.aigent.serve(r)
+		}
+		return s.achromat.serve(r)
+	})
+}
+
+// Achromat returns that service alone, for an origin of its own. Only there can
+// its /mcp be reached, since on a shared origin the path is AIgent Sphere's.
+func (s *Server) Achromat() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { s.exchange(w, r, s.achromat.serve) })
+}
+
+func (s *Server) exchange(w http.ResponseWriter, r *http.Request, serve func(*request) reply) {
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
 	now := s.now()
 	w.Header().Set("Sidesign-Source", "sandbox")
@@ -109,20 +124,14 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
-	req := &request{
+	serve(&request{
 		target: target,
 		method: r.Method,
 		header: r.Header,
 		body:   body,
 		client: remote.Addr().Unmap(),
 		now:    now,
-	}
-	switch p := req.path; {
-	case strings.HasPrefix(p, "/v0/"), p == "/mcp", p == "/card.json", p == "/openapi.json":
-		s.aigent.serve(req).write(w)
-	default:
-		s.achromat.serve(req).write(w)
-	}
+	}).write(w)
 }
 
 // route names the handler for r. A HEAD is answered as a GET.

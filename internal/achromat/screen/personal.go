@@ -74,7 +74,8 @@ func emailAddress(text string, sign int) Finding {
 // space that may be left out.
 func fit(layout, text string, i int) int {
 	for n := range len(layout) {
-		c, fits := at(text, i), false
+		c := at(text, i)
+		var fits bool
 		switch want := layout[n]; want {
 		case '#':
 			fits = isDigit(c)
@@ -126,11 +127,12 @@ func socialSecurity(text string, i int) Finding {
 
 // nationalInsurance leaves out the letters and prefixes that are never issued.
 func nationalInsurance(text string, i int) Finding {
+	const unusedPrefixes = "BG GB KN NK NT TN ZZ"
 	end := fit("AA?##?##?##?A", text, i)
 	if end == 0 || text[end-1] > 'D' {
 		return Finding{}
 	}
-	if prefix := text[i : i+2]; strings.ContainsAny(prefix, "DFIQUV") || prefix[1] == 'O' || strings.Contains("BG GB KN NK NT TN ZZ", prefix) {
+	if prefix := text[i : i+2]; strings.ContainsAny(prefix, "DFIQUV") || prefix[1] == 'O' || strings.Contains(unusedPrefixes, prefix) {
 		return Finding{}
 	}
 	return Finding{UKNationalInsurance, i, end}
