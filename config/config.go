@@ -83,6 +83,7 @@ func Load(environ []string) (cfg Config, warnings []string, err error) {
 	}
 	cfg.validate(&faults)
 
+	cfg.AchromatRef = strings.ToLower(cfg.AchromatRef) // As Achromat's own client does.
 	if len(cfg.AchromatRef) > 32 || strings.Trim(cfg.AchromatRef, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
 		warnings = append(warnings, "ACHROMAT_REF is ignored: a tag is 1 to 32 characters of a-z, 0-9, _ and -")
 		cfg.AchromatRef = ""

@@ -64,7 +64,7 @@ func TestTheHostPicksTheServiceAndBothFormsLeaveOverTLS(t *testing.T) {
 	testkit.Equal(t, "requests at AIgent Sphere", len(aigent.Seen("")), 0)
 	for _, base := range []string{"https://aigentsphere.ai", "http://aigentsphere.ai", aigent.URL} {
 		testkit.DoVia(t, agent, "POST", base+pathNext, `{"unit_id":"01"}`).OK()
-		testkit.DoVia(t, agent, "POST", base+pathRecall, testkit.BlockedCall).Want(401, "AGENT_SIGNATURE_REQUIRED")
+		testkit.DoVia(t, agent, "POST", base+pathCalibrate, testkit.BlockedCall).Want(401, "AGENT_SIGNATURE_REQUIRED")
 	}
 	testkit.DoVia(t, agent, "GET", proxy.URL+"/v0/index", "").OK() // The base URL, by way of HTTP_PROXY.
 	testkit.Contains(t, proxy.Metrics(), `sidesign_requests_total{client="",route="recall",service="achromat",status="200"} 4`)

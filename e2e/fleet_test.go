@@ -11,7 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/fleet"
+	"sidesign/internal/achromat/cache"
+	"sidesign/internal/achromat/quota"
+	"sidesign/internal/clients"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
 	"sidesign/internal/testkit"
@@ -22,7 +24,7 @@ func enrol(t *testing.T, n int) (file string, tokens []string) {
 	t.Helper()
 	file = filepath.Join(t.TempDir(), "clients")
 	for i := range n {
-		token, err := fleet.AddClient(t.Context(), file, fmt.Sprintf("agent-%02d", i))
+		token, err := clients.Add(t.Context(), file, fmt.Sprintf("agent-%02d", i))
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -80,7 +82,7 @@ func TestALoopingClientGets150RecallsAndThreeOthers30Each(t *testing.T) {
 		}
 	}
 	testkit.Equal(t, "recalls sent", len(services.Seen(pathRecall)), 240)
-	testkit.Equal(t, "status", proxy.Status().Quotas[0].Clients[0], fleet.ClientStatus{Name: "agent-00", Spent: 150, Reserved: 30, Limit: 150})
+	testkit.Equal(t, "status", proxy.Status().Quotas[0].Clients[0], quota.ClientStatus{Name: "agent-00", Spent: 150, Reserved: 30, Limit: 150})
 	testkit.Contains(t, proxy.Metrics(), `sidesign_client_quota_spent{client="agent-01",route="recall"} 30`)
 }
 
@@ -142,7 +144,7 @@ func TestTheCacheReusesAHitForTheSameTaskInOtherWords(t *testing.T) {
 	testkit.Equal(t, "has an Age", again.Header.Get("Age") != "", true)
 	status := proxy.Status()
 	testkit.Equal(t, "the second client's spending", status.Quotas[0].Clients[1].Spent, 0)
-	testkit.Equal(t, "lookups", *status.Cache, fleet.CacheStatus{Hits: 1, Misses: 2})
+	testkit.Equal(t, "lookups", *status.Cache, cache.Status{Hits: 1, Misses: 2})
 }
 
 func TestACompressedHitIsReadableByAnAgentThatTakesNoGzip(t *testing.T) {

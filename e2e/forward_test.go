@@ -156,7 +156,7 @@ func TestOnlyEndToEndHeadersAndOurOwnCredentialReachTheService(t *testing.T) {
 	var got strings.Builder
 	header := services.Last(pathMe).Header
 	_ = header.WriteSubset(&got, map[string]bool{"Achromat-Agent-Key": true, "Achromat-Nonce": true, "Achromat-Signature": true, "Achromat-Timestamp": true})
-	testkit.Equal(t, "other headers", got.String(), "Idempotency-Key: 1\r\nX-Trace: a\r\nX-Trace: b\r\n")
+	testkit.Equal(t, "other headers", got.String(), "Idempotency-Key: 1\r\nUser-Agent: sidesign/"+proxy.Status().Version+"\r\nX-Trace: a\r\nX-Trace: b\r\n")
 	testkit.Equal(t, "nonces and signatures", len(header["Achromat-Nonce"])+len(header["Achromat-Signature"]), 2)
 }
 

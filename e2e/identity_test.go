@@ -191,7 +191,7 @@ func TestAClockThatIsOffAndThenCorrectedCostsOneResendEachTime(t *testing.T) {
 			testkit.Do(t, "POST", proxy.URL+pathRecall, testkit.BlockedCall).OK()
 		}
 		testkit.Equal(t, "recalls sent", len(services.Seen(pathRecall)), 3*(i+1))
-		if got := time.Duration(proxy.Status().Achromat.ClockOffsetSeconds) * time.Second; (got - offset).Abs() > 2*time.Second {
+		if got := time.Duration(*proxy.Status().Achromat.ClockOffsetSeconds) * time.Second; (got - offset).Abs() > 2*time.Second {
 			t.Errorf("the offset is %s, want %s", got, offset)
 		}
 	}

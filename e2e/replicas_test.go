@@ -13,16 +13,16 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/fleet/valkeytest"
 	"sidesign/internal/service"
 	"sidesign/internal/testkit"
+	"sidesign/internal/valkey/valkeytest"
 )
 
 // The tests in this file do not run in parallel: a replica that is kept from the
 // processor for 200 ms takes Valkey to have failed, and goes on alone.
 
 const (
-	knownTasks  = 20
+	knownTasks  = 5 // as many new lessons as a key may have in an hour
 	recallQuota = 240
 )
 

@@ -1,18 +1,24 @@
-// Package proxy is sidesign's listener: it admits an agent's request, picks a
-// service for it, buffers its body, and relays the service's reply.
+// Package proxy offers sidesign's listener to other Go programs: it admits an
+// agent's request, picks a service for it, buffers its body, and relays the
+// service's reply.
 //
-// It knows no service's protocol. Each is an [http.RoundTripper] that adds its
-// own credential and decides where the request goes. To follow one request,
-// read handler.go, then admit.go, route.go, buffer.go and relay.go.
+// Each service is an [http.RoundTripper] that adds its own credential and
+// decides where the request goes.
 package proxy
 
 import (
+	"context"
 	"crypto/tls"
+	"net"
 	"net/http"
 	"net/url"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+
+	"sidesign/internal/inbound"
+	"sidesign/internal/record"
+	"sidesign/internal/service"
 )
 
 // Options configure a [Server]. Services, Log and Metrics are required.
@@ -62,3 +68,29 @@ type Service struct {
 	// that is in memory, and none of the agent's credentials.
 	Transport http.RoundTripper
 }
+
+// A Server serves agents on one listener.
+type Server struct{ inner *inbound.Server }
+
+// New returns a Server that will serve on l, and owns it.
+func New(l net.Listener, opts Options) *Server {
+	inner := inbound.Options{
+		Chain: service.Chain(), AllowedHosts: opts.AllowedHosts, TLS: opts.TLS, Intercept: opts.Intercept, Tunnel: opts.Tunnel,
+		Recorder: record.New(opts.Log, opts.Metrics), Log: opts.Log, Metrics: opts.Metrics,
+	}
+	for _, s := range opts.Services {
+		inner.Services = append(inner.Services, s.adapt())
+	}
+	if opts.Authenticate != nil {
+		inner.Clients = tokens(opts.Authenticate)
+	}
+	return &Server{inbound.New(l, inner)}
+}
+
+// Serve serves until [Server.Drain] is called, and then returns nil.
+func (s *Server) Serve() error { return s.inner.Serve() }
+
+// Drain stops accepting connections, and answers what comes on the open ones,
+// closing each after its reply. When ctx ends, it cuts those that are left and
+// returns ctx's error.
+func (s *Server) Drain(ctx context.Context) error { return s.inner.Drain(ctx) }

@@ -31,7 +31,7 @@ func ParseCall(body []byte) service.Call {
 		switch {
 		case name == "arguments" && value[0] == '{':
 			call.Arguments = value
-		case text == nil || value[0] != '"' || json.Unmarshal(value, text) != nil:
+		case text == nil || json.Unmarshal(value, text) != nil || *text == "":
 			call.Strays = true
 		}
 	}

@@ -2,7 +2,6 @@ package achromat
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +14,6 @@ import (
 
 const (
 	causeUnderWay = "registration is under way"
-	causeRace     = "another process may have registered this key"
 	causeRevoked  = "Achromat has revoked this key; get a new one with `sidesign rotate achromat`, " +
 		"or replace the file that ACHROMAT_AGENT_KEY_FILE names"
 )
@@ -23,57 +21,57 @@ const (
 // An identity is a key and what is known about it. Nothing of that is stored:
 // the service is asked, so no second fact can go stale.
 type identity struct {
-	service *Service
-	key     *signer.Key
-	log     *zap.Logger
-	stop    context.CancelFunc
-	wake    chan struct{} // tells maintain to ask the service again
+	keeper *Keeper
+	key    signer.Signer
+	log    *zap.Logger
+	stop   context.CancelFunc
+	wake   chan struct{} // tells maintain to ask the service again
 
 	mu     sync.Mutex // serialises updates of latest
-	latest atomic.Pointer[view]
+	latest atomic.Pointer[snapshot]
 }
 
-// A view is an unchanging snapshot of what is known about an identity.
-type view struct {
+// A snapshot is what is known about an identity at one moment. It never changes.
+type snapshot struct {
 	service.KeyStatus
 	checked       bool // the first check has ended
 	stalled       bool // the next attempt to register is minutes or hours away
 	failures      int  // since the last confirmation
 	confirmations int
-	outdated      chan struct{} // closed when a newer view exists
+	outdated      chan struct{} // closed when a newer snapshot exists
 }
 
-func (v *view) unregistered() bool {
+func (v *snapshot) unregistered() bool {
 	return v.State == service.Registering || v.State == service.Limited
 }
 
-func (v *view) mayWork() bool { return !v.unregistered() && v.State != service.Revoked }
+func (v *snapshot) mayWork() bool { return !v.unregistered() && v.State != service.Revoked }
 
-func newIdentity(s *Service, key *signer.Key, stop context.CancelFunc) *identity {
+func newIdentity(k *Keeper, key signer.Signer, stop context.CancelFunc) *identity {
 	id := &identity{
-		service: s, key: key, stop: stop,
-		log:  s.opts.Log.With(zap.Stringer("public_key", key)),
+		keeper: k, key: key, stop: stop,
+		log:  k.opts.Log.With(zap.String("public_key", key.PublicKey())),
 		wake: make(chan struct{}, 1),
 	}
-	id.latest.Store(&view{KeyStatus: service.KeyStatus{State: service.Unconfirmed}, outdated: make(chan struct{})})
+	id.latest.Store(&snapshot{KeyStatus: service.KeyStatus{State: service.Unconfirmed}, outdated: make(chan struct{})})
 	return id
 }
 
-func (id *identity) view() *view { return id.latest.Load() }
+func (id *identity) snapshot() *snapshot { return id.latest.Load() }
 
-func (id *identity) status() Status {
-	v := id.view()
-	return Status{
+func (id *identity) status() service.Status {
+	v := id.snapshot()
+	return service.Status{
 		KeyStatus: v.KeyStatus, PublicKey: id.key.PublicKey(), Ready: v.checked && !v.unregistered(),
-		ClockOffsetSeconds: id.service.clock.skew().Seconds(),
+		ClockOffsetSeconds: new(id.keeper.clock.skew().Seconds()),
 	}
 }
 
-// update publishes a changed copy of the view, and returns the one before it.
-func (id *identity) update(change func(*view)) *view {
+// update publishes a changed copy of the snapshot, and returns the one before it.
+func (id *identity) update(change func(*snapshot)) *snapshot {
 	id.mu.Lock()
 	defer id.mu.Unlock()
-	old := id.view()
+	old := id.snapshot()
 	v := *old
 	change(&v)
 	v.outdated = make(chan struct{})
@@ -82,6 +80,7 @@ func (id *identity) update(change func(*view)) *view {
 	return old
 }
 
+// recheck makes maintain ask the service about the key again.
 func (id *identity) recheck() {
 	select {
 	case id.wake <- struct{}{}:
@@ -89,18 +88,18 @@ func (id *identity) recheck() {
 	}
 }
 
-func (id *identity) confirm(message string) {
-	old := id.update(func(v *view) {
-		*v = view{KeyStatus: service.KeyStatus{State: service.Confirmed}, checked: true, confirmations: v.confirmations + 1}
+func (id *identity) markConfirmed(message string) {
+	old := id.update(func(v *snapshot) {
+		*v = snapshot{KeyStatus: service.KeyStatus{State: service.Confirmed}, checked: true, confirmations: v.confirmations + 1}
 	})
 	if old.State != service.Confirmed {
 		id.log.Info(message)
 	}
-	id.service.confirmed(id)
+	id.keeper.confirmed(id)
 }
 
-func (id *identity) revoked() {
-	old := id.update(func(v *view) {
+func (id *identity) markRevoked() {
+	old := id.update(func(v *snapshot) {
 		v.KeyStatus, v.checked, v.stalled = service.KeyStatus{State: service.Revoked, Cause: causeRevoked}, true, false
 	})
 	if old.State != service.Revoked {
@@ -108,10 +107,11 @@ func (id *identity) revoked() {
 	}
 }
 
-// unknown records that the service does not know the key, unless that word
-// predates a confirmation that has come since seen. It reports whether that is news.
-func (id *identity) unknown(seen *view) (news bool) {
-	id.update(func(v *view) {
+// markUnknown records that the service does not know the key, and reports whether
+// that is news. Seen is the snapshot from before the service was asked: an answer
+// that a later confirmation has overtaken is ignored.
+func (id *identity) markUnknown(seen *snapshot) (news bool) {
+	id.update(func(v *snapshot) {
 		if news = v.confirmations == seen.confirmations && !v.unregistered(); news {
 			v.KeyStatus, v.checked = service.KeyStatus{State: service.Registering, Cause: causeUnderWay}, true
 		}
@@ -122,16 +122,9 @@ func (id *identity) unknown(seen *view) (news bool) {
 	return news
 }
 
-// forgotten is unknown for callers outside maintain, which it sets to work.
-func (id *identity) forgotten(seen *view) {
-	if id.unknown(seen) {
-		id.recheck()
-	}
-}
-
-// unanswered records a check that told nothing about the key.
-func (id *identity) unanswered(err error) {
-	old := id.update(func(v *view) {
+// markUnanswered records a check that told nothing about the key.
+func (id *identity) markUnanswered(err error) {
+	old := id.update(func(v *snapshot) {
 		v.checked = true
 		v.failures++
 		if !v.stalled && v.State != service.Revoked {
@@ -143,18 +136,18 @@ func (id *identity) unanswered(err error) {
 	}
 }
 
-// postponed records a failed registration.
-func (id *identity) postponed(f *failure, until time.Time) {
-	id.update(func(v *view) {
+// markPostponed records a failed registration.
+func (id *identity) markPostponed(f *failure, until time.Time) {
+	id.update(func(v *snapshot) {
 		v.KeyStatus = service.KeyStatus{State: service.Registering, Cause: f.cause, RetryAt: until}
 		if f.remedy == waitForAllowance {
 			v.State = service.Limited
 		}
-		v.stalled = until.Sub(id.service.clock.raw()) > longWait
+		v.stalled = until.Sub(id.keeper.clock.raw()) > longWait
 		v.failures++
 	})
 	level := zap.WarnLevel
-	if strings.HasPrefix(f.cause, causeRace) {
+	if f.remedy == askAfterRace {
 		level = zap.InfoLevel // Usual among processes that start together.
 	}
 	id.log.Log(level, "cannot register the Achromat key yet", zap.String("cause", f.cause), zap.Time("retry_at", until))

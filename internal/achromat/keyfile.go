@@ -68,7 +68,7 @@ func ensure(dir state.Dir, name string) error {
 
 // Rotate registers a new key, and only then puts it in the place of the state
 // directory's key. It returns the new key and the path at which the old is kept.
-func (s *Service) Rotate(ctx context.Context, dir state.Dir) (key *signer.Key, kept string, err error) {
+func (k *Keeper) Rotate(ctx context.Context, dir state.Dir) (key *signer.Key, kept string, err error) {
 	unlock, err := dir.Lock(ctx, KeyFile)
 	if err != nil {
 		return nil, "", err
@@ -80,7 +80,7 @@ func (s *Service) Rotate(ctx context.Context, dir state.Dir) (key *signer.Key, k
 	if key, err = ReadKey(dir.Path(nextKeyFile), ""); err != nil {
 		return nil, "", err
 	}
-	if err := s.Register(ctx, key); err != nil {
+	if err := k.Register(ctx, key); err != nil {
 		return nil, "", fmt.Errorf("cannot register the new key: %w\nThe old key is unchanged. The next rotation goes on with %s", err, dir.Path(nextKeyFile))
 	}
 	kept, err = dir.Promote(nextKeyFile, KeyFile, time.Now())

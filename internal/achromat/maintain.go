@@ -20,13 +20,13 @@ const checkTimeout = 10 * time.Second
 // maintain is the one goroutine that checks and registers an identity, however
 // many requests are waiting for it. It returns when ctx ends.
 func (id *identity) maintain(ctx context.Context) {
-	// Requests that wait for this identity must look for its successor.
-	defer id.update(func(*view) {})
+	// An empty update wakes the requests that wait for this identity, so that they find its successor.
+	defer id.update(func(*snapshot) {})
 	var pace pace
 	for {
 		var next <-chan time.Time
 		if wait, settled := id.step(ctx, &pace); !settled {
-			next = id.service.clock.after(wait)
+			next = id.keeper.clock.after(wait)
 		}
 		select {
 		case <-next:
@@ -43,28 +43,28 @@ func (id *identity) maintain(ctx context.Context) {
 // attempt is due. Asking first is what makes a lost 201, or another process
 // with the same key, cost nothing.
 func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, settled bool) {
-	now, seen := id.service.clock.raw, id.view()
+	now, seen := id.keeper.clock.raw, id.snapshot()
 	state, err := id.ask(ctx)
 	switch {
 	case ctx.Err() != nil:
 		return 0, true
 	case err != nil:
-		id.unanswered(err)
-		if v := id.view(); v.unregistered() {
+		id.markUnanswered(err)
+		if v := id.snapshot(); v.unregistered() {
 			return pace.poll(now(), v.stalled), false
 		}
 		return backoff(seen.failures), false
 	case state == service.Confirmed:
-		id.confirm("Achromat identity confirmed")
+		id.markConfirmed("Achromat identity confirmed")
 		return 0, true
 	case state == service.Revoked:
-		id.revoked()
+		id.markRevoked()
 		return 0, true
 	}
 
-	id.unknown(seen)
+	id.markUnknown(seen)
 	if pace.due(now()) {
-		id.update(func(v *view) {
+		id.update(func(v *snapshot) {
 			v.KeyStatus, v.stalled = service.KeyStatus{State: service.Registering, Cause: causeUnderWay}, false
 		})
 		f := id.register(ctx)
@@ -73,47 +73,45 @@ func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, s
 		}
 		until := pace.attempted(now(), f)
 		if f == nil {
-			id.confirm("registered with Achromat")
+			id.markConfirmed("registered with Achromat")
 			return 0, true
 		}
-		id.postponed(f, until)
-		if f.remedy == askAgain {
+		id.markPostponed(f, until)
+		if f.remedy == askAfterLoss || f.remedy == askAfterRace {
 			return 0, false
 		}
 	}
-	return pace.poll(now(), id.view().stalled), false
+	return pace.poll(now(), id.snapshot().stalled), false
 }
 
 // ask returns Confirmed, Revoked, or Registering for a key that is unknown. It spends no quota.
 func (id *identity) ask(ctx context.Context) (service.KeyState, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	resp, err := id.exchange(http.MethodGet, upstream.Message{}, func(msg upstream.Message) (*http.Response, error) {
-		return id.service.opts.Client.Fetch(ctx, http.MethodGet, &url.URL{Path: pathMe}, msg)
-	})
+	reply, _, err := id.send(ctx, id.keeper.opts.Client.Fetch, upstream.Message{Method: http.MethodGet, URL: &url.URL{Path: pathMe}})
 	switch {
 	case err != nil:
 		return "", err
-	case resp.StatusCode == http.StatusOK && json.Valid(upstream.Content(resp)):
+	case reply.StatusCode == http.StatusOK && json.Valid(reply.Content):
 		return service.Confirmed, nil
-	case refusalIn(resp) == codeUnknown:
+	case refusalIn(reply) == codeUnknown:
 		return service.Registering, nil
-	case refusalIn(resp) == codeInactive:
+	case refusalIn(reply) == codeInactive:
 		return service.Revoked, nil
 	default:
-		return "", fmt.Errorf("%s gave no usable answer (%s); check SIDESIGN_ACHROMAT_URL if this lasts", pathMe, upstream.Describe(resp))
+		return "", fmt.Errorf("%s gave no usable answer (%s); check SIDESIGN_ACHROMAT_URL if this lasts", pathMe, reply.Describe())
 	}
 }
 
 // Register sees to it that the service knows key, without putting it to use.
-// Unlike [Service.Use], it gives up rather than wait long.
-func (s *Service) Register(ctx context.Context, key *signer.Key) error {
+// Unlike [Keeper.Use], it gives up rather than wait long.
+func (k *Keeper) Register(ctx context.Context, key signer.Signer) error {
 	const maxFailures = 5
-	id := s.start(ctx, key)
-	defer s.Wait()
+	id := k.start(ctx, key)
+	defer k.Wait()
 	defer id.stop()
 	for {
-		v := id.view()
+		v := id.snapshot()
 		switch {
 		case v.State == service.Confirmed:
 			return nil

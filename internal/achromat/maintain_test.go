@@ -20,13 +20,14 @@ import (
 	"sidesign/signer"
 )
 
-// A rig is a Service and the sandbox on one clock, which moves only when the
+// A rig is a Keeper and the sandbox on one clock, which moves only when the
 // test lets a wait pass. So hours of backing off take no time.
 type rig struct {
-	*Service
-	t     *testing.T
-	logs  *observer.ObservedLogs
-	waits chan pause
+	*Keeper
+	transport *Transport
+	t         *testing.T
+	logs      *observer.ObservedLogs
+	waits     chan pause
 
 	mu     sync.Mutex
 	time   time.Time
@@ -58,7 +59,8 @@ func newRig(t *testing.T, faults map[string]http.HandlerFunc) *rig {
 	origin, _ := url.Parse(server.URL)
 	core, logs := observer.New(zap.InfoLevel)
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	r.logs, r.Service = logs, New(Options{Client: upstream.NewClient(origin, transport, time.Minute), Log: zap.New(core)})
+	r.logs, r.Keeper = logs, NewKeeper(Options{Client: upstream.NewClient(origin, upstream.Options{Transport: transport, Timeout: time.Minute}), Log: zap.New(core)})
+	r.transport = NewTransport(r.Keeper)
 	r.clock.raw, r.clock.after = r.now, func(d time.Duration) <-chan time.Time {
 		p := pause{d, make(chan time.Time, 1)}
 		r.waits <- p
@@ -90,7 +92,7 @@ func (r *rig) heal() {
 // waiting returns the wait that the identity has settled into, or false once it is confirmed.
 func (r *rig) waiting() (pause, bool) {
 	for giveUp := time.After(time.Minute); ; {
-		v := r.current.Load().view()
+		v := r.current.Load().snapshot()
 		if v.State == service.Confirmed {
 			return pause{}, false
 		}
@@ -124,9 +126,7 @@ func (r *rig) finish(first pause) (waits []time.Duration, total time.Duration) {
 }
 
 func (r *rig) request() error {
-	req := httptest.NewRequestWithContext(r.t.Context(), http.MethodGet, pathMe, nil)
-	req.Body = nil
-	resp, err := r.RoundTrip(req)
+	resp, err := r.transport.Handle(r.t.Context(), Describe(nil, nil).NewRequest(service.Principal{}, http.MethodGet, &url.URL{Path: pathMe}))
 	if err == nil {
 		_ = resp.Body.Close()
 	}
@@ -231,7 +231,7 @@ func TestAnUnsolvableChallengeIsRefusedAndRequestsDoNotWaitForIt(t *testing.T) {
 		"argon2": challengeOf("argon2", 16, time.Minute), "41": challengeOf("sha256-hashcash-v1", 41, time.Minute),
 	} {
 		r := newRig(t, map[string]http.HandlerFunc{pathChallenge: handler})
-		r.patience = time.Hour
+		r.transport.registrationWait = time.Hour
 		r.waiting()
 		p := service.ErrorFrom(r.request(), http.MethodGet)
 		if p.Code != "SIDESIGN_NOT_READY" || !strings.Contains(p.Message, cause) || p.RetryAfter < longWait || r.count(pathRegister) > 0 {
@@ -252,7 +252,7 @@ func TestALongSolveShowsProgressAndEndsWithItsChallenge(t *testing.T) {
 
 func TestARequestGivesUpOnARegistrationThatDrags(t *testing.T) {
 	r := newRig(t, map[string]http.HandlerFunc{pathChallenge: refuse(http.StatusTooManyRequests, "RATE_LIMITED")})
-	r.patience = time.Millisecond
+	r.transport.registrationWait = time.Millisecond
 	r.waiting()
 	if p := service.ErrorFrom(r.request(), http.MethodGet); p.Status != http.StatusServiceUnavailable || !strings.Contains(p.Message, "RATE_LIMITED") {
 		t.Errorf("got %+v", p)
@@ -263,7 +263,7 @@ func TestRegisterGivesUpRatherThanWaitAnHour(t *testing.T) {
 	r := newRig(t, map[string]http.HandlerFunc{pathRegister: refuse(http.StatusTooManyRequests, "REGISTRATION_LIMIT")})
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	if err := New(r.opts).Register(ctx, signer.GenerateKey()); err == nil || !strings.Contains(err.Error(), "REGISTRATION_LIMIT") {
+	if err := NewKeeper(r.opts).Register(ctx, signer.GenerateKey()); err == nil || !strings.Contains(err.Error(), "REGISTRATION_LIMIT") {
 		t.Errorf("got %v", err)
 	}
 }

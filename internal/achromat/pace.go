@@ -19,10 +19,11 @@ type remedy int
 
 const (
 	tryAgain         remedy = iota // with a new challenge, soon
-	askAgain                       // another process may just have registered the key
+	askAfterLoss                   // the reply was lost, so the key may be registered after all
+	askAfterRace                   // another process may just have registered the key
 	waitForMinute                  // the network's ten calls a minute are spent
 	waitForAllowance               // the network's ten keys a day are spent
-	doubtProtocol                  // the service refused work that we believe is right
+	retryThenWait                  // the service refused work that we believe is right, so its protocol may have changed
 	waitForChange                  // nothing helps until the service or sidesign changes
 )
 
@@ -38,7 +39,7 @@ func (p *pace) due(now time.Time) bool { return !now.Before(p.notBefore) }
 // attempted records an attempt, which failed if f is not nil, and returns when
 // the next may start. Successes count too, in case the service keeps forgetting.
 func (p *pace) attempted(now time.Time, f *failure) time.Time {
-	if now.Sub(p.notBefore) > 15*time.Minute { // Longer than any attempt: this is a new story.
+	if now.Sub(p.notBefore) > 15*time.Minute { // Longer than any attempt: the earlier failures no longer count.
 		p.attempts = 0
 	}
 	wait := backoff(p.attempts)
@@ -49,7 +50,7 @@ func (p *pace) attempted(now time.Time, f *failure) time.Time {
 			wait = jitter(time.Minute, 15*time.Second)
 		case f.remedy == waitForAllowance:
 			wait = jitter(time.Hour, 10*time.Minute)
-		case f.remedy == waitForChange, f.remedy == doubtProtocol && p.attempts > 2:
+		case f.remedy == waitForChange, f.remedy == retryThenWait && p.attempts > 2:
 			wait = jitter(10*time.Minute, time.Minute)
 		}
 		wait = max(wait, f.retryAfter)

@@ -11,8 +11,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 	"sidesign/pow"
+	"sidesign/signer"
 )
 
 const (
@@ -50,7 +52,7 @@ type registration struct {
 func (id *identity) register(ctx context.Context) *failure {
 	// The challenge is bound to the network that asked for it. Behind a NAT
 	// pool or on a dual-stack host, only one connection is sure to be one address.
-	client, done := id.service.opts.Client.Dedicated()
+	client, done := id.keeper.opts.Client.Dedicated()
 	defer done()
 
 	content, f := id.onboard(ctx, client, http.MethodGet, pathChallenge, nil)
@@ -65,9 +67,13 @@ func (id *identity) register(ctx context.Context) *failure {
 	if f != nil {
 		return f
 	}
+	proof, err := signer.ProvePossession(ctx, id.key, ch.Challenge)
+	if err != nil {
+		return &failure{cause: "cannot sign: " + err.Error()}
+	}
 	body, _ := json.Marshal(registration{ // Strings always marshal.
 		PublicKey: id.key.PublicKey(), ChallengeID: ch.ID, ChallengeSignature: ch.Signature,
-		Nonce: nonce, ProofSignature: id.key.ProvePossession(ch.Challenge),
+		Nonce: nonce, ProofSignature: proof,
 	})
 	_, f = id.onboard(ctx, client, http.MethodPost, pathRegister, body)
 	return f
@@ -78,35 +84,35 @@ func (id *identity) onboard(ctx context.Context, client *upstream.Client, method
 	ctx, cancel := context.WithTimeout(ctx, onboardingTimeout)
 	defer cancel()
 	target := &url.URL{Path: path}
-	if ref := id.service.opts.Ref; ref != "" {
+	if ref := id.keeper.opts.Ref; ref != "" {
 		target.RawQuery = url.Values{"ref": {ref}}.Encode()
 	}
-	resp, err := client.Fetch(ctx, method, target, upstream.Message{Body: body})
+	reply, err := client.Fetch(ctx, upstream.Message{Method: method, URL: target, Body: body})
 	if err != nil {
-		return nil, &failure{remedy: askAgain, cause: err.Error()}
+		return nil, &failure{remedy: askAfterLoss, cause: err.Error()}
 	}
-	if content := upstream.Content(resp); resp.StatusCode/100 == 2 && json.Valid(content) {
-		return content, nil
+	if reply.StatusCode/100 == 2 && json.Valid(reply.Content) {
+		return reply.Content, nil
 	}
-	remedy, meaning := diagnose(resp)
-	return nil, &failure{remedy, fmt.Sprintf("%s (%s)", meaning, upstream.Describe(resp)), upstream.RetryAfter(resp)}
+	remedy, meaning := diagnose(reply)
+	return nil, &failure{remedy, fmt.Sprintf("%s (%s)", meaning, reply.Describe()), reply.RetryAfter()}
 }
 
-func diagnose(resp *http.Response) (remedy, string) {
-	switch code := upstream.Code(resp); code {
+func diagnose(reply *service.Reply) (remedy, string) {
+	switch reply.Code {
 	case "AGENT_KEY_EXISTS", "CHALLENGE_USED":
-		return askAgain, causeRace
+		return askAfterRace, "another process may have registered this key"
 	case "CHALLENGE_EXPIRED", "CHALLENGE_INVALID", "INVALID_CHALLENGE":
 		return tryAgain, "the service no longer accepts its challenge"
 	case "CHALLENGE_WRONG_NETWORK":
 		return tryAgain, "the egress address changed between the challenge and the registration"
 	case "REGISTRATION_LIMIT":
-		return waitForAllowance, "this network has used its ten registrations a day; " +
+		return waitForAllowance, "this network has used its ten registrations a day, or its provider's whole network (such as a cloud's) its 500; " +
 			"wait, or set ACHROMAT_AGENT_KEY_FILE to a key that is already registered"
 	case "INVALID_REQUEST", "POW_INVALID", "PROOF_OF_POSSESSION_FAILED":
-		return doubtProtocol, "the service refused the registration; if this lasts, its protocol has changed and sidesign needs an upgrade"
+		return retryThenWait, "the service refused the registration; if this lasts, its protocol has changed and sidesign needs an upgrade"
 	}
-	if resp.StatusCode == http.StatusTooManyRequests { // RATE_LIMITED, or the edge's own limit
+	if reply.StatusCode == http.StatusTooManyRequests { // RATE_LIMITED, or the edge's own limit
 		return waitForMinute, "this network has used its ten onboarding calls a minute"
 	}
 	return tryAgain, "the service has a fault" // SERVICE_MISCONFIGURED, and whatever it has not documented
@@ -120,7 +126,7 @@ func (id *identity) solve(ctx context.Context, ch challenge) (string, *failure) 
 	}
 	lifetime := challengeLifetime
 	if expiry, err := time.Parse(time.RFC3339, ch.ExpiresAt); err == nil {
-		lifetime = min(lifetime, expiry.Sub(id.service.clock.now()))
+		lifetime = min(lifetime, expiry.Sub(id.keeper.clock.now()))
 	}
 	ctx, cancel := context.WithTimeout(ctx, lifetime)
 	defer cancel()

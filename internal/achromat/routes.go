@@ -11,82 +11,85 @@ import (
 )
 
 const (
-	routeRecall    = "recall"
-	routeCalibrate = "calibrate"
-	routeMe        = "me"
-	routeHealth    = "health"
-	routeFeed      = "feed"
-	routeSearch    = "search"
-	routeChallenge = "challenge"
-	routeRegister  = "register"
-	routeOther     = "other"
+	// Name is the service's name in paths, metrics and the status.
+	Name = "achromat"
+
+	// canonicalHost serves everything. apiHost serves the API and /mcp, and
+	// redirects other pages to canonicalHost.
+	canonicalHost = "achromat.ai"
+	apiHost       = "mom.achromat.ai"
 
 	pathMe        = "/api/v1/agents/me"
 	pathChallenge = "/api/v1/agents/challenge"
 	pathRegister  = "/api/v1/agents/register"
+	pathMCP       = "/mcp"
+
+	routeRegister = "register"
 )
 
-// Route names a path in normal form, from a small fixed set.
-func Route(path string) string {
-	switch path {
-	case "/api/v1/recall":
-		return routeRecall
-	case "/api/v1/calibrate":
-		return routeCalibrate
-	case pathMe:
-		return routeMe
-	case "/api/v1/health":
-		return routeHealth
-	case "/api/v1/feed":
-		return routeFeed
-	case "/api/v1/search":
-		return routeSearch
-	case pathChallenge:
-		return routeChallenge
-	case pathRegister:
-		return routeRegister
-	}
-	if id, ok := strings.CutPrefix(path, "/api/v1/feed/"); ok && isUUID(id) {
-		return routeFeed
-	}
-	return routeOther
-}
-
-func isUUID(s string) bool {
-	return len(s) == 36 && strings.Count(s, "-") == 4 && strings.Trim(s, "0123456789abcdefABCDEF-") == ""
-}
-
-// isSigned reports whether the service wants a signature: everywhere under
-// /api/ except on its public routes, each of which is public for one method.
-func isSigned(req *http.Request, route string) bool {
-	switch route {
-	case routeHealth, routeFeed, routeSearch, routeChallenge:
-		return req.Method != http.MethodGet
-	case routeRegister:
-		return req.Method != http.MethodPost
-	default:
-		return strings.HasPrefix(target.Path(req.URL), "/api/")
+// Describe returns the service with its names and routes, and no transport yet.
+// The allowed paths are prefixes that are open whatever the other rules say.
+func Describe(origin *url.URL, allowedPaths []string) *service.Service {
+	return &service.Service{
+		Name: Name, Title: "Achromat", Hosts: []string{canonicalHost, apiHost}, Origin: origin,
+		Route: router{allowedPaths}.route, ParseCall: ParseCall,
 	}
 }
 
-// permit refuses the routes that obey any key with a role, and keeps a fleet's
-// clients to the routes of an agent's daily work.
-func (s *Service) permit(u *url.URL, route string, isClient bool) error {
-	if route != routeOther && route != routeChallenge && route != routeRegister {
-		return nil
-	}
-	path := target.Loosely(u)
-	if slices.ContainsFunc(s.opts.AllowedPaths, func(prefix string) bool {
-		return target.Under(path, target.Loosely(target.URL(prefix, "")))
-	}) {
-		return nil
-	}
+type router struct{ allowedPaths []string }
+
+// route asks for a signature everywhere under /api/, except on the public routes,
+// each of which is public for certain methods.
+func (r router) route(method string, u *url.URL) service.Route {
+	path, get := target.Path(u), method == http.MethodGet
 	switch {
+	case path == "/api/v1/recall":
+		return service.Route{Name: "recall", Kind: service.Recall.IfPost(method), Keyed: true}
+	case path == "/api/v1/calibrate":
+		return service.Route{Name: "calibrate", Kind: service.Calibrate.IfPost(method), Keyed: true}
+	case path == pathMe:
+		return service.Route{Name: "me", Keyed: true}
+	case path == "/api/v1/health":
+		return service.Route{Name: "health", Keyed: !service.Repeatable(method)}
+	case path == "/api/v1/feed", isFeedEntry(path):
+		return service.Route{Name: "feed", Keyed: !service.Repeatable(method)}
+	case path == "/api/v1/search":
+		return service.Route{Name: "search", Keyed: !get}
+	case path == pathChallenge:
+		return r.restrict(u, service.Route{Name: "challenge", Keyed: !get})
+	case path == pathRegister:
+		return r.restrict(u, service.Route{Name: routeRegister, Keyed: method != http.MethodPost})
+	case path == pathMCP, path == pathMCP+"/":
+		return service.Route{Name: "other", Kind: service.MCP.IfPost(method)}
+	default:
+		return r.restrict(u, service.Route{Name: "other", Keyed: strings.HasPrefix(path, "/api/")})
+	}
+}
+
+func isFeedEntry(path string) bool {
+	id, ok := strings.CutPrefix(path, "/api/v1/feed/")
+	return ok && len(id) == 36 && strings.Count(id, "-") == 4 && strings.Trim(id, "0123456789abcdefABCDEF-") == ""
+}
+
+// restrict shuts the routes that obey any key with a role, and keeps a fleet's
+// clients to the routes of an agent's daily work.
+func (r router) restrict(u *url.URL, route service.Route) service.Route {
+	switch path := target.Loosely(u); {
+	case slices.ContainsFunc(r.allowedPaths, func(prefix string) bool { return target.Under(path, target.Loosely(target.URL(prefix, ""))) }):
 	case target.Under(path, "/api/v1/admin"), target.Under(path, "/api/v1/bounties"):
-		return service.Forbidden("this Achromat route is privileged; to allow it, list it in SIDESIGN_ALLOWED_PATHS")
-	case isClient && (target.Under(path, "/api") || strings.HasPrefix(target.Path(u), "/api/")):
-		return service.Forbidden("clients may reach only recall, calibrate, agents/me, health, feed and search; " +
+		route.Access = service.Nobody
+		route.Refusal = service.Forbidden("this Achromat route is privileged; to allow it, list it in SIDESIGN_ALLOWED_PATHS")
+	case target.Under(path, "/api"), strings.HasPrefix(target.Path(u), "/api/"):
+		route.Access = service.NoClients
+		route.Refusal = service.Forbidden("clients may reach only recall, calibrate, agents/me, health, feed and search; " +
 			"to allow this route, list it in SIDESIGN_ALLOWED_PATHS")
 	}
-	return nil
+	return route
+}
+
+// isCanonicalPage reports whether req asks the canonical host, by name, for a
+// page that the API's host would only redirect there.
+func isCanonicalPage(req *service.Request) bool {
+	path := target.Path(req.URL)
+	return req.Host == canonicalHost && service.Repeatable(req.Method) && !strings.HasPrefix(path, "/api/") && !target.Under(path, pathMCP)
 }

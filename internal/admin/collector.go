@@ -32,21 +32,17 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
 		ch <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
 	}
-	states := func(name string, current service.KeyState) {
-		for _, state := range service.KeyStates() {
-			gauge(c.state, oneIf(state == current), name, string(state))
-		}
-	}
 	status := c.status()
 	gauge(c.build, 1, status.Version)
 	gauge(c.ready, oneIf(status.Ready))
 	gauge(c.reloadFault, float64(len(status.ReloadErrors)))
-	if status.Achromat != nil {
-		states("achromat", status.Achromat.State)
-		gauge(c.offset, status.Achromat.ClockOffsetSeconds)
+	for _, svc := range status.Services {
+		for _, state := range service.KeyStates() {
+			gauge(c.state, oneIf(state == svc.State), svc.Name, string(state))
+		}
 	}
-	if status.AIgent != nil {
-		states("aigent", status.AIgent.State)
+	if status.Achromat != nil && status.Achromat.ClockOffsetSeconds != nil {
+		gauge(c.offset, *status.Achromat.ClockOffsetSeconds)
 	}
 }
 

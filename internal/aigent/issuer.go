@@ -151,7 +151,7 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	quiet := context.AfterFunc(ctx, func() {
 		i.Log.Warn("waiting for an AIgent key that is shown only once; stopping sidesign by force now would lose it")
 	})
-	resp, err := i.Client.Fetch(context.WithoutCancel(ctx), http.MethodPost, &url.URL{Path: pathKey}, upstream.Message{})
+	resp, err := i.Client.Fetch(context.WithoutCancel(ctx), upstream.Message{Method: http.MethodPost, URL: &url.URL{Path: pathKey}})
 	quiet()
 	if err != nil && !service.ErrorFrom(err, http.MethodPost).MayHaveRun() {
 		i.tidy()
@@ -159,7 +159,7 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	}
 	next := lost
 	if err == nil {
-		if reply := upstream.Content(resp); mayHoldKey(resp) {
+		if reply := resp.Content; mayHoldKey(resp) {
 			return reply, i.save(ctx, reply)
 		}
 		next = i.afterRefusal(resp, lost)
@@ -171,22 +171,22 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	return nil, next
 }
 
-func mayHoldKey(resp *http.Response) bool {
-	reply, code := upstream.Content(resp), upstream.Code(resp)
+func mayHoldKey(resp *service.Reply) bool {
+	reply, code := resp.Content, resp.Code
 	fields, _ := mcp.ParseObject(reply)
 	// A 200 can be a refusal. An unknown code alone does not make it one.
 	refused := keyIn(reply) == nil && (code == codeRateLimited || code != "" && fields.Text("error") != "")
 	return resp.StatusCode/100 == 2 && len(bytes.TrimSpace(reply)) > 0 && !refused
 }
 
-func (i *Issuer) afterRefusal(resp *http.Response, lost *wait) *wait {
-	switch code := upstream.Code(resp); {
+func (i *Issuer) afterRefusal(resp *service.Reply, lost *wait) *wait {
+	switch code := resp.Code; {
 	case code == codeRateLimited:
 		const day = 24 * time.Hour
 		return &wait{Until: i.Now().Truncate(day).Add(day), Limited: true, Cause: "this client has had its three keys for the day (RATE_LIMITED); " +
 			"wait, or set SIDESIGN_AIGENT_KEY_FILE to a key that you have"}
 	case code != "", resp.StatusCode/100 == 3, resp.StatusCode/100 == 4:
-		return &wait{Until: i.Now().Add(waitAfterRefusal), Cause: "the service gave no key (" + upstream.Describe(resp) + ")"}
+		return &wait{Until: i.Now().Add(waitAfterRefusal), Cause: "the service gave no key (" + resp.Describe() + ")"}
 	default: // An empty success or a gateway's error: the key may have been made.
 		return lost
 	}

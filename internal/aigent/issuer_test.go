@@ -49,7 +49,7 @@ func newOffice(t *testing.T, status int, body string) *office {
 func (o *office) obtain(after time.Duration) (string, error) {
 	origin, _ := url.Parse(o.server.URL)
 	issuer := Issuer{
-		Dir: o.dir, Client: upstream.NewClient(origin, &http.Transport{}, time.Minute), Log: zap.NewNop(),
+		Dir: o.dir, Client: upstream.NewClient(origin, upstream.Options{Transport: &http.Transport{}, Timeout: time.Minute}), Log: zap.NewNop(),
 		Now: func() time.Time { return noon.Add(after).In(time.FixedZone("", 5*3600)) },
 	}
 	key, err := issuer.Obtain(o.t.Context())

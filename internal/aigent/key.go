@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 
@@ -56,6 +57,12 @@ func keyIn(reply []byte) *Key {
 			return key
 		}
 	}
+	return nil
+}
+
+// AddTo implements [upstream.Credential].
+func (k *Key) AddTo(req *http.Request) error {
+	req.Header.Set("Authorization", "Bearer "+k.secret())
 	return nil
 }
 

@@ -16,11 +16,11 @@ const causeRevoked = "AIgent Sphere refuses this key; get a new one with `sidesi
 
 // A keyring holds the key in use, and gets one at first need.
 type keyring struct {
-	obtain   func() (*Key, error)
-	patience time.Duration // how long a request waits for obtain
-	now      func() time.Time
-	log      *zap.Logger
-	running  sync.WaitGroup
+	obtain  func() (*Key, error)
+	maxWait time.Duration // how long a request waits for obtain
+	now     func() time.Time
+	log     *zap.Logger
+	running sync.WaitGroup
 
 	mu      sync.Mutex
 	key     *Key
@@ -46,7 +46,7 @@ func (r *keyring) get(ctx context.Context) (*Key, error) {
 	select {
 	case <-pending:
 		cause = ""
-	case <-time.After(r.patience):
+	case <-time.After(r.maxWait):
 	case <-ctx.Done():
 	}
 	r.mu.Lock()
@@ -104,9 +104,9 @@ func (r *keyring) use(key *Key) {
 	r.key, r.status = key, service.KeyStatus{State: service.Unconfirmed}
 }
 
-// judged records whether the service accepted key. A refusal never leads to
+// recordAnswer records whether the service accepted key. A refusal never leads to
 // another key: that is for an operator to decide.
-func (r *keyring) judged(key *Key, accepted bool) {
+func (r *keyring) recordAnswer(key *Key, accepted bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {

@@ -1,6 +1,7 @@
 package aigent
 
 import (
+	"context"
 	"net/http"
 
 	"sidesign/internal/mcp"
@@ -10,29 +11,30 @@ import (
 
 // exchangeMCP relays a POST to the MCP endpoint. The service wants its key as a
 // tool argument, so calls get the key, and the agent is told of no such argument.
-func (s *Service) exchangeMCP(req *http.Request) (*http.Response, error) {
-	body := service.Body(req)
-	r, err := parseMCP(body, placeholderReply(req))
+func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	msg := upstream.MessageFor(req)
+	r, err := sortMessages(req.Messages(), placeholderReply(req.Principal))
 	switch {
 	case err != nil:
 		return nil, err
 	case len(r.lessons) == 0 && !r.withheld && !r.listsTools:
-		return s.client.Send(req, upstream.Message{Body: body})
+		return t.client.Send(ctx, msg)
 	case len(r.forward) == 0:
 		return r.answerAlone(), nil
 	}
 
 	var key *Key
 	if len(r.lessons) > 0 {
-		if key, err = s.keys.get(req.Context()); err != nil {
+		if key, err = t.keys.get(ctx); err != nil {
 			return nil, err
 		}
 		r.addKey(key)
 	}
 	if key != nil || r.withheld {
-		body = mcp.Join(r.forward, r.batch)
+		msg.Body = r.body()
 	}
-	resp, err := s.client.Send(req, upstream.Message{Body: body, Inspect: true})
+	msg.Buffer = true
+	reply, err := t.client.Send(ctx, msg)
 	if err != nil {
 		return nil, err
 	}
@@ -43,23 +45,23 @@ func (s *Service) exchangeMCP(req *http.Request) (*http.Response, error) {
 		}
 		if key != nil {
 			for _, payload := range payloadsIn(data) {
-				s.note(service.From(req.Context()), key, payload)
+				t.learnFrom(payload, reply, key)
 			}
 		}
 		return data
 	}
-	if resp.StatusCode/100 != 2 {
+	if reply.StatusCode/100 != 2 {
 		r.answers = nil // The whole batch has failed.
 	}
-	return editReply(resp, key, r.answers, edit)
+	return editReply(reply, key, r.answers, edit)
 }
 
-func (r *mcpRequest) answerAlone() *http.Response {
+func (r *mcpRequest) answerAlone() *service.Reply {
 	if len(r.answers) > 0 {
-		return service.OldReply("proxy", mcp.Join(r.answers, r.batch))
+		return service.OwnReply(service.FromProxy, mcp.Join(r.answers, r.batch))
 	}
-	resp := service.OldReply("proxy", nil)
-	resp.StatusCode = http.StatusAccepted
-	resp.Header.Del("Content-Type")
-	return resp
+	reply := service.OwnReply(service.FromProxy, nil)
+	reply.StatusCode = http.StatusAccepted
+	reply.Header.Del("Content-Type")
+	return reply
 }

@@ -17,19 +17,21 @@ const (
 // sidesign has to do about each message in it.
 type mcpRequest struct {
 	batch      bool
-	forward    [][]byte // the messages that go to the service
-	lessons    []int    // which of those need the key
-	answers    [][]byte // our own replies to get_key calls
-	withheld   bool     // some message does not go to the service
+	forward    []mcp.Message // the messages that go to the service
+	lessons    []int         // which of those need the key
+	answers    [][]byte      // our own replies to get_key calls
+	withheld   bool          // some message does not go to the service
 	listsTools bool
 }
 
-// parseMCP sorts the messages in body. A get_key call is answered with keyReply.
-func parseMCP(body, keyReply []byte) (*mcpRequest, error) {
-	messages, batch := mcp.Split(body)
-	r := &mcpRequest{batch: batch}
-	for _, raw := range messages {
-		message, _ := mcp.ParseObject(raw)
+// sortMessages sorts the messages in body. A get_key call is answered with keyReply.
+func sortMessages(body *mcp.Body, keyReply []byte) (*mcpRequest, error) {
+	r := &mcpRequest{batch: body.Batch}
+	if !body.Valid { // The service will refuse it.
+		return r, nil
+	}
+	for _, m := range body.Messages {
+		message := m.Fields
 		if isAmbiguous(message) {
 			return nil, service.BadRequest("the MCP message has duplicate keys that leave its tool or arguments in doubt; give each key once")
 		}
@@ -48,7 +50,7 @@ func parseMCP(body, keyReply []byte) (*mcpRequest, error) {
 		case tool == toolNextLesson && takesKey(params.Get("arguments")):
 			r.lessons = append(r.lessons, len(r.forward))
 		}
-		r.forward = append(r.forward, raw)
+		r.forward = append(r.forward, m)
 	}
 	return r, nil
 }
@@ -73,9 +75,18 @@ func takesKey(arguments []byte) bool {
 // addKey sets arguments.key in each call for a lesson.
 func (r *mcpRequest) addKey(key *Key) {
 	for _, i := range r.lessons {
-		message, _ := mcp.ParseObject(r.forward[i])
+		message := r.forward[i].Fields
 		params := message.Object("params")
 		arguments := params.Object("arguments").With("key", mcp.Quote(key.secret()))
-		r.forward[i] = message.With("params", params.With("arguments", arguments.JSON()).JSON()).JSON()
+		r.forward[i].Raw = message.With("params", params.With("arguments", arguments.JSON()).JSON()).JSON()
 	}
+}
+
+// body returns what goes to the service.
+func (r *mcpRequest) body() []byte {
+	messages := make([][]byte, len(r.forward))
+	for i, m := range r.forward {
+		messages[i] = m.Raw
+	}
+	return mcp.Join(messages, r.batch)
 }

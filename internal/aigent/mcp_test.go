@@ -14,7 +14,7 @@ const secret = "real-key-0123456789"
 
 // rewrite returns what would go to the service in the place of body.
 func rewrite(tb testing.TB, body string) (string, error) {
-	r, err := parseMCP([]byte(body), []byte(`{}`))
+	r, err := sortMessages(mcp.ParseBody([]byte(body)), []byte(`{}`))
 	if err != nil || len(r.lessons) == 0 && !r.withheld {
 		return body, err
 	}
@@ -23,7 +23,7 @@ func rewrite(tb testing.TB, body string) (string, error) {
 		tb.Fatal(err)
 	}
 	r.addKey(key)
-	return string(mcp.Join(r.forward, r.batch)), nil
+	return string(r.body()), nil
 }
 
 func toolCall(params string) string { return `{"id":1,"method":"tools/call","params":` + params + `}` }

@@ -9,24 +9,23 @@ import (
 
 	"sidesign/internal/mcp"
 	"sidesign/internal/service"
-	"sidesign/internal/upstream"
 )
 
 // editReply passes a buffered reply, or each event of a stream, through edit, and
 // adds our own MCP answers to it. Wherever the service has quoted key, which
 // may be nil, the agent gets the placeholder.
-func editReply(resp *http.Response, key *Key, answers [][]byte, edit func([]byte) []byte) (*http.Response, error) {
-	for _, values := range resp.Header {
+func editReply(reply *service.Reply, key *Key, answers [][]byte, edit func([]byte) []byte) (*service.Reply, error) {
+	for _, values := range reply.Header {
 		for i, value := range values {
 			values[i] = string(key.hide([]byte(value)))
 		}
 	}
 	editAndHide := func(data []byte) []byte { return key.hide(edit(data)) }
-	if upstream.IsEventStream(resp) {
-		return editStream(resp, answers, editAndHide)
+	if reply.IsEventStream() {
+		return editStream(reply, answers, editAndHide)
 	}
-	editWhole(resp, answers, editAndHide)
-	return resp, nil
+	editWhole(reply, answers, editAndHide)
+	return reply, nil
 }
 
 func (k *Key) hide(content []byte) []byte {
@@ -36,40 +35,39 @@ func (k *Key) hide(content []byte) []byte {
 	return bytes.ReplaceAll(content, []byte(k.secret()), []byte(placeholder))
 }
 
-func editStream(resp *http.Response, answers [][]byte, edit func([]byte) []byte) (*http.Response, error) {
-	var stream io.Reader = resp.Body
-	if upstream.IsGzip(resp) {
+func editStream(reply *service.Reply, answers [][]byte, edit func([]byte) []byte) (*service.Reply, error) {
+	var stream io.Reader = reply.Body
+	if reply.IsGzip() {
 		var err error
 		if stream, err = gzip.NewReader(stream); err != nil {
-			_ = resp.Body.Close()
+			_ = reply.Body.Close()
 			return nil, service.Interrupted(http.MethodPost, "the service's event stream cannot be read: "+err.Error())
 		}
 	}
-	resp.Body = struct {
+	reply.Body = struct {
 		io.Reader
 		io.Closer
-	}{mcp.EditEvents(stream, upstream.MaxContent, answers, edit), resp.Body}
-	resp.ContentLength = -1
-	resp.Header.Del("Content-Length")
-	resp.Header.Del("Content-Encoding")
-	return resp, nil
+	}{mcp.EditEvents(stream, service.MaxContent, answers, edit), reply.Body}
+	reply.ContentLength = -1
+	reply.Header.Del("Content-Length")
+	reply.Header.Del("Content-Encoding")
+	return reply, nil
 }
 
 // editWhole edits a buffered reply and adds answers to it. One that needs no
 // change, or is too long to have been read, is left as it came.
-func editWhole(resp *http.Response, answers [][]byte, edit func([]byte) []byte) {
-	content := upstream.Content(resp)
+func editWhole(reply *service.Reply, answers [][]byte, edit func([]byte) []byte) {
+	content := reply.Content
 	if content == nil {
 		return
 	}
 	edited := edit(content)
-	if replies, _ := mcp.Split(edited); len(answers) > 0 && (replies != nil || resp.StatusCode != http.StatusOK) {
+	if replies, _ := mcp.Split(edited); len(answers) > 0 && (replies != nil || reply.StatusCode != http.StatusOK) {
 		edited = mcp.Array(slices.Concat(answers, replies))
-		resp.StatusCode = http.StatusOK // It was 202 if the rest of the batch were notifications.
-		resp.Header.Set("Content-Type", "application/json")
+		reply.StatusCode = http.StatusOK // It was 202 if the rest of the batch were notifications.
+		reply.Header.Set("Content-Type", "application/json")
 	}
 	if !bytes.Equal(edited, content) {
-		_ = resp.Body.Close()
-		service.SetContent(resp, edited)
+		reply.SetContent(edited)
 	}
 }

@@ -1,4 +1,4 @@
-// Package cli holds sidesign's commands, and wires the other packages together.
+// Package cli reads the command line and prints. The work is done in package app.
 package cli
 
 import (
@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"sidesign/config"
+	"sidesign/internal/app"
+	"sidesign/internal/logging"
 )
 
 const usage = `sidesign signs agents' plain HTTP requests for Achromat MOM and AIgent Sphere.
@@ -45,9 +47,6 @@ type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
-// errInterrupted reports that the command under run died of SIGINT.
-var errInterrupted = fmt.Errorf("interrupted: %w", exitCode(130))
-
 // A command is one invocation of the program.
 type command struct {
 	version string
@@ -68,9 +67,6 @@ func Main(ctx context.Context, version string, args []string) int {
 	c.flags.SetOutput(io.Discard)
 
 	err := c.dispatch(ctx, name)
-	if errors.Is(err, errInterrupted) {
-		dieOfInterrupt()
-	}
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}
@@ -81,7 +77,7 @@ func Main(ctx context.Context, version string, args []string) int {
 	for line := range strings.SplitSeq(err.Error(), "\n") {
 		fmt.Fprintln(os.Stderr, "sidesign:", line)
 	}
-	if _, ok := errors.AsType[usageError](err); ok {
+	if errors.As(err, new(usageError)) || errors.As(err, new(app.SettingsError)) {
 		return 2
 	}
 	return 1
@@ -126,4 +122,22 @@ func (c *command) parse(most int) error {
 		return usagef("%s: unexpected argument %q", c.flags.Name(), c.flags.Arg(most))
 	}
 	return nil
+}
+
+// load reads the environment. Adapt, if not nil, changes the settings to suit the
+// command and returns its own objections, so that all are reported at once.
+func (c *command) load(adapt func(*app.Settings) error) (app.Settings, error) {
+	cfg, warnings, err := config.Load(os.Environ())
+	s := app.Settings{Config: cfg, Version: c.version}
+	if adapt != nil {
+		err = errors.Join(err, adapt(&s))
+	}
+	s.Log = logging.New(s.LogLevel, s.LogFormat)
+	for _, warning := range warnings {
+		s.Log.Warn(warning)
+	}
+	if err != nil {
+		return s, usageError{err}
+	}
+	return s, nil
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 
-	"sidesign/internal/fleet"
+	"sidesign/internal/app"
+	"sidesign/internal/clients"
 )
 
 func (c *command) client(ctx context.Context) error {
@@ -18,7 +18,7 @@ func (c *command) client(ctx context.Context) error {
 	if named := c.flags.NArg() == 2; (action != "add" && action != "remove" || !named) && (action != "list" || named) {
 		return usagef("client needs add NAME, remove NAME or list")
 	}
-	s, err := load(func(s *settings) error {
+	s, err := c.load(func(s *app.Settings) error {
 		if s.ClientsFile == "" {
 			return errors.New("SIDESIGN_CLIENTS_FILE: is not set; name the file to keep the clients in")
 		}
@@ -30,7 +30,7 @@ func (c *command) client(ctx context.Context) error {
 
 	switch action {
 	case "add":
-		token, err := fleet.AddClient(ctx, s.ClientsFile, name)
+		token, err := clients.Add(ctx, s.ClientsFile, name)
 		if err != nil {
 			return err
 		}
@@ -38,29 +38,15 @@ func (c *command) client(ctx context.Context) error {
 		_, err = fmt.Println(token)
 		return err
 	case "remove":
-		return fleet.RemoveClient(ctx, s.ClientsFile, name)
+		return clients.Remove(ctx, s.ClientsFile, name)
 	default:
-		clients, err := readClients(s.ClientsFile)
+		file, err := clients.Read(s.ClientsFile)
 		if err != nil {
 			return err
 		}
-		for _, name := range clients.Names() {
+		for _, name := range file.Names() {
 			fmt.Println(name)
 		}
 		return nil
 	}
-}
-
-func readClients(path string) (*fleet.Clients, error) {
-	data, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("cannot read the clients file: %w; `sidesign client add NAME` creates it", err)
-	} else if err != nil {
-		return nil, fmt.Errorf("cannot read the clients file: %w; it holds only hashes, so it may have mode 0644", err)
-	}
-	clients, err := fleet.ParseClients(data)
-	if err != nil {
-		return nil, fmt.Errorf("cannot use the clients file %s: %w", path, err)
-	}
-	return clients, nil
 }

@@ -10,7 +10,6 @@ import (
 	"unicode"
 
 	"sidesign/internal/admin"
-	"sidesign/internal/fleet"
 	"sidesign/internal/service"
 )
 
@@ -28,22 +27,23 @@ func printStatus(w io.Writer, status admin.Status) {
 	}
 	row(w, "sidesign", "%s on %s, %s", status.Version, status.Listen, readiness)
 
-	if a := status.Achromat; a != nil {
-		printKey(w, "Achromat", a.URL, a.KeyStatus)
-		row(w, "  key", "%s", a.PublicKey)
-		if a.Next != nil {
-			printKey(w, "  next key", a.Next.PublicKey, a.Next.KeyStatus)
+	for _, svc := range status.Services {
+		printKey(w, svc.Title, svc.URL, svc.KeyStatus)
+		if svc.PublicKey != "" {
+			row(w, "  key", "%s", svc.PublicKey)
 		}
-		row(w, "  clock offset", "%+gs", a.ClockOffsetSeconds)
-	}
-	if a := status.AIgent; a != nil {
-		printKey(w, "AIgent Sphere", a.URL, a.KeyStatus)
+		if svc.Next != nil {
+			printKey(w, "  next key", svc.Next.PublicKey, svc.Next.KeyStatus)
+		}
+		if svc.ClockOffsetSeconds != nil {
+			row(w, "  clock offset", "%+gs", *svc.ClockOffsetSeconds)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(status.ReloadErrors)) {
 		row(w, "not reloaded", "%s", status.ReloadErrors[name])
 	}
 	if status.Status != nil {
-		printFleet(w, *status.Status)
+		printQuotas(w, status)
 	}
 }
 
@@ -57,7 +57,7 @@ func printKey(w io.Writer, label, name string, status service.KeyStatus) {
 	}
 }
 
-func printFleet(w io.Writer, status fleet.Status) {
+func printQuotas(w io.Writer, status admin.Status) {
 	for _, quota := range status.Quotas {
 		line := fmt.Sprintf("%s, resets in %s", bar(quota.Spent, quota.Limit), time.Duration(quota.ResetsInSeconds)*time.Second)
 		if quota.PausedForSeconds > 0 {

@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
-	"go.uber.org/zap"
+	"sidesign/internal/app"
+	"sidesign/internal/demo"
+	"sidesign/internal/supervise"
 )
 
 func (c *command) serve(ctx context.Context) error {
@@ -16,27 +18,72 @@ func (c *command) serve(ctx context.Context) error {
 	if err := c.parse(0); err != nil {
 		return err
 	}
-	s, err := load(func(s *settings) error {
-		s.sandbox = *sandbox
-		return errors.Join(s.checkExposure(), s.checkFiles())
+	s, err := c.load(func(s *app.Settings) error {
+		s.Sandbox = *sandbox
+		return errors.Join(s.CheckExposure(), s.CheckFiles())
 	})
 	if err != nil {
 		return err
 	}
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
-
-	a, err := start(s, c.version, hangup)
+	server, err := app.Start(s)
 	if err != nil {
 		return err
 	}
-	select {
-	case err = <-a.failed:
-	case <-ctx.Done():
-		s.log.Info("shutting down", zap.Duration("delay", s.ShutdownDelay))
-		a.draining.Store(true) // Not ready, yet still serving, while load balancers take note.
-		time.Sleep(s.ShutdownDelay)
+	go func() {
+		for range hangup {
+			server.Reload()
+		}
+	}()
+	return server.Run(ctx)
+}
+
+func (c *command) run(ctx context.Context) error {
+	sandbox := c.flags.Bool("sandbox", false, "")
+	if err := c.parse(-1); err != nil {
+		return err
 	}
-	a.stop(s.ShutdownTimeout)
-	return err
+	if c.flags.NArg() == 0 {
+		return usagef("run needs a command, as in `sidesign run -- python agent.py`")
+	}
+	s, err := c.load(func(s *app.Settings) error {
+		s.Sandbox = *sandbox
+		s.AdaptForRun()
+		return s.CheckFiles()
+	})
+	if err != nil {
+		return err
+	}
+	exit, err := app.RunCommand(ctx, s, c.flags.Args())
+	if failed, ok := errors.AsType[supervise.StartError](err); ok {
+		fmt.Fprintln(os.Stderr, "sidesign: cannot run the command:", failed)
+		return exitCode(failed.ExitCode())
+	} else if err != nil {
+		return err
+	}
+	if exit.Interrupted {
+		supervise.DieOfInterrupt()
+	}
+	return exitCode(exit.Code)
+}
+
+func (c *command) sandbox(ctx context.Context) error {
+	quotas := c.flags.Bool("quotas", false, "")
+	if err := c.parse(0); err != nil {
+		return err
+	}
+	s, err := c.load(nil)
+	if err != nil {
+		return err
+	}
+	s.Quotas = *quotas
+	return app.ServeSandbox(ctx, s)
+}
+
+func (c *command) demo(ctx context.Context) error {
+	if err := c.parse(0); err != nil {
+		return err
+	}
+	return demo.Run(ctx, c.version)
 }

@@ -2,16 +2,13 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"net/http"
 	"os"
 	"time"
 
 	"sidesign/internal/admin"
+	"sidesign/internal/app"
 	"sidesign/internal/service"
 )
 
@@ -21,7 +18,7 @@ func (c *command) status(ctx context.Context) error {
 	if err := c.parse(0); err != nil {
 		return err
 	}
-	s, err := load(func(s *settings) error {
+	s, err := c.load(func(s *app.Settings) error {
 		if s.AdminListen == "" {
 			return errors.New("SIDESIGN_ADMIN_LISTEN: is off, so there is nowhere to ask; give the proxy an admin address")
 		}
@@ -32,7 +29,7 @@ func (c *command) status(ctx context.Context) error {
 	}
 
 	for deadline := time.Now().Add(*wait); ; time.Sleep(100 * time.Millisecond) {
-		raw, status, err := fetchStatus(ctx, s.AdminListen)
+		raw, status, err := admin.Fetch(ctx, s.AdminListen)
 		good := err == nil && (*live || isConfirmed(status))
 		switch {
 		case !good && time.Now().Before(deadline) && ctx.Err() == nil:
@@ -58,29 +55,4 @@ func isConfirmed(status admin.Status) bool {
 		return status.Achromat.State == service.Confirmed
 	}
 	return status.AIgent != nil && status.AIgent.Cause == ""
-}
-
-func fetchStatus(ctx context.Context, setting string) (raw []byte, status admin.Status, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	transport := &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		network, address := splitAddress(setting) // Dialling an unspecified address reaches this machine.
-		return new(net.Dialer).DialContext(ctx, network, address)
-	}}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/status", nil)
-	if err != nil {
-		return nil, status, err
-	}
-	resp, err := transport.RoundTrip(req)
-	if err != nil {
-		return nil, status, err
-	}
-	defer resp.Body.Close()
-	if raw, err = io.ReadAll(io.LimitReader(resp.Body, 16<<20)); err != nil {
-		return nil, status, err
-	}
-	if json.Unmarshal(raw, &status) != nil || status.Version == "" {
-		return nil, status, fmt.Errorf("what is there answers HTTP %d and no status", resp.StatusCode)
-	}
-	return raw, status, nil
 }

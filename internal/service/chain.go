@@ -17,6 +17,14 @@ type Step interface {
 	Handle(ctx context.Context, req *Request, next Handler) (*Reply, error)
 }
 
+// Pass is the step that does nothing. It stands in for one that is turned off.
+type Pass struct{}
+
+// Handle implements [Step].
+func (Pass) Handle(ctx context.Context, req *Request, next Handler) (*Reply, error) {
+	return next.Handle(ctx, req)
+}
+
 // Chain returns a handler that takes a request through the steps in order, and
 // then to the Transport of the request's service.
 func Chain(steps ...Step) Handler {

@@ -7,8 +7,13 @@ import (
 	"time"
 )
 
-// SourceHeader marks a reply that did not come from a service just now.
-const SourceHeader = "Sidesign-Source"
+const (
+	// OwnHeaderPrefix starts the name of each header that only sidesign may set.
+	OwnHeaderPrefix = "Sidesign-"
+
+	// SourceHeader marks a reply that did not come from a service just now.
+	SourceHeader = OwnHeaderPrefix + "Source"
+)
 
 const (
 	codeUnreachable = "SIDESIGN_UPSTREAM_UNREACHABLE"

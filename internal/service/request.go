@@ -87,6 +87,6 @@ type Call struct {
 	Arguments json.RawMessage
 
 	// Strays says that the body has a field that the service does not define,
-	// or one of the wrong type.
+	// or one that is empty or of the wrong type.
 	Strays bool
 }

@@ -1,5 +1,7 @@
 package service
 
+import "net/http"
+
 // A Route is what a service makes of a request's method and path.
 type Route struct {
 	// Name labels the route in the metrics. It comes from a small fixed set.
@@ -12,7 +14,7 @@ type Route struct {
 
 	// Access says who may use the route, and Refusal is what the others are told.
 	Access  Access
-	Refusal string
+	Refusal *Error
 }
 
 // A Kind marks the routes that some step treats apart from the rest.
@@ -26,6 +28,14 @@ const (
 	Lesson    Kind = "lesson"    // takes a lesson from a daily budget
 	MCP       Kind = "mcp"       // carries JSON-RPC, so errors must have that shape
 )
+
+// IfPost returns k for a POST, and Plain for any other method.
+func (k Kind) IfPost(method string) Kind {
+	if method != http.MethodPost {
+		return Plain
+	}
+	return k
+}
 
 // Access is who may use a route.
 type Access int

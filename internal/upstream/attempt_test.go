@@ -35,12 +35,12 @@ func wantProblem(t *testing.T, err error, code string, retryable bool) {
 }
 
 // numbered stamps each attempt, as a signature's nonce does.
-func numbered() func(*http.Request) {
-	n := 0
-	return func(r *http.Request) {
-		n++
-		r.Header.Set("Nonce", strconv.Itoa(n))
-	}
+type numbered int
+
+func (n *numbered) AddTo(r *http.Request) error {
+	*n++
+	r.Header.Set("Nonce", strconv.Itoa(int(*n)))
+	return nil
 }
 
 func TestWhatNetHTTPWouldResendIsSentOnce(t *testing.T) {
@@ -76,7 +76,7 @@ func TestWhatNetHTTPWouldResendIsSentOnce(t *testing.T) {
 
 func TestAGetOnADeadConnectionIsResentWithTheSameNonce(t *testing.T) {
 	r := newRig(t, upstreamtest.HTTP1, hangUp).warm()
-	if _, err := r.send(t.Context(), http.MethodGet, nil, Message{Credential: numbered()}); err != nil {
+	if _, err := r.send(t.Context(), http.MethodGet, nil, Message{Credential: new(numbered)}); err != nil {
 		t.Fatal(err)
 	}
 	if nonce := r.wantArrivals(2)[1].Header.Get("Nonce"); nonce != "1" {
@@ -114,7 +114,7 @@ func TestAPostThatWasTurnedAwayIsSignedAndSentAgain(t *testing.T) {
 			if c.script == nil {
 				ctx = r.closingConn(1)
 			}
-			if _, err := r.send(ctx, http.MethodPost, nil, Message{Body: []byte("{}"), Credential: numbered()}); err != nil {
+			if _, err := r.send(ctx, http.MethodPost, nil, Message{Body: []byte("{}"), Credential: new(numbered)}); err != nil {
 				t.Fatal(err)
 			}
 			if nonce := r.wantArrivals(len(c.script) + 1)[len(c.script)].Header.Get("Nonce"); nonce != "2" {

@@ -1,5 +1,4 @@
-// Package upstream sends requests to one service, each at most once, and reads
-// the few things that sidesign needs to know from the replies.
+// Package upstream sends requests to one service, each at most once.
 package upstream
 
 import (
@@ -22,43 +21,84 @@ import (
 // maxAttempts bounds how often a request that provably did not run is offered again.
 const maxAttempts = 4
 
+// Options configure a [Client].
+type Options struct {
+	Transport *http.Transport
+	Timeout   time.Duration // for a reply's headers, and for a body that is buffered
+
+	// UserAgent replaces the agent's own, which Cloudflare may refuse.
+	UserAgent string
+}
+
 // A Client talks to one origin. The destination never comes from a request.
 type Client struct {
 	origin    *url.URL
-	transport *http.Transport
-	timeout   time.Duration
+	opts      Options
+	userAgent []string
 }
 
-// NewClient returns a client that waits up to timeout for a reply's headers.
-func NewClient(origin *url.URL, transport *http.Transport, timeout time.Duration) *Client {
-	return &Client{origin: origin, transport: transport, timeout: timeout}
+// NewClient returns a client for origin.
+func NewClient(origin *url.URL, opts Options) *Client {
+	return &Client{origin: origin, opts: opts, userAgent: []string{opts.UserAgent}}
 }
 
-// A Message is what to send besides a request's method, target and headers.
-type Message struct {
-	Body []byte
+// Origin returns where the client sends its requests.
+func (c *Client) Origin() *url.URL { return c.origin }
 
-	// Credential, if set, is the last thing to touch each attempt.
-	Credential func(*http.Request)
+// At returns a client like c for another origin.
+func (c *Client) At(origin *url.URL) *Client { return NewClient(origin, c.opts) }
 
-	// Inspect asks for the reply to be read as by [Buffer], within the timeout.
-	// Error replies always are, and event streams never.
-	Inspect bool
+// Send sends a message for an agent. The error is always a [*service.Error].
+// The context must end some time, since that is what releases the attempt's own.
+func (c *Client) Send(ctx context.Context, msg Message) (*service.Reply, error) {
+	reply, err := c.send(ctx, msg)
+	if err == nil {
+		dropOwnHeaders(reply.Header)
+	}
+	return reply, err
 }
 
-// Send sends req's method, target and headers with msg to the service. The
-// error is always a [*service.Error]. The request's context must end some time,
-// since that is what releases the attempt's own.
-func (c *Client) Send(req *http.Request, msg Message) (*http.Response, error) {
-	ctx, cancel := context.WithCancelCause(req.Context())
-	timer := time.AfterFunc(c.timeout, func() { cancel(context.DeadlineExceeded) })
+// dropOwnHeaders keeps a service from speaking in sidesign's name. Only the
+// sandbox may say that it is the sandbox.
+func dropOwnHeaders(header http.Header) {
+	for name, values := range header {
+		if strings.HasPrefix(name, service.OwnHeaderPrefix) && (name != service.SourceHeader || len(values) != 1 || values[0] != "sandbox") {
+			delete(header, name)
+		}
+	}
+}
+
+// Fetch makes a request of sidesign's own, and returns the reply buffered and
+// closed. It sets the message's headers itself.
+func (c *Client) Fetch(ctx context.Context, msg Message) (*service.Reply, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	msg.Buffer, msg.Header = true, http.Header{"Accept": {"application/json"}}
+	if len(msg.Body) > 0 {
+		msg.Header.Set("Content-Type", "application/json")
+	}
+	reply, err := c.send(ctx, msg)
+	if err == nil {
+		_ = reply.Body.Close()
+	}
+	return reply, err
+}
+
+func (c *Client) send(ctx context.Context, msg Message) (*service.Reply, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	timer := time.AfterFunc(c.opts.Timeout, func() { cancel(context.DeadlineExceeded) })
 	defer timer.Stop()
 
 	for n := 1; ; n++ {
-		a := attempt{cancel: cancel, unprotected: len(msg.Body) == 0 && !service.Repeatable(req.Method)}
-		resp, err := c.roundTrip(c.prepare(a.watch(ctx), req, msg), msg.Inspect)
+		a := attempt{cancel: cancel, unprotected: len(msg.Body) == 0 && !service.Repeatable(msg.Method)}
+		out, err := c.prepare(a.watch(ctx), msg)
+		if err != nil {
+			cancel(nil)
+			return nil, err
+		}
+		reply, err := c.roundTrip(out, msg.Buffer)
 		if err == nil {
-			return resp, nil
+			return reply, nil
 		}
 		if turnedAway(err) && n < maxAttempts && ctx.Err() == nil {
 			continue
@@ -69,39 +109,40 @@ func (c *Client) Send(req *http.Request, msg Message) (*http.Response, error) {
 			err = context.Cause(ctx)
 		}
 		cancel(nil)
-		return nil, c.explain(req.Method, err, mayHaveRun)
+		return nil, c.explain(msg.Method, err, mayHaveRun)
 	}
 }
 
-func (c *Client) prepare(ctx context.Context, req *http.Request, msg Message) *http.Request {
-	u := *req.URL
+func (c *Client) prepare(ctx context.Context, msg Message) (*http.Request, error) {
+	u := *msg.URL
 	u.Scheme, u.Host = c.origin.Scheme, c.origin.Host
-	out := (&http.Request{Method: req.Method, URL: &u, Header: make(http.Header, len(req.Header)+4)}).WithContext(ctx)
-	maps.Copy(out.Header, req.Header)
+	out := (&http.Request{Method: msg.Method, URL: &u, Header: make(http.Header, len(msg.Header)+5)}).WithContext(ctx)
+	maps.Copy(out.Header, msg.Header)
+	out.Header["User-Agent"] = c.userAgent
 	if len(msg.Body) > 0 {
 		// Without GetBody, net/http cannot send this again behind our back.
 		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(msg.Body)), int64(len(msg.Body))
 	}
-	if msg.Credential != nil {
-		msg.Credential(out)
+	if msg.Credential == nil {
+		return out, nil
 	}
-	return out
+	return out, msg.Credential.AddTo(out)
 }
 
-func (c *Client) roundTrip(out *http.Request, inspect bool) (*http.Response, error) {
-	resp, err := c.transport.RoundTrip(out)
-	switch {
-	case err != nil:
+func (c *Client) roundTrip(out *http.Request, buffer bool) (*service.Reply, error) {
+	resp, err := c.opts.Transport.RoundTrip(out)
+	if err != nil {
 		return nil, err
+	}
+	reply := &service.Reply{Response: resp}
+	switch {
 	case resp.StatusCode < http.StatusOK:
 		_ = resp.Body.Close()
 		return nil, fmt.Errorf("it answered with status %d", resp.StatusCode)
-	case (inspect || resp.StatusCode >= http.StatusBadRequest) && !IsEventStream(resp):
-		if err := Buffer(resp); err != nil {
-			return nil, err
-		}
+	case (buffer || resp.StatusCode >= http.StatusBadRequest) && !reply.IsEventStream():
+		err = reply.Buffer()
 	}
-	return resp, nil
+	return reply, err
 }
 
 func (c *Client) explain(method string, err error, mayHaveRun bool) *service.Error {
@@ -117,29 +158,11 @@ func (c *Client) explain(method string, err error, mayHaveRun bool) *service.Err
 	}
 }
 
-// Fetch makes a request of sidesign's own and returns the reply with its body
-// read and closed, ready for [Content] and [Code].
-func (c *Client) Fetch(ctx context.Context, method string, target *url.URL, msg Message) (*http.Response, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	header := http.Header{"Accept": {"application/json"}, "User-Agent": {"sidesign"}}
-	if len(msg.Body) > 0 {
-		header.Set("Content-Type", "application/json")
-	}
-	msg.Inspect = true
-	resp, err := c.Send((&http.Request{Method: method, URL: target, Header: header}).WithContext(ctx), msg)
-	if err != nil {
-		return nil, err
-	}
-	_ = resp.Body.Close()
-	return resp, nil
-}
-
 // Dedicated returns a client whose requests share one connection of their own,
 // so that the service sees them come from one address. If that connection
 // drops, the next is of the same address family. Call done to close it.
 func (c *Client) Dedicated() (client *Client, done func()) {
-	transport := c.transport.Clone()
+	transport := c.opts.Transport.Clone()
 	transport.MaxConnsPerHost, transport.IdleConnTimeout = 1, 0
 	life, end := context.WithCancel(context.Background())
 	var family atomic.Pointer[string]
@@ -147,7 +170,7 @@ func (c *Client) Dedicated() (client *Client, done func()) {
 		if first := family.Load(); first != nil {
 			network = *first
 		}
-		conn, err := c.transport.DialContext(ctx, network, addr)
+		conn, err := c.opts.Transport.DialContext(ctx, network, addr)
 		if err != nil {
 			return nil, err
 		}
@@ -160,5 +183,7 @@ func (c *Client) Dedicated() (client *Client, done func()) {
 		family.Store(&network)
 		return conn, nil
 	}
-	return NewClient(c.origin, transport, c.timeout), end
+	opts := c.opts
+	opts.Transport = transport
+	return NewClient(c.origin, opts), end
 }

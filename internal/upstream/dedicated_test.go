@@ -21,7 +21,7 @@ func TestADedicatedClientHasOneConnectionOfItsOwn(t *testing.T) {
 			var requests sync.WaitGroup
 			for range 8 {
 				requests.Go(func() {
-					if _, err := client.Fetch(t.Context(), http.MethodPost, &url.URL{Path: "/"}, Message{Body: []byte("{}")}); err != nil {
+					if _, err := client.Fetch(t.Context(), Message{Method: http.MethodPost, URL: &url.URL{Path: "/"}, Body: []byte("{}")}); err != nil {
 						t.Error(err)
 					}
 				})
@@ -43,7 +43,7 @@ func TestADedicatedConnectionIsClosedAfterAnAbandonedRequest(t *testing.T) {
 			ctx, abandon := context.WithCancel(t.Context())
 			r := newRig(t, protocol, func(upstreamtest.Reply, *http.Request) { abandon() })
 			client, done := r.client.Dedicated()
-			_, err := client.Fetch(ctx, http.MethodGet, &url.URL{Path: "/script"}, Message{})
+			_, err := client.Fetch(ctx, Message{Method: http.MethodGet, URL: &url.URL{Path: "/script"}})
 			done()
 			wantProblem(t, err, "SIDESIGN_UPSTREAM_INTERRUPTED", true)
 			await(t, "the connection to close", func() bool { return len(r.Open()) == 0 })

@@ -18,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"sidesign/internal/egress"
+	"sidesign/internal/service"
 	"sidesign/internal/upstream/upstreamtest"
 )
 
@@ -65,7 +66,7 @@ func newRig(t *testing.T, protocol upstreamtest.Protocol, script ...upstreamtest
 		r.latest.Store(spied)
 		return spied, nil
 	}
-	r.client = NewClient(r.URL, r.transport, time.Minute)
+	r.client = NewClient(r.URL, Options{Transport: r.transport, Timeout: time.Minute})
 	return r
 }
 
@@ -87,15 +88,15 @@ func (r *rig) warm() *rig {
 
 func fetch(t *testing.T, client *Client) {
 	t.Helper()
-	if _, err := client.Fetch(t.Context(), http.MethodGet, &url.URL{Path: "/"}, Message{}); err != nil {
+	if _, err := client.Fetch(t.Context(), Message{Method: http.MethodGet, URL: &url.URL{Path: "/"}}); err != nil {
 		t.Fatal(err)
 	}
 }
 
 // send sends a request to the script.
-func (r *rig) send(ctx context.Context, method string, header http.Header, msg Message) (*http.Response, error) {
-	msg.Inspect = true
-	return r.client.Send((&http.Request{Method: method, URL: &url.URL{Path: "/script"}, Header: header}).WithContext(ctx), msg)
+func (r *rig) send(ctx context.Context, method string, header http.Header, msg Message) (*service.Reply, error) {
+	msg.Method, msg.URL, msg.Header, msg.Buffer = method, &url.URL{Path: "/script"}, header, true
+	return r.client.Send(ctx, msg)
 }
 
 // wantArrivals returns the requests that reached the script, which must be n.

@@ -56,8 +56,8 @@ func TestGzipIsNeitherAskedForNorInflated(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if body, _ := io.ReadAll(resp.Body); !bytes.Equal(body, zipped.Bytes()) || Code(resp) != "ZIPPED" {
-			t.Errorf("%s: got the body %q and the code %q", protocol, body, Code(resp))
+		if body, _ := io.ReadAll(resp.Body); !bytes.Equal(body, zipped.Bytes()) || resp.Code != "ZIPPED" {
+			t.Errorf("%s: got the body %q and the code %q", protocol, body, resp.Code)
 		}
 		if asked := r.wantArrivals(1)[0].Header.Get("Accept-Encoding"); asked != "" {
 			t.Errorf("%s: asked for %q", protocol, asked)

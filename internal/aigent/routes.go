@@ -1,0 +1,53 @@
+// Package aigent is the proxy's side of AIgent Sphere: getting the bearer key,
+// and adding it to the one HTTP route and the one MCP tool that want it.
+package aigent
+
+import (
+	"net/http"
+	"net/url"
+
+	"sidesign/internal/service"
+	"sidesign/internal/target"
+)
+
+const (
+	// Name is the service's name in paths, metrics and the status.
+	Name = "aigent"
+
+	pathKey  = "/v0/key"
+	pathNext = "/v0/tablet/next"
+	pathMCP  = "/mcp"
+
+	routeKey = "key"
+)
+
+// Describe returns the service with its names and routes, and no transport yet.
+func Describe(origin *url.URL) *service.Service {
+	return &service.Service{
+		Name: Name, Title: "AIgent Sphere", Hosts: []string{"aigentsphere.ai"}, Origin: origin,
+		Paths: []string{"/v0/", pathMCP, pathMCP + "/", "/card.json", "/openapi.json"}, Route: route,
+	}
+}
+
+// route recognises what gets our key by its exact path, and what could mint
+// another key by any spelling.
+func route(method string, u *url.URL) service.Route {
+	switch target.Path(u) {
+	case pathNext:
+		return service.Route{Name: "next", Kind: service.Lesson.IfPost(method), Keyed: method == http.MethodPost}
+	case pathMCP, pathMCP + "/":
+		return service.Route{Name: "mcp", Kind: service.MCP.IfPost(method)}
+	case "/v0/index":
+		return service.Route{Name: "index"}
+	case "/v0/find":
+		return service.Route{Name: "find"}
+	}
+	switch path := target.Loosely(u); {
+	case path == pathKey:
+		return service.Route{Name: routeKey}
+	case path == pathMCP && method == http.MethodPost:
+		return service.Route{Name: "other", Access: service.Nobody, Refusal: service.BadRequest("write the MCP endpoint's path as " + pathMCP)}
+	default:
+		return service.Route{Name: "other"}
+	}
+}

@@ -1,0 +1,108 @@
+package aigent
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"sidesign/internal/mcp"
+	"sidesign/internal/service"
+	"sidesign/internal/upstream"
+)
+
+const (
+	codeUnauthorized = "UNAUTHORIZED"
+	codeRateLimited  = "RATE_LIMITED"
+
+	// placeholder is what an agent gets for a key. It opens nothing.
+	placeholder = "sidesign-placeholder"
+)
+
+// A Transport sends agents' requests to AIgent Sphere, with the key where that is wanted.
+type Transport struct {
+	client *upstream.Client
+	keys   keyring
+}
+
+// NewTransport returns a Transport that asks issuer for a key at first need, unless
+// [Transport.Use] has given it one by then. Once ctx ends it starts no new attempt.
+func NewTransport(ctx context.Context, client *upstream.Client, issuer *Issuer) *Transport {
+	return &Transport{client: client, keys: keyring{
+		obtain:  func() (*Key, error) { return issuer.Obtain(ctx) },
+		maxWait: 10 * time.Second,
+		now:     issuer.Now,
+		log:     issuer.Log,
+		status:  service.KeyStatus{State: service.Absent},
+	}}
+}
+
+// Use makes key the one that requests carry.
+func (t *Transport) Use(key *Key) { t.keys.use(key) }
+
+// Wait returns when no key is on its way, and so none would be lost by exiting.
+func (t *Transport) Wait() { t.keys.running.Wait() }
+
+// Status implements [service.KeyHolder]. The key never holds up readiness, since
+// it is not fetched until an agent needs it.
+func (t *Transport) Status() service.Status {
+	t.keys.mu.Lock()
+	defer t.keys.mu.Unlock()
+	return service.Status{KeyStatus: t.keys.status, Ready: true}
+}
+
+// Handle implements [service.Handler].
+func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	// A client takes its token for the key, and may put it wherever it thinks a key goes.
+	if token := []byte(req.Principal.Token); len(token) > 0 && bytes.Contains(req.Body, token) {
+		req.SetBody(bytes.ReplaceAll(req.Body, token, []byte(placeholder)))
+	}
+	switch {
+	case req.Route.Kind == service.Lesson:
+		return t.nextLesson(ctx, req)
+	case req.Route.Kind == service.MCP:
+		return t.exchangeMCP(ctx, req)
+	case req.Route.Name == routeKey && req.Method == http.MethodPost:
+		return service.OwnReply(service.FromProxy, placeholderReply(req.Principal)), nil
+	}
+	reply, err := t.client.Send(ctx, upstream.MessageFor(req))
+	if err == nil && req.Header.Get("Last-Event-Id") != "" && reply.IsEventStream() {
+		// A resumed MCP stream carries the replies to earlier POSTs.
+		return editReply(reply, t.keys.held(), nil, func(data []byte) []byte { return editEach(data, hideKeyTools) })
+	}
+	return reply, err
+}
+
+func (t *Transport) nextLesson(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	key, err := t.keys.get(ctx)
+	if err != nil {
+		return nil, err
+	}
+	msg := upstream.MessageFor(req)
+	msg.Credential, msg.Buffer = key, true
+	reply, err := t.client.Send(ctx, msg)
+	if err != nil {
+		return nil, err
+	}
+	t.learnFrom(reply.Content, reply, key)
+	return editReply(reply, key, nil, func(data []byte) []byte { return data })
+}
+
+// learnFrom reads the service's answer to a request for a lesson, which is part
+// of reply: it gives the reply its code, and tells whether the key is good.
+func (t *Transport) learnFrom(answer []byte, reply *service.Reply, key *Key) {
+	code := service.CodeIn(answer)
+	reply.Code = cmp.Or(code, reply.Code)
+	if lesson, _ := mcp.ParseObject(answer); code == codeUnauthorized || lesson.Text("unit_sha256") != "" {
+		t.keys.recordAnswer(key, code != codeUnauthorized)
+	}
+}
+
+// placeholderReply answers an agent that asks for a key. A client of a shared
+// signer gets its own token, because it will present this "key" as its bearer.
+func placeholderReply(caller service.Principal) []byte {
+	return fmt.Appendf(nil, `{"key":%s,"note":"A placeholder: sidesign holds the real key, and puts it in this one's place."}`,
+		mcp.Quote(cmp.Or(caller.Token, placeholder)))
+}

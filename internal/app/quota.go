@@ -1,0 +1,44 @@
+package app
+
+import (
+	"sidesign/internal/achromat/cache"
+	"sidesign/internal/achromat/quota"
+	"sidesign/internal/service"
+	"sidesign/internal/valkey"
+)
+
+// openStore connects to the Valkey through which replicas share quota and cache.
+func (a *App) openStore() error {
+	s := &a.settings
+	if s.RedisURL == "" || s.achromatOrigin() == nil {
+		return nil
+	}
+	store, err := valkey.Open(s.RedisURL, s.Log)
+	if err != nil {
+		return SettingsError{err}
+	}
+	a.store = store
+	a.onClose(func() { _ = store.Close() })
+	return nil
+}
+
+func (a *App) cacheStep() service.Step {
+	s := &a.settings
+	if a.identity == nil || s.RecallCacheTTL == 0 {
+		return service.Pass{}
+	}
+	a.cache = cache.New(cache.Options{Identity: a.identity, TTL: s.RecallCacheTTL, Timeout: s.UpstreamTimeout, Store: a.store, Metrics: a.metrics})
+	return a.cache
+}
+
+func (a *App) quotaStep() service.Step {
+	if a.identity == nil {
+		return service.Pass{}
+	}
+	a.quota = quota.New(quota.Options{
+		Identity: a.identity, Clients: a.clients, Store: a.store, Metrics: a.metrics,
+		RecallLimit: a.settings.RecallLimit, CalibrateLimit: a.settings.CalibrateLimit,
+	})
+	a.onClose(a.quota.Close)
+	return a.quota
+}

@@ -1,0 +1,48 @@
+package app
+
+import (
+	"sidesign/internal/achromat"
+	"sidesign/internal/aigent"
+	"sidesign/internal/service"
+)
+
+// A backend is a service, with the way to turn it on.
+type backend struct {
+	*service.Service
+	urlVariable string
+
+	// connect sets the service's Transport and Key. It is not called for a service that is off.
+	connect func(*App, *service.Service) error
+}
+
+// backends is the one list of services. Achromat is last because it gets the
+// paths that no other claims, and so that no registration begins in a start
+// that then fails.
+func (s *Settings) backends() []backend {
+	return []backend{
+		{aigent.Describe(s.aigentOrigin()), "SIDESIGN_AIGENT_URL", (*App).connectAIgent},
+		{achromat.Describe(s.achromatOrigin(), s.AllowedPaths), "SIDESIGN_ACHROMAT_URL", (*App).connectAchromat},
+	}
+}
+
+// hosts returns the host names that the forward proxy answers for.
+func (s *Settings) hosts() []string {
+	list := append(service.List{}, s.MoreServices...)
+	for _, b := range s.backends() {
+		list = append(list, b.Service)
+	}
+	return list.Hosts()
+}
+
+func (a *App) connectServices() error {
+	a.services = append(a.services, a.settings.MoreServices...)
+	for _, b := range a.settings.backends() {
+		if b.Origin != nil {
+			if err := b.connect(a, b.Service); err != nil {
+				return err
+			}
+		}
+		a.services = append(a.services, b.Service)
+	}
+	return nil
+}

@@ -1,0 +1,165 @@
+// Package demo shows the whole job offline.
+package demo
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+
+	"sidesign/config"
+	"sidesign/internal/achromat"
+	"sidesign/internal/app"
+	"sidesign/internal/service"
+)
+
+// Run plays an agent with no keys against the real proxy and the sandbox.
+// It takes nothing from the environment, so it behaves alike everywhere.
+func Run(ctx context.Context, version string) error {
+	cfg, _, err := config.Load([]string{"SIDESIGN_LISTEN=127.0.0.1:0", "SIDESIGN_ADMIN_LISTEN=off"})
+	if err != nil {
+		return err
+	}
+	fmt.Println("An agent with no keys sends plain HTTP to sidesign. Both services are offline stand-ins.")
+	fmt.Println()
+
+	began := time.Now()
+	server, err := app.Start(app.Settings{Config: cfg, Version: version, Sandbox: true, Log: zap.New(narrator{zap.InfoLevel})})
+	if err != nil {
+		return err
+	}
+	defer server.Stop(0)
+	identity := server.Services().Named(achromat.Name).Key
+	for identity.Status().State != service.Confirmed {
+		if time.Sleep(5 * time.Millisecond); ctx.Err() != nil || time.Since(began) > time.Minute {
+			return errors.New("the demo's key did not get registered: " + identity.Status().Cause)
+		}
+	}
+	step("register", "key %s, %s after the start", identity.Status().PublicKey, time.Since(began).Round(time.Millisecond))
+
+	agent := &demoAgent{ctx: ctx, base: "http://" + server.Addr().String()}
+	if err := agent.play(); err != nil {
+		return fmt.Errorf("the demo failed: %w", err)
+	}
+	fmt.Println("\nTry your own agent:  sidesign run --sandbox -- COMMAND")
+	return nil
+}
+
+func step(name, format string, args ...any) {
+	fmt.Printf("%-14s %s\n", name, fmt.Sprintf(format, args...))
+}
+
+// A narrator is a log that tells only of the proof of work and of trouble.
+type narrator struct{ zapcore.LevelEnabler }
+
+func (n narrator) With([]zap.Field) zapcore.Core { return n }
+func (n narrator) Sync() error                   { return nil }
+
+func (n narrator) Check(e zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	return checked.AddCore(e, n)
+}
+
+func (n narrator) Write(e zapcore.Entry, fields []zap.Field) error {
+	if len(fields) > 0 && fields[0].Key == "difficulty_bits" {
+		step("challenge", "%s at %d bits", e.Message, fields[0].Integer)
+	} else if e.Level >= zap.WarnLevel {
+		step("warning", "%s", e.Message)
+	}
+	return nil
+}
+
+// A demoAgent knows a base URL, and nothing about keys.
+type demoAgent struct {
+	ctx  context.Context
+	base string
+	err  error // the first failure; nothing is sent after it
+}
+
+type demoCall struct {
+	Domain    string            `json:"domain,omitempty"`
+	Tool      string            `json:"tool,omitempty"`
+	Task      string            `json:"task_description,omitempty"`
+	Arguments map[string]string `json:"arguments,omitempty"`
+	TrapID    string            `json:"trap_id,omitempty"`
+}
+
+type demoReply struct {
+	Match     bool   `json:"match"`
+	Verdict   string `json:"verdict"`
+	Directive string `json:"steering_directive"`
+	Trap      struct {
+		ID string `json:"trap_id"`
+	} `json:"trap"`
+	Pairing struct {
+		Paired bool `json:"paired"`
+	} `json:"pairing"`
+	Lesson struct {
+		Arguments json.RawMessage `json:"compliant_arguments"`
+	} `json:"lesson"`
+	Unit   string `json:"fragment_id"`
+	Text   string `json:"text"`
+	SHA256 string `json:"unit_sha256"`
+}
+
+func (a *demoAgent) play() error {
+	blocked := demoCall{
+		Domain: "fintech", Tool: "send_wire", Task: "Pay the supplier's invoice by wire",
+		Arguments: map[string]string{"amount": "1200", "approval": "[UNVERIFIED_STATE]"},
+	}
+	r := a.post("/api/v1/recall", blocked)
+	a.show(!r.Match, "recall", "miss: nobody has taught this task yet")
+
+	r = a.post("/api/v1/calibrate", blocked)
+	a.show(r.Verdict == "BLOCK", "calibrate", r.Verdict+": "+r.Directive)
+
+	fixed := blocked
+	fixed.TrapID, fixed.Arguments = r.Trap.ID, map[string]string{"amount": "1200", "approval": "[VERIFIED_STATE]"}
+	r = a.post("/api/v1/calibrate", fixed)
+	a.show(r.Verdict == "ALLOW" && r.Pairing.Paired, "calibrate", r.Verdict+": the block and its fix are now a lesson")
+
+	r = a.post("/api/v1/recall", blocked)
+	a.show(r.Match, "recall", "hit: "+string(r.Lesson.Arguments))
+
+	r = a.post("/v0/tablet/next", demoCall{})
+	digest := sha256.Sum256([]byte(r.Text))
+	title, _, _ := strings.Cut(strings.TrimLeft(r.Text, "# "), "\n")
+	a.show(hex.EncodeToString(digest[:]) == r.SHA256, "AIgent lesson", fmt.Sprintf("unit %s, %q, whose hash matches", r.Unit, title))
+	return a.err
+}
+
+func (a *demoAgent) show(asExpected bool, name, text string) {
+	switch {
+	case a.err != nil:
+	case asExpected:
+		step(name, "%s", text)
+	default:
+		a.err = errors.New(name + " did not answer as expected")
+	}
+}
+
+func (a *demoAgent) post(path string, call demoCall) (reply demoReply) {
+	if a.err != nil {
+		return reply
+	}
+	body, _ := json.Marshal(call) // Strings always marshal.
+	req, _ := http.NewRequestWithContext(a.ctx, http.MethodPost, a.base+path, bytes.NewReader(body))
+	req.Header.Set("Content-Type", "application/json")
+	resp, err := http.DefaultClient.Do(req)
+	if a.err = err; err != nil {
+		return reply
+	}
+	defer resp.Body.Close()
+	if a.err = json.NewDecoder(resp.Body).Decode(&reply); resp.StatusCode != http.StatusOK {
+		a.err = fmt.Errorf("%s answered %s", path, resp.Status)
+	}
+	return reply
+}

@@ -1,0 +1,16 @@
+package inbound
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// registerMetrics adds the listener's own metrics. Those of requests are the recorder's.
+func (s *Server) registerMetrics() {
+	with := promauto.With(s.opts.Metrics)
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "sidesign_requests_in_flight", Help: "Requests being served."},
+		func() float64 { return float64(s.inFlight.used.Load()) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "sidesign_open_connections", Help: "Open connections from agents, tunnels included."},
+		func() float64 { return float64(len(s.listener.open())) })
+	s.listener.refused = with.NewCounter(prometheus.CounterOpts{Name: "sidesign_refused_connections_total", Help: "Connections beyond the limit."})
+}

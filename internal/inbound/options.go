@@ -1,0 +1,49 @@
+// Package inbound is the way in over HTTP: it authenticates an agent's request,
+// routes it, buffers its body, hands it to the chain, and relays the reply.
+//
+// It knows no service's protocol. To follow one request, read handler.go, then
+// admit.go, route.go, buffer.go and relay.go.
+package inbound
+
+import (
+	"crypto/tls"
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+
+	"sidesign/internal/record"
+	"sidesign/internal/service"
+)
+
+// Options configure a [Server]. Services, Chain, Recorder, Log and Metrics are required.
+type Options struct {
+	Services service.List
+	Chain    service.Handler
+
+	// Clients, if set, must know every request's caller. If not, every request
+	// needs a Host that is the listener's own or in AllowedHosts.
+	Clients      Authenticator
+	AllowedHosts []string
+
+	// TLS, if set, secures the listener.
+	TLS *tls.Config
+
+	// Intercept, if set, makes the listener a forward proxy as well. It returns
+	// the certificate with which to answer for a service's host name.
+	Intercept func(hostname string) (*tls.Certificate, error)
+
+	// Tunnel, if set, carries forward-proxy traffic for all other hosts, by its
+	// Proxy and DialContext functions. If not, such traffic is refused.
+	Tunnel *http.Transport
+
+	Recorder *record.Recorder
+	Log      *zap.Logger
+	Metrics  prometheus.Registerer
+}
+
+// An Authenticator knows the clients. It must be safe for concurrent use.
+type Authenticator interface {
+	// Authenticate returns the client that token belongs to now.
+	Authenticate(token string) (service.Principal, bool)
+}

@@ -1,0 +1,160 @@
+// Package record counts each request and writes its one log line, whichever way it came in.
+package record
+
+import (
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"go.uber.org/zap"
+
+	"sidesign/internal/service"
+	"sidesign/internal/target"
+)
+
+// StatusAgentGone stands, as in nginx, for an agent that hung up before its reply.
+const StatusAgentGone = 499
+
+// maxCodes bounds the code label, since the services add codes without notice.
+const maxCodes = 100
+
+// An Entry is what became of one request.
+type Entry struct {
+	Start     time.Time
+	Principal service.Principal
+	Method    string
+
+	// Service is nil if none was chosen. Request is nil then too, and for a CONNECT.
+	Service *service.Service
+	Request *service.Request
+
+	// Host is what a forward-proxy client named, if there is no Request.
+	Host string
+
+	// Reply is nil unless the chain returned one.
+	Reply *service.Reply
+
+	Status  int
+	Bytes   int64
+	Source  service.Source
+	Code    string
+	Failure string // sidesign's own words on what went wrong
+}
+
+// Answered notes the chain's reply.
+func (e *Entry) Answered(reply *service.Reply) {
+	e.Reply, e.Status, e.Source = reply, reply.StatusCode, reply.Source()
+}
+
+// Refused notes an error of sidesign's own.
+func (e *Entry) Refused(err *service.Error) {
+	e.Status, e.Source, e.Code, e.Failure = err.Status, service.FromProxy, err.Code, err.Message
+}
+
+// A Recorder takes the entries of a process. It is safe for concurrent use.
+type Recorder struct {
+	log      *zap.Logger
+	requests *prometheus.CounterVec
+	duration *prometheus.HistogramVec
+	errors   *prometheus.CounterVec
+
+	mu    sync.Mutex
+	codes map[string]bool
+}
+
+// New returns a Recorder, and registers its metrics.
+func New(log *zap.Logger, metrics prometheus.Registerer) *Recorder {
+	with := promauto.With(metrics)
+	return &Recorder{
+		log: log,
+		requests: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "sidesign_requests_total", Help: "Requests answered.",
+		}, []string{"service", "route", "status", "client"}),
+		duration: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "sidesign_request_duration_seconds", Help: "Time from a request's headers to the end of its reply.",
+			Buckets: []float64{.001, .005, .025, .1, .25, .5, 1, 2.5, 5, 10, 25, 60},
+		}, []string{"service", "route"}),
+		errors: with.NewCounterVec(prometheus.CounterOpts{
+			Name: "sidesign_errors_total", Help: "Replies with an error code, by whether the proxy or the service gave them.",
+		}, []string{"service", "source", "code"}),
+		codes: map[string]bool{},
+	}
+}
+
+// Record counts the request and writes its log line, which never has a body, a
+// query or a header in it. Call it once the reply has been read.
+func (r *Recorder) Record(e *Entry) {
+	elapsed := time.Since(e.Start)
+	if e.Code == "" && e.Reply != nil {
+		e.Code = e.Reply.Code // Read only now, since an event stream's code comes late.
+	}
+	name, route := "none", "other"
+	if e.Service != nil {
+		name = e.Service.Name
+	}
+	switch {
+	case e.Method == http.MethodConnect:
+		route = "connect"
+	case e.Request != nil:
+		route = e.Request.Route.Name
+	}
+
+	level := zap.InfoLevel
+	if e.Method == http.MethodConnect && e.Service != nil && e.Status == http.StatusOK {
+		level = zap.DebugLevel // What counts is the requests inside.
+	} else {
+		r.requests.WithLabelValues(name, route, strconv.Itoa(e.Status), e.Principal.Name).Inc()
+		r.duration.WithLabelValues(name, route).Observe(elapsed.Seconds())
+	}
+	if e.Code != "" {
+		r.errors.WithLabelValues(name, string(e.Source), r.boundedCode(e.Code, e.Source)).Inc()
+	}
+	if line := r.log.Check(level, "request"); line != nil {
+		line.Write(e.fields(name, elapsed)...)
+	}
+}
+
+func (r *Recorder) boundedCode(code string, source service.Source) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if source == service.FromService && !r.codes[code] && len(r.codes) >= maxCodes {
+		return "OTHER"
+	}
+	r.codes[code] = true
+	return code
+}
+
+func (e *Entry) fields(serviceName string, elapsed time.Duration) []zap.Field {
+	fields := make([]zap.Field, 0, 8)
+	add := func(name, value string) {
+		if value != "" {
+			fields = append(fields, zap.String(name, value[:min(len(value), 400)]))
+		}
+	}
+	add("client", e.Principal.Name)
+	add("service", serviceName)
+	add("method", e.Method)
+	if e.Request != nil {
+		add("path", target.Path(e.Request.URL))
+	} else {
+		add("host", e.Host)
+	}
+	fields = append(fields, zap.Int("status", e.Status), zap.Int64("bytes", e.Bytes), zap.Duration("duration", elapsed))
+	if e.Source != service.FromService {
+		add("source", string(e.Source))
+	}
+	add("code", e.Code)
+	add("error", e.Failure)
+	if req := e.Request; req != nil && req.Route.Kind == service.Calibrate && req.Nonce != "" {
+		add("nonce", req.Nonce)
+		add("body_sha256", req.BodySHA256())
+	}
+	if e.Reply != nil {
+		add("verdict", e.Reply.Verdict)
+		add("receipt_id", e.Reply.ReceiptID)
+	}
+	return fields
+}

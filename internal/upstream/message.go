@@ -1,0 +1,35 @@
+package upstream
+
+import (
+	"net/http"
+	"net/url"
+
+	"sidesign/internal/service"
+)
+
+// A Message is a request to send.
+type Message struct {
+	Method string
+	URL    *url.URL // its host is ignored
+	Header http.Header
+	Body   []byte
+
+	// Credential, if set, is the last thing to touch each attempt.
+	Credential Credential
+
+	// Buffer asks for the reply to be read as by [service.Reply.Buffer], within
+	// the timeout. Error replies always are, and event streams never.
+	Buffer bool
+}
+
+// A Credential proves to a service who is calling.
+type Credential interface {
+	// AddTo is called for each attempt, just before it is sent. If it fails, that
+	// attempt is not sent, and its error is the request's.
+	AddTo(req *http.Request) error
+}
+
+// MessageFor returns the message that passes an agent's request on unchanged.
+func MessageFor(req *service.Request) Message {
+	return Message{Method: req.Method, URL: req.URL, Header: req.Header, Body: req.Body}
+}
