@@ -92,32 +92,30 @@ func appendMod97(sum uint64, c byte) uint64 {
 func cardNumber(text string, start int) Finding {
 	const shortest, longest = 13, 19
 	end := skip(text, start, isDigit)
-	if size := end - start; size != 4 && size < shortest || size > longest {
-		return Finding{}
-	}
-	digits := append(make([]byte, 0, longest), text[start:end]...)
-	separator := at(text, end)
-	grouped := len(digits) == 4 && (separator == ' ' || separator == '-')
-	for {
-		if isIssued(digits) && passesLuhn(digits) && !isAlnum(at(text, end)) && !inLongerNumber(text, start, end) {
+	digits, separator := end-start, at(text, end)
+	grouped := digits == 4 && (separator == ' ' || separator == '-')
+	for digits <= longest {
+		if number := text[start:end]; digits >= shortest && isIssued(number, digits) && passesLuhn(number) &&
+			!isAlnum(at(text, end)) && !inLongerNumber(text, start, end) {
 			return Finding{CardNumber, start, end}
 		}
 		if !grouped || at(text, end) != separator {
-			return Finding{}
+			break
 		}
-		group := text[end+1 : skip(text, end+1, isDigit)]
-		if len(group) == 0 || len(group) > 6 || len(digits)+len(group) > longest {
-			return Finding{}
+		group := skip(text, end+1, isDigit) - (end + 1)
+		if group == 0 || group > 6 {
+			break
 		}
-		digits, end = append(digits, group...), end+1+len(group)
-		grouped = len(group) >= 4 // Only the last group may be shorter.
+		digits, end = digits+group, end+1+group
+		grouped = group >= 4 // Only the last group may be shorter.
 	}
+	return Finding{}
 }
 
-// isIssued reports whether a network has cards of this prefix and length. One
+// isIssued reports whether a network has cards of n digits that start so. One
 // number in ten passes Luhn's check, so this is what keeps timestamps out.
-func isIssued(digits []byte) bool {
-	switch prefix, n := (digits[0]-'0')*10+digits[1]-'0', len(digits); {
+func isIssued(number string, n int) bool {
+	switch prefix := (number[0]-'0')*10 + number[1] - '0'; {
 	case prefix == 34 || prefix == 37: // American Express
 		return n == 15
 	case prefix/10 == 3: // Diners Club, JCB
@@ -132,14 +130,16 @@ func isIssued(digits []byte) bool {
 	return false
 }
 
-func passesLuhn(digits []byte) bool {
-	sum := 0
-	for i, c := range digits {
-		d := int(c - '0')
-		if (len(digits)-i)%2 == 0 {
-			d = d*2/10 + d*2%10
+// passesLuhn checks the digits of a number, whatever stands between them.
+func passesLuhn(number string) bool {
+	// Every second digit from the right counts as the digit sum of its double.
+	const plain, doubled = "0123456789", "0246813579"
+	sum, values, next := 0, plain, doubled
+	for i := len(number) - 1; i >= 0; i-- {
+		if isDigit(number[i]) {
+			sum += int(values[number[i]-'0'] - '0')
+			values, next = next, values
 		}
-		sum += d
 	}
 	return sum%10 == 0
 }
