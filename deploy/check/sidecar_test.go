@@ -83,6 +83,7 @@ func TestComponentKeepsWhatAWorkloadHasAndLeavesOthersAlone(t *testing.T) {
 	testkit.Equal(t, "init containers", n.field("daemonset/busy", ".spec.template.spec.initContainers[*].name"), "sidesign migrate")
 	agent := n.launch("agent")
 	testkit.Equal(t, "the agent's own variable", agent.Env["OWN"], "kept")
+	testkit.Lacks(t, agent.Env["NO_PROXY"]+agent.Env["no_proxy"], "achromat")
 	agent.exec("touch", "/work/file").finish(t)
 	testkit.Lacks(t, n.field("deployment/bystander", ".spec"), "sidesign")
 }
@@ -184,6 +185,26 @@ func TestRunbookRotationReachesARunningPod(t *testing.T) {
 			testkit.Do(t, http.MethodPost, p.URL+pathNext, `{}`).OK()
 			testkit.Equal(t, "the bearer key", n.services.Last(pathNext).Header.Get("Authorization")+"\n",
 				"Bearer "+testkit.ReadFile(t, op.path("keys/aigent_key")))
+		})
+	}
+}
+
+func TestForwardProxySignsForBothOfAchromatsNames(t *testing.T) {
+	for _, secret := range []string{"new", "released"} {
+		t.Run(secret, func(t *testing.T) {
+			n, op := deploy(t, "deploy/examples/forward-proxy")
+			if secret == "released" { // The first release wrote only the first certificate. Its fixture would expire for curl.
+				first, _ := pem.Decode([]byte(testkit.ReadFile(t, op.path("keys/ca.pem"))))
+				testkit.WriteFile(t, op.path("keys/ca.pem"), string(pem.EncodeToMemory(first)))
+				op.replaceKeys(n.namespace)
+				n.sync()
+			}
+			p := n.start().WaitForState(service.Confirmed)
+			for _, host := range []string{"achromat.ai", "mom.achromat.ai"} {
+				reply := n.launch("agent").exec("curl", "-sS", "https://"+host+pathMe).finish(t)
+				testkit.Contains(t, reply, p.Status().Achromat.PublicKey)
+			}
+			testkit.Lacks(t, p.Logs(), `"level":"warn"`, `"level":"error"`)
 		})
 	}
 }

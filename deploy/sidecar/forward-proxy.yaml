@@ -10,7 +10,8 @@ spec:
           env:
             - name: SIDESIGN_FORWARD_PROXY
               value: "true"
-            # HTTPS_PROXY catches all of the agent's HTTPS. The rest passes unread.
+            # HTTPS_PROXY catches all of the agent's HTTPS. What is not for achromat.ai,
+            # mom.achromat.ai or aigentsphere.ai passes unread.
             - name: SIDESIGN_OTHER_HOSTS
               value: tunnel
             # Written before the startup probe passes, so the agent always finds it.
@@ -29,6 +30,7 @@ spec:
             - name: https_proxy
               value: $(HTTPS_PROXY)
               valueFrom: null
+            # Add nothing that covers achromat.ai, mom.achromat.ai or aigentsphere.ai: such calls would leave unsigned.
             - name: NO_PROXY
               value: localhost,127.0.0.1,::1,.svc,.cluster.local,$(KUBERNETES_SERVICE_HOST)
               valueFrom: null

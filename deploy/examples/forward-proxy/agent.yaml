@@ -1,4 +1,5 @@
 # An agent that calls the services by their real names, through HTTPS_PROXY.
+# Achromat has two, achromat.ai and mom.achromat.ai, and either works.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -27,7 +28,7 @@ spec:
             - |
               trap 'exit 0' TERM
               while true; do
-                curl -sS --retry 5 -w '\n' "https://mom.achromat.ai/api/v1/agents/me"
+                curl -sS --retry 5 -w '\n' "https://achromat.ai/api/v1/agents/me"
                 sleep 300 & wait
               done
           resources:

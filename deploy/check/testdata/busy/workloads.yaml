@@ -20,7 +20,8 @@ spec:
         - name: agent
           image: agent
           command: [curl, -sS, "https://mom.achromat.ai/api/v1/agents/me"]
-          env: [{name: OWN, value: kept}]
+          # The component must replace this NO_PROXY, which would send both of Achromat's names around the sidecar.
+          env: [{name: OWN, value: kept}, {name: NO_PROXY, value: achromat.ai}]
           volumeMounts: [{name: work, mountPath: /work}]
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
       volumes: [{name: work, emptyDir: {}}]
