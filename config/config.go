@@ -52,6 +52,21 @@ type Config struct {
 	CalibrateLimit int           `env:"SIDESIGN_CALIBRATE_LIMIT" envDefault:"120" help:"Achromat's hourly calibrate quota"`
 	RecallCacheTTL time.Duration `env:"SIDESIGN_RECALL_CACHE_TTL" envDefault:"0" help:"How long to reuse recall hits; 0 is off"`
 	RedisURL       string        `env:"SIDESIGN_REDIS_URL" help:"Valkey or Redis that shares quota and cache between replicas"`
+
+	Screen             string   `env:"SIDESIGN_SCREEN" envDefault:"credentials" help:"What to keep from Achromat: credentials, strict or off"`
+	ScreenPatternsFile string   `env:"SIDESIGN_SCREEN_PATTERNS_FILE" help:"More to refuse, as NAME REGEXP on each line"`
+	ReceiptKeys        []string `env:"SIDESIGN_RECEIPT_KEYS" help:"Evaluator keys to trust beside the built-in one, as KID=HEX, comma-separated"`
+	AuditFile          string   `env:"SIDESIGN_AUDIT_FILE" help:"Where audit records go; - is standard output, under serve only"`
+
+	RecallMissTTL   time.Duration `env:"SIDESIGN_RECALL_MISS_TTL" envDefault:"0" help:"How long to reuse recall misses; 0 is off"`
+	OIDCIssuer      string        `env:"SIDESIGN_OIDC_ISSUER" help:"Accept clients' tokens from this issuer's URL, or from kubernetes"`
+	OIDCAudience    string        `env:"SIDESIGN_OIDC_AUDIENCE" envDefault:"sidesign" help:"The audience that such a token must have"`
+	TLSClientCAFile string        `env:"SIDESIGN_TLS_CLIENT_CA_FILE" help:"Accept client certificates from this CA, beside tokens"`
+
+	SignerURL       string `env:"SIDESIGN_SIGNER_URL" help:"Relay mode: hold no key, and pass requests to this shared signer"`
+	SignerTokenFile string `env:"SIDESIGN_SIGNER_TOKEN_FILE" help:"The relay's token for that signer"`
+	SignerCAFile    string `env:"SIDESIGN_SIGNER_CA_FILE" help:"That signer's private CA"`
+	SSHAgentKeyFile string `env:"SIDESIGN_SSH_AGENT_KEY_FILE" help:"An OpenSSH public key whose private half the agent at SSH_AUTH_SOCK holds"`
 }
 
 // Load reads the settings from environ, given as [os.Environ] gives it. An empty

@@ -3,6 +3,7 @@ package proxy
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/url"
@@ -48,7 +49,10 @@ func (t roundTripper) Handle(ctx context.Context, req *service.Request) (*servic
 // tokens is [Options.Authenticate] in the form that the listener takes.
 type tokens func(token string) (client string, ok bool)
 
-func (lookup tokens) Authenticate(token string) (service.Principal, bool) {
-	client, ok := lookup(token)
-	return service.Client(client, token), ok
+func (lookup tokens) Authenticate(_ context.Context, credential service.Credential) (service.Principal, error) {
+	client, ok := lookup(credential.Token)
+	if !ok {
+		return service.Principal{}, errors.New("unknown token")
+	}
+	return service.Client(client, credential.Token), nil
 }

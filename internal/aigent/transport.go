@@ -42,6 +42,14 @@ func NewTransport(ctx context.Context, client *upstream.Client, issuer *Issuer) 
 // Use makes key the one that requests carry.
 func (t *Transport) Use(key *Key) { t.keys.use(key) }
 
+// Secret returns the key in use, for the screen to look for. It is "" while there is none.
+func (t *Transport) Secret() string {
+	if key := t.keys.held(); key != nil {
+		return key.secret()
+	}
+	return ""
+}
+
 // Wait returns when no key is on its way, and so none would be lost by exiting.
 func (t *Transport) Wait() { t.keys.running.Wait() }
 

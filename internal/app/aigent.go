@@ -20,7 +20,7 @@ func (a *App) connectAIgent(svc *service.Service) error {
 	}
 	transport := aigent.NewTransport(a.ctx, s.newClient(svc.Origin, a.egress, s.UpstreamTimeout), s.newIssuer(dir, a.egress))
 	a.onClose(transport.Wait)
-	svc.Key, svc.Transport = transport, transport
+	a.aigent, svc.Key, svc.Transport = transport, transport, transport
 
 	path, required := cmp.Or(s.AIgentKeyFile, dir.Path(aigent.KeyFile)), s.AIgentKeyFile != ""
 	return a.files.Add("aigent_key", func() error {

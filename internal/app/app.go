@@ -19,10 +19,12 @@ import (
 	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
+	"sidesign/internal/aigent"
 	"sidesign/internal/clients"
 	"sidesign/internal/egress"
 	"sidesign/internal/record"
 	"sidesign/internal/reload"
+	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
 	"sidesign/internal/valkey"
 )
@@ -43,6 +45,12 @@ type App struct {
 	identity *achromat.Keeper
 	quota    *quota.Step
 	cache    *cache.Step
+	aigent   *aigent.Transport
+	sandbox  *sandbox.Server
+
+	screening
+	auditing
+	relaying
 
 	ctx      context.Context // ends with Close
 	cancel   context.CancelFunc
@@ -67,6 +75,7 @@ func newApp(s Settings) *App {
 	a := &App{settings: s, metrics: prometheus.NewRegistry(), files: reload.NewWatcher(s.Log)}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	a.metrics.MustRegister(s.Collectors...)
 	a.recorder = record.New(s.Log, a.metrics)
 	return a
 }
@@ -86,17 +95,15 @@ func (a *App) prepare(own egress.Listeners) error {
 	}
 	a.egress = egress.Transport(a.ctx, own, nil, a.settings.Log)
 	a.onClose(a.egress.CloseIdleConnections)
-	return errors.Join(a.openClients(), a.openStore())
+	return errors.Join(a.openClients(), a.openStore(), a.openScreen(), a.openAudit())
 }
 
 // connect gives the services their keys, and builds the chain.
-func (a *App) connect() (err error) {
+func (a *App) connect() error {
 	if err := a.connectServices(); err != nil {
 		return err
 	}
-	if a.chain, err = a.newChain(); err != nil {
-		return err
-	}
+	a.chain = a.newChain()
 	go a.files.Run(a.ctx)
 	return nil
 }
@@ -124,7 +131,10 @@ func (a *App) Handle(ctx context.Context, req *service.Request) (*service.Reply,
 }
 
 // Reload reads every file again now, as SIGHUP asks.
-func (a *App) Reload() { a.files.Force() }
+func (a *App) Reload() {
+	a.files.Force()
+	a.reopenAudit()
+}
 
 // Close stops the App's work and releases all that it holds.
 func (a *App) Close() {

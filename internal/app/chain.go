@@ -1,7 +1,6 @@
 package app
 
 import (
-	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/authorise"
 	"sidesign/internal/service"
 )
@@ -9,12 +8,19 @@ import (
 // newChain writes out the way of a request, from top to bottom. Its reply comes
 // back from bottom to top. After the last step comes the service's own transport,
 // which adds the credential.
-func (a *App) newChain() (service.Handler, error) {
-	steps := []service.Step{
+func (a *App) newChain() service.Handler {
+	if a.settings.IsRelay() {
+		return service.Chain() // Every step is the signer's to take.
+	}
+	auditOutcome, auditCalibration := a.auditSteps()
+	return service.Chain(
+		auditOutcome,
 		authorise.Step{},
+		a.sandboxControlStep(),
+		a.screenStep(),
 		a.cacheStep(),
 		a.quotaStep(),
-		receipt.Step{},
-	}
-	return service.Chain(steps...), nil
+		auditCalibration,
+		a.receiptStep(),
+	)
 }

@@ -49,8 +49,10 @@ func (a *App) enterSandbox() error {
 		return err
 	}
 	s.StateDir, s.AchromatKeyFile, s.KeyPassphraseFile, s.AIgentKeyFile = dir, "", "", ""
+	s.SSHAgentKeyFile = ""
 
 	offline := sandbox.New(sandbox.Options{Quotas: s.Quotas})
+	a.sandbox = offline
 	for setting, handler := range map[*string]http.Handler{&s.AchromatURL: offline.Achromat(), &s.AIgentURL: offline} {
 		if parseOrigin(*setting) == nil {
 			continue

@@ -1,6 +1,8 @@
 package app
 
 import (
+	"slices"
+
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
 	"sidesign/internal/service"
@@ -35,8 +37,11 @@ func (s *Settings) hosts() []string {
 }
 
 func (a *App) connectServices() error {
-	a.services = append(a.services, a.settings.MoreServices...)
+	a.services = slices.Concat(a.ownServices(), a.settings.MoreServices)
 	for _, b := range a.settings.backends() {
+		if a.settings.IsRelay() {
+			b.connect = (*App).connectRelay
+		}
 		if b.Origin != nil {
 			if err := b.connect(a, b.Service); err != nil {
 				return err

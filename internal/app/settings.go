@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
 	"sidesign/config"
@@ -20,6 +21,9 @@ type Settings struct {
 	config.Config
 	Version string
 	Log     *zap.Logger
+
+	// Collectors are metrics of what the command has made, such as the log.
+	Collectors []prometheus.Collector
 
 	// Sandbox asks for offline services and throwaway keys, and Quotas for those
 	// services to keep the real ones' limits.

@@ -89,6 +89,12 @@ func (c *command) dispatch(ctx context.Context, name string) error {
 		return c.serve(ctx)
 	case "run":
 		return c.run(ctx)
+	case "mcp":
+		return c.mcp(ctx)
+	case "audit":
+		return c.audit(ctx)
+	case "doctor":
+		return c.doctor(ctx)
 	case "demo":
 		return c.demo(ctx)
 	case "sandbox":

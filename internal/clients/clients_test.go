@@ -262,15 +262,15 @@ func TestARegistryAdmitsOnlyTheClientsOfItsLatestFile(t *testing.T) {
 	t.Parallel()
 	var r Registry
 	for i, name := range []string{"a", "b"} {
-		if got, ok := r.Authenticate("token-of-" + name); ok || got.IsClient {
+		if got, err := r.Authenticate(t.Context(), service.Credential{Token: "token-of-" + name}); err == nil || got.IsClient {
 			t.Errorf("before file %d, got %+v", i, got)
 		}
 		r.Use(clientsIn(t, fileWith(t, clientLine(name))))
-		if got, ok := r.Authenticate("token-of-" + name); !ok || got != service.Client(name, "token-of-"+name) {
+		if got, err := r.Authenticate(t.Context(), service.Credential{Token: "token-of-" + name}); err != nil || !got.IsClient || got.Name != name {
 			t.Errorf("with file %d, got %+v", i, got)
 		}
 	}
-	if _, ok := r.Authenticate("token-of-a"); ok {
+	if _, err := r.Authenticate(t.Context(), service.Credential{Token: "token-of-a"}); err == nil {
 		t.Error("a removed client is still admitted")
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"sidesign/internal/service"
 	"sidesign/internal/textfile"
 )
 
@@ -135,3 +136,6 @@ func (f *File) Names() []string { return slices.Clone(f.names) }
 
 // Has reports whether the file has a client with that name.
 func (f *File) Has(name string) bool { return f.lineOf[name] != 0 }
+
+// Rules returns what the named client may do.
+func (f *File) Rules(string) service.Rules { return service.Rules{} }

@@ -1,6 +1,8 @@
 package clients
 
 import (
+	"context"
+	"errors"
 	"sync/atomic"
 
 	"sidesign/internal/service"
@@ -23,11 +25,11 @@ func (r *Registry) File() *File {
 	return new(File)
 }
 
-// Authenticate returns the client that token belongs to.
-func (r *Registry) Authenticate(token string) (service.Principal, bool) {
-	name, ok := r.File().Lookup(token)
+// Authenticate returns the client that a credential belongs to.
+func (r *Registry) Authenticate(_ context.Context, credential service.Credential) (service.Principal, error) {
+	name, ok := r.File().Lookup(credential.Token)
 	if !ok {
-		return service.Principal{}, false
+		return service.Principal{}, errors.New("unknown token")
 	}
-	return service.Client(name, token), true
+	return service.Client(name, credential.Token), nil
 }

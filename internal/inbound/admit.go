@@ -36,7 +36,7 @@ func (s *Server) authenticate(e *exchange) bool {
 		tokens = append([]string{e.tunnel.token}, tokens...)
 	}
 	for _, token := range tokens {
-		if client, ok := s.opts.Clients.Authenticate(token); ok {
+		if client, err := s.opts.Clients.Authenticate(e.in.Context(), service.Credential{Token: token}); err == nil {
 			e.Principal = client
 			return true
 		}
@@ -81,7 +81,7 @@ func (s *Server) endIfRemoved(ctx context.Context, token string, end func() erro
 			case <-ctx.Done():
 				return
 			case <-tick:
-				if _, ok := s.opts.Clients.Authenticate(token); !ok {
+				if _, err := s.opts.Clients.Authenticate(ctx, service.Credential{Token: token}); err != nil {
 					_ = end()
 					return
 				}

@@ -102,6 +102,9 @@ func (s *Server) serve(e *exchange) error {
 // refuse answers with an error of our own.
 func (s *Server) refuse(e *exchange, p *service.Error) {
 	header, status, body := e.w.Header(), p.Status, p.JSON()
+	if e.Request != nil && e.Service.ErrorBody != nil {
+		body = e.Service.ErrorBody(p)
+	}
 	maps.Copy(header, p.Header())
 	switch {
 	case status == http.StatusUnauthorized && e.proxied:

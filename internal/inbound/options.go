@@ -6,6 +6,7 @@
 package inbound
 
 import (
+	"context"
 	"crypto/tls"
 	"net/http"
 
@@ -44,6 +45,7 @@ type Options struct {
 
 // An Authenticator knows the clients. It must be safe for concurrent use.
 type Authenticator interface {
-	// Authenticate returns the client that token belongs to now.
-	Authenticate(token string) (service.Principal, bool)
+	// Authenticate returns the client that a credential belongs to now. An error
+	// that is a [*service.Error] says why there is none in words for the caller.
+	Authenticate(ctx context.Context, credential service.Credential) (service.Principal, error)
 }

@@ -104,8 +104,8 @@ func (s *Server) isToken(credential string) bool {
 	if s.opts.Clients == nil {
 		return false
 	}
-	_, ok := s.opts.Clients.Authenticate(tokenIn(credential))
-	return ok
+	_, err := s.opts.Clients.Authenticate(context.Background(), service.Credential{Token: tokenIn(credential)})
+	return err == nil
 }
 
 func otherHostError(host string, err error) error {

@@ -139,6 +139,9 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration) []zap.Field {
 	add("method", e.Method)
 	if e.Request != nil {
 		add("path", target.Path(e.Request.URL))
+		add("domain", e.Request.Labels.Domain)
+		add("tool", e.Request.Labels.Tool)
+		add("trace_id", e.Request.TraceID)
 	} else {
 		add("host", e.Host)
 	}
@@ -155,6 +158,7 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration) []zap.Field {
 	if e.Reply != nil {
 		add("verdict", e.Reply.Verdict)
 		add("receipt_id", e.Reply.ReceiptID)
+		add("receipt", e.Reply.Receipt())
 	}
 	return fields
 }

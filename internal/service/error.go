@@ -13,6 +13,12 @@ const (
 
 	// SourceHeader marks a reply that did not come from a service just now.
 	SourceHeader = OwnHeaderPrefix + "Source"
+
+	// ReceiptHeader has the result of checking a calibration's receipt.
+	ReceiptHeader = OwnHeaderPrefix + "Receipt"
+
+	// WarningHeader names something that was sent, though it should perhaps not have been.
+	WarningHeader = OwnHeaderPrefix + "Warning"
 )
 
 const (
@@ -30,6 +36,13 @@ type Error struct {
 	Message    string
 	Retryable  bool
 	RetryAfter time.Duration
+	Details    []Detail
+}
+
+// A Detail says what is wrong with one top-level field of a request.
+type Detail struct {
+	Path    string `json:"path"`
+	Message string `json:"message"`
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -12,11 +12,12 @@ import (
 // JSON returns the error in the shape that clients of either service can read.
 func (e *Error) JSON() []byte {
 	body, _ := json.Marshal(struct { // Strings and booleans always marshal.
-		Success   bool   `json:"success"`
-		Error     string `json:"error"`
-		Code      string `json:"code"`
-		Retryable bool   `json:"retryable"`
-	}{Error: e.Message, Code: e.Code, Retryable: e.Retryable})
+		Success   bool     `json:"success"`
+		Error     string   `json:"error"`
+		Code      string   `json:"code"`
+		Retryable bool     `json:"retryable"`
+		Details   []Detail `json:"details,omitempty"`
+	}{Error: e.Message, Code: e.Code, Retryable: e.Retryable, Details: e.Details})
 	return append(body, '\n')
 }
 

@@ -1,15 +1,51 @@
 package service
 
+import (
+	"crypto/x509"
+	"slices"
+)
+
 // A Principal is whoever makes a request. The zero value is an agent of a
 // sidesign that has no clients, and so trusts whoever can reach it.
 type Principal struct {
 	// IsClient says that the caller has proved to be the client called Name.
 	IsClient bool
 	Name     string
+	Rules    Rules
 
-	// Token is what it proved that with. It is a secret.
-	Token string
+	// Credential is what it proved that with.
+	Credential
 }
 
-// Client returns the principal of a client that has presented token.
-func Client(name, token string) Principal { return Principal{IsClient: true, Name: name, Token: token} }
+// A Credential is one thing that a caller presents to say who it is.
+type Credential struct {
+	Token       string            // a secret
+	Certificate *x509.Certificate // whose chain the listener has verified
+}
+
+// Rules are what a client may do. The zero value allows everything.
+type Rules struct {
+	Allow   []Permission // nil for all
+	Domains []string     // Achromat's, by their main names; nil for all
+
+	Weight     int // of its part of each hourly quota; zero counts as 1
+	MaxPercent int // of each hourly quota; zero for no cap
+}
+
+// A Permission is something that a client's rules can withhold.
+type Permission string
+
+// The permissions, as the clients file spells them.
+const (
+	MayRecall    Permission = "recall"
+	MayCalibrate Permission = "calibrate"
+	MayUseAIgent Permission = "aigent"
+)
+
+// Allows reports whether the rules grant p.
+func (r Rules) Allows(p Permission) bool { return r.Allow == nil || slices.Contains(r.Allow, p) }
+
+// Client returns the principal of a client with no rules that has presented token.
+func Client(name, token string) Principal {
+	return Principal{IsClient: true, Name: name, Credential: Credential{Token: token}}
+}

@@ -65,6 +65,9 @@ func (r *Reply) Source() Source {
 	return FromService
 }
 
+// Receipt returns the result of checking a calibration's receipt, or "" for any other reply.
+func (r *Reply) Receipt() string { return r.Header.Get(ReceiptHeader) }
+
 // SetContent closes the body, and puts content, unencoded, in its place.
 func (r *Reply) SetContent(content []byte) {
 	_ = r.Body.Close()

@@ -27,6 +27,12 @@ type Request struct {
 	// It is empty when the path chose the service.
 	Host string
 
+	// TraceID is from a valid traceparent header, if the agent sent one.
+	TraceID string
+
+	// Labels are for logs and the status. The screen sets them.
+	Labels Labels
+
 	// Nonce is that of the request's latest signature. The signing step sets it.
 	Nonce string
 
@@ -36,6 +42,10 @@ type Request struct {
 	call     *Call
 	messages *mcp.Body
 }
+
+// Labels are the domain and tool of a [Call] in a form that is safe to show: cut
+// short, and left out if the screen found something in them.
+type Labels struct{ Domain, Tool string }
 
 // NewRequest returns a request for s, with its route. The target must be in normal form.
 func (s *Service) NewRequest(principal Principal, method string, target *url.URL) *Request {

@@ -36,6 +36,12 @@ type Service struct {
 	// A service that has no such route leaves it nil.
 	ParseCall func(body []byte) Call
 
+	// ErrorBody, if set, puts sidesign's own errors in the shape that the service promises.
+	ErrorBody func(*Error) []byte
+
+	// Tools are the calls that sidesign offers over MCP while the service is on.
+	Tools []Tool
+
 	// Origin is where Transport sends requests. It is nil while the service is off.
 	Origin *url.URL
 

@@ -1,0 +1,5 @@
+package achromat
+
+import "sidesign/internal/service"
+
+func tools() []service.Tool { return nil }

@@ -1,0 +1,5 @@
+package aigent
+
+import "sidesign/internal/service"
+
+func tools() []service.Tool { return nil }

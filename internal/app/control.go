@@ -1,0 +1,5 @@
+package app
+
+import "sidesign/internal/service"
+
+func (a *App) sandboxControlStep() service.Step { return service.Pass{} }
