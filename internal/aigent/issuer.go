@@ -213,6 +213,9 @@ func (i *Issuer) hold(w *wait) error {
 	return i.Dir.Replace(waitFile, append(data, '\n'), 0o600)
 }
 
+// forgetWait lets the next attempt be made at once. A saved reply stays, as it may hold a key.
+func (i *Issuer) forgetWait() { _ = i.Dir.Remove(waitFile) }
+
 // tidy removes the traces of an attempt. Those that it cannot remove do no harm.
 func (i *Issuer) tidy() {
 	_ = i.Dir.Remove(waitFile)

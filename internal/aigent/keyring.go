@@ -104,6 +104,15 @@ func (r *keyring) use(key *Key) {
 	r.key, r.status = key, service.KeyStatus{State: service.Unconfirmed}
 }
 
+func (r *keyring) reset() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.status = service.KeyStatus{State: service.Unconfirmed}
+	if r.key == nil {
+		r.status.State = service.Absent
+	}
+}
+
 // recordAnswer records whether the service accepted key. A refusal never leads to
 // another key: that is for an operator to decide.
 func (r *keyring) recordAnswer(key *Key, accepted bool) {

@@ -24,13 +24,14 @@ const (
 // A Transport sends agents' requests to AIgent Sphere, with the key where that is wanted.
 type Transport struct {
 	client *upstream.Client
+	issuer *Issuer
 	keys   keyring
 }
 
 // NewTransport returns a Transport that asks issuer for a key at first need, unless
 // [Transport.Use] has given it one by then. Once ctx ends it starts no new attempt.
 func NewTransport(ctx context.Context, client *upstream.Client, issuer *Issuer) *Transport {
-	return &Transport{client: client, keys: keyring{
+	return &Transport{client: client, issuer: issuer, keys: keyring{
 		obtain:  func() (*Key, error) { return issuer.Obtain(ctx) },
 		maxWait: 10 * time.Second,
 		now:     issuer.Now,
@@ -41,6 +42,14 @@ func NewTransport(ctx context.Context, client *upstream.Client, issuer *Issuer) 
 
 // Use makes key the one that requests carry.
 func (t *Transport) Use(key *Key) { t.keys.use(key) }
+
+// Reset forgets what was learned about the key: that the service accepts or refuses
+// it, and any wait before one may be asked for. The key itself stays. It is for
+// the sandbox, whose reset has made the service forget too.
+func (t *Transport) Reset() {
+	t.issuer.forgetWait()
+	t.keys.reset()
+}
 
 // Secret returns the key in use, for the screen to look for. It is "" while there is none.
 func (t *Transport) Secret() string {

@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"sidesign/internal/mcp"
 )
 
 // MaxContent is the most of a reply that sidesign holds in memory, before and
@@ -135,10 +137,30 @@ func (r *Reply) Describe() string {
 	return strings.TrimSpace("HTTP " + strconv.Itoa(r.StatusCode) + " " + r.Code)
 }
 
-// RetryAfter returns the wait that the reply asks for, up to a day, or zero.
+// RetryAfter returns the wait that a buffered reply asks for, up to a day, or zero.
+// It is from Retry-After, or else from AIgent Sphere's retry_after. A time of day
+// is measured against the reply's own Date, since this machine's clock may be off.
 func (r *Reply) RetryAfter() time.Duration {
-	seconds, _ := strconv.Atoi(r.Header.Get("Retry-After"))
-	return time.Duration(min(max(seconds, 0), 24*60*60)) * time.Second
+	const day = 24 * time.Hour
+	text := r.Header.Get("Retry-After")
+	if text == "" {
+		fields, _ := mcp.ParseObject(r.Content)
+		text = strings.Trim(string(fields.Get("retry_after")), `"`)
+	}
+	now, err := http.ParseTime(r.Header.Get("Date"))
+	if err != nil {
+		now = time.Now()
+	}
+
+	var wait time.Duration
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds > 0 {
+		wait = time.Duration(min(seconds, day.Seconds()) * float64(time.Second))
+	} else if until, err := http.ParseTime(text); err == nil {
+		wait = until.Sub(now)
+	} else if text == "00:00 UTC" {
+		wait = now.Truncate(day).Add(day).Sub(now)
+	}
+	return min(max(wait, 0), day)
 }
 
 // IsEventStream reports whether the body is a stream of server-sent events.
