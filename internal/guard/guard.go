@@ -45,6 +45,13 @@ func CheckSite(r *http.Request) error {
 	return service.Forbidden("a web page of another site may not call sidesign; call it from the agent's own process")
 }
 
+// IsFollowedLink reports whether a browser is opening r in a tab of its own, as
+// when a person follows a link. The site that has the link cannot read the reply,
+// so a page that changes nothing may be served to it in spite of [CheckSite].
+func IsFollowedLink(r *http.Request) bool {
+	return r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Mode") == "navigate" && r.Header.Get("Sec-Fetch-Dest") == "document"
+}
+
 func isOrigin(origin, host string) bool {
 	u, err := url.Parse(origin)
 	return err == nil && u.Host != "" && strings.EqualFold(u.Host, host)

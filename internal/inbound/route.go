@@ -51,6 +51,7 @@ func (s *Server) route(e *exchange) error {
 		e.prefixed, path = rest != path, rest
 	}
 	e.Request = e.Service.NewRequest(e.Principal, e.in.Method, target.URL(path, query))
+	e.Request.TraceID = service.TraceID(e.in.Header["Traceparent"]...)
 	if len(named) == 1 {
 		e.Request.Host = target.Hostname(e.in.Host)
 	}
