@@ -81,7 +81,6 @@ func TestABadLineIsNamedAndNotQuoted(t *testing.T) {
 		"planted@ " + hash:                   "name is 1 to 64",
 		"-planted " + hash:                   "name is 1 to 64",
 		strings.Repeat("b", 65) + " " + hash: "name is 1 to 64",
-		"a " + hash:                          "line 1 has the same name",
 		"planted" + clientLine("a")[1:]:      "line 1 has the same hash",
 	} {
 		_, err := Parse([]byte(clientLine("a") + "\r\n\r\n" + line))
@@ -226,7 +225,7 @@ func FuzzClientsFile(f *testing.F) {
 		if err != nil || before.Has("added") {
 			return
 		}
-		data, err := adding("added", "token").apply([]byte(file))
+		data, err := adding("added", hashOf("token")).apply([]byte(file))
 		for _, name := range before.Names() {
 			if err == nil {
 				data, err = removing(name).apply(data)

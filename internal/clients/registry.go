@@ -31,5 +31,5 @@ func (r *Registry) Authenticate(_ context.Context, credential service.Credential
 	if !ok {
 		return service.Principal{}, errors.New("unknown token")
 	}
-	return service.Client(name, credential.Token), nil
+	return service.Principal{IsClient: true, Name: name, Rules: r.File().Rules(name), Credential: credential}, nil
 }
