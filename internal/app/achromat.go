@@ -7,11 +7,13 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/service"
+	"sidesign/internal/sshagent"
+	"sidesign/signer"
 )
 
 func (a *App) connectAchromat(svc *service.Service) error {
 	s := &a.settings
-	path, err := s.EnsureAchromatKey()
+	source, err := a.keySource()
 	if err != nil {
 		return err
 	}
@@ -20,13 +22,36 @@ func (a *App) connectAchromat(svc *service.Service) error {
 	a.identity, svc.Key, svc.Transport = keeper, keeper, achromat.NewTransport(keeper)
 
 	return a.files.Add("achromat_key", func() error {
-		key, err := achromat.ReadKey(path, s.KeyPassphraseFile)
+		key, err := source.read()
 		if err == nil {
-			s.Log.Info("read the Achromat key", zap.String("file", path), zap.Stringer("public_key", key))
+			s.Log.Info("read the Achromat key", zap.String("file", source.path), zap.String("public_key", key.PublicKey()))
 			keeper.Use(a.ctx, key)
 		}
 		return err
-	}, path, s.KeyPassphraseFile)
+	}, source.path, s.KeyPassphraseFile)
+}
+
+// A keySource is the file that the identity comes from.
+type keySource struct {
+	path, passphraseFile string
+	agent                *sshagent.Agent // if set, it has the key, and the file has the public half
+}
+
+// keySource returns where the identity is, and first makes one if that is called for.
+func (a *App) keySource() (keySource, error) {
+	s := &a.settings
+	if s.SSHAgentKeyFile != "" {
+		return keySource{path: s.SSHAgentKeyFile, agent: a.agent}, nil
+	}
+	path, err := s.EnsureAchromatKey()
+	return keySource{path: path, passphraseFile: s.KeyPassphraseFile}, err
+}
+
+func (k keySource) read() (signer.Signer, error) {
+	if k.agent != nil {
+		return k.agent.ReadKey(k.path)
+	}
+	return achromat.ReadKey(k.path, k.passphraseFile)
 }
 
 func (s *Settings) newKeeper(transport *http.Transport) *achromat.Keeper {

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"slices"
 	"time"
 
@@ -26,6 +27,7 @@ import (
 	"sidesign/internal/reload"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
+	"sidesign/internal/sshagent"
 	"sidesign/internal/valkey"
 )
 
@@ -45,6 +47,7 @@ type App struct {
 	identity *achromat.Keeper
 	quota    *quota.Step
 	cache    *cache.Step
+	agent    *sshagent.Agent
 	aigent   *aigent.Transport
 	sandbox  *sandbox.Server
 
@@ -95,6 +98,10 @@ func (a *App) prepare(own egress.Listeners) error {
 	}
 	a.egress = egress.Transport(a.ctx, own, nil, a.settings.Log)
 	a.onClose(a.egress.CloseIdleConnections)
+	if a.settings.SSHAgentKeyFile != "" { // Opened first, and so closed last: the audit file signs until it closes.
+		a.agent = sshagent.New(os.Getenv("SSH_AUTH_SOCK"))
+		a.onClose(a.agent.Close)
+	}
 	return errors.Join(a.openClients(), a.openStore(), a.openScreen(), a.openAudit())
 }
 

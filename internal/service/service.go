@@ -29,6 +29,9 @@ type Service struct {
 	// Paths reach it as they are. One that ends in a slash stands for all below it.
 	Paths []string
 
+	// PublicPath answers a GET with JSON, needs no credential and costs nothing.
+	PublicPath string
+
 	// Route classifies a request whose target is in normal form.
 	Route func(method string, target *url.URL) Route
 
