@@ -1,9 +1,9 @@
 package achromat
 
 import (
-	"bytes"
-	"encoding/json"
+	"strings"
 
+	"sidesign/internal/achromat/rawjson"
 	"sidesign/internal/service"
 )
 
@@ -11,29 +11,40 @@ import (
 // order mark, matches names exactly, and takes the last of a repeated field.
 // Unmarshalling into a struct would do none of these.
 func ParseCall(body []byte) service.Call {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(bytes.TrimPrefix(body, []byte("\uFEFF")), &fields) != nil || fields == nil {
+	object, ok := rawjson.Object(body)
+	if !ok {
 		return service.Call{}
 	}
 	call := service.Call{Parsed: true}
-	for name, value := range fields {
-		var text *string
+	var domain, tool, description, trapID, arguments string
+	for name, value := range rawjson.Members(object) {
 		switch name {
 		case "domain":
-			text = &call.Domain
+			domain = value
 		case "tool":
-			text = &call.Tool
+			tool = value
 		case "task_description":
-			text = &call.Description
+			description = value
 		case "trap_id":
-			text = &call.TrapID
-		}
-		switch {
-		case name == "arguments" && value[0] == '{':
-			call.Arguments = value
-		case text == nil || json.Unmarshal(value, text) != nil || *text == "":
+			trapID = value
+		case "arguments":
+			arguments = value
+		default:
 			call.Strays = true
 		}
+	}
+	text := func(value string) string {
+		if len(value) > len(`""`) && value[0] == '"' {
+			return strings.ToValidUTF8(rawjson.Unquote(value), "\uFFFD")
+		}
+		call.Strays = call.Strays || value != ""
+		return ""
+	}
+	call.Domain, call.Tool, call.Description, call.TrapID = text(domain), text(tool), text(description), text(trapID)
+	if strings.HasPrefix(arguments, "{") {
+		call.Arguments = []byte(arguments)
+	} else if arguments != "" {
+		call.Strays = true
 	}
 	return call
 }

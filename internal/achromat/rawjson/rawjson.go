@@ -1,0 +1,161 @@
+// Package rawjson walks JSON text where it lies.
+//
+// Decoding would hide what the screen and the receipt check must see: repeated
+// fields, the exact spelling of names, and the bytes that were sent. It would also
+// be the dearest part of a request. Only [Object] validates; the other functions
+// want valid JSON, or a part of it that one of them returned.
+package rawjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Object returns body as text, less a byte order mark, if it is one JSON object.
+func Object(body []byte) (text string, ok bool) {
+	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
+	if !json.Valid(body) || body[bytes.IndexFunc(body, func(r rune) bool { return r > ' ' })] != '{' {
+		return "", false
+	}
+	return string(body), true
+}
+
+// Next returns the bounds of the first token from i on: a string with its quotes, a
+// number, a literal or one of {}[]:, alone. After the last token, both are len(text).
+func Next(text string, i int) (start, end int) {
+	for i < len(text) && text[i] <= ' ' {
+		i++
+	}
+	if i >= len(text) {
+		return len(text), len(text)
+	}
+	end = i + 1
+	switch text[i] {
+	case '{', '}', '[', ']', ':', ',':
+	case '"':
+		for ; text[end] != '"'; end++ {
+			if text[end] == '\\' {
+				end++
+			}
+		}
+		end++
+	default:
+		for end < len(text) && text[end] > ' ' && text[end] != ',' && text[end] != '}' && text[end] != ']' {
+			end++
+		}
+	}
+	return i, end
+}
+
+// IsName reports whether the token that ends at end is the name of a member.
+func IsName(text string, end int) bool {
+	for end < len(text) && text[end] <= ' ' {
+		end++
+	}
+	return end < len(text) && text[end] == ':'
+}
+
+// NextValue is like [Next], but takes an object or an array whole.
+func NextValue(text string, i int) (start, end int) {
+	start, end = Next(text, i)
+	for depth, token := 0, start; ; token, end = Next(text, end) {
+		switch text[token] {
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		}
+		if depth <= 0 {
+			return start, end
+		}
+	}
+}
+
+// Members yields the decoded name and the text of each member of an object, repeats too.
+func Members(object string) iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		_, i := Next(object, 0)
+		for start, end := Next(object, i); object[start] != '}'; start, end = Next(object, end) {
+			if object[start] == ',' {
+				continue
+			}
+			name := Unquote(object[start:end])
+			_, end = Next(object, end) // the colon
+			if start, end = NextValue(object, end); !yield(name, object[start:end]) {
+				return
+			}
+		}
+	}
+}
+
+// Items returns the text of each item of an array.
+func Items(array string) (items []string) {
+	_, i := Next(array, 0)
+	for start, end := NextValue(array, i); array[start] != ']'; start, end = NextValue(array, end) {
+		if array[start] != ',' {
+			items = append(items, array[start:end])
+		}
+	}
+	return items
+}
+
+// Unquote returns the text of a string token. JavaScript tells lone surrogates
+// apart, so each becomes its own three bytes, which are not valid UTF-8.
+func Unquote(token string) string {
+	s := token[1 : len(token)-1]
+	if strings.IndexByte(s, '\\') < 0 {
+		return s
+	}
+	text := make([]byte, 0, len(s))
+	for i := 0; i < len(s); i++ {
+		if s[i] != '\\' {
+			text = append(text, s[i])
+			continue
+		}
+		var n int
+		text, n = AppendEscape(text, s[i+1:])
+		i += n
+	}
+	return string(text)
+}
+
+// AppendEscape appends what s stands for after a backslash, and returns how many
+// bytes of s that took. It takes any text, and none of it if it is no JSON escape.
+func AppendEscape(text []byte, s string) ([]byte, int) {
+	if s == "" {
+		return text, 0
+	}
+	if i := strings.IndexByte(`"\/bfnrt`, s[0]); i >= 0 {
+		return append(text, "\"\\/\b\f\n\r\t"[i]), 1
+	}
+	r, ok := codeUnit(s)
+	switch {
+	case !ok:
+		return text, 0
+	case !utf16.IsSurrogate(r):
+		return utf8.AppendRune(text, r), 5
+	case strings.HasPrefix(s[5:], `\`):
+		low, _ := codeUnit(s[6:])
+		if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
+			return utf8.AppendRune(text, pair), 11
+		}
+	}
+	return append(text, 0xED, 0x80|byte(r>>6&0x3F), 0x80|byte(r&0x3F)), 5
+}
+
+// codeUnit reads uXXXX.
+func codeUnit(s string) (rune, bool) {
+	if len(s) < 5 || s[0] != 'u' || !IsHex(s[1]) || !IsHex(s[2]) || !IsHex(s[3]) || !IsHex(s[4]) {
+		return 0, false
+	}
+	n, _ := strconv.ParseInt(s[1:5], 16, 32)
+	return rune(n), true
+}
+
+// IsHex reports whether c is a hexadecimal digit.
+func IsHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f' }
