@@ -2,20 +2,21 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/caarlos0/env/v11"
+
+	"sidesign/internal/state"
 )
 
 // Config holds every setting. Its tags are the one source of the variables'
-// names, defaults and help. A setting given as "off" is the empty string here.
+// names, defaults and help. An address or URL given as "off" is the empty string here.
 type Config struct {
 	Listen      string `env:"SIDESIGN_LISTEN" envDefault:"127.0.0.1:8642" help:"Proxy address: HOST:PORT or unix:PATH"`
 	AdminListen string `env:"SIDESIGN_ADMIN_LISTEN" envDefault:"127.0.0.1:8643" help:"Address for probes, status and metrics, or off"`
@@ -72,8 +73,8 @@ type Config struct {
 // Load reads the settings from environ, given as [os.Environ] gives it. An empty
 // variable counts as unset.
 //
-// The error has one line for each bad variable, and quotes no URL, which could
-// hold a password. The warnings name variables that have no effect.
+// The error has one line for each bad variable, and quotes no URL or path, since
+// either could hold a secret. The warnings name variables that have no effect.
 func Load(environ []string) (cfg Config, warnings []string, err error) {
 	vars := env.ToMap(environ)
 	for name, value := range vars {
@@ -97,20 +98,19 @@ func Load(environ []string) (cfg Config, warnings []string, err error) {
 		}
 	}
 	cfg.validate(&faults)
+	warnings = append(warnings, faults.warnings...)
 
 	cfg.AchromatRef = strings.ToLower(cfg.AchromatRef) // As Achromat's own client does.
 	if len(cfg.AchromatRef) > 32 || strings.Trim(cfg.AchromatRef, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
 		warnings = append(warnings, "ACHROMAT_REF is ignored: a tag is 1 to 32 characters of a-z, 0-9, _ and -")
 		cfg.AchromatRef = ""
 	}
-	if dir, err := os.UserConfigDir(); cfg.StateDir == "" && err == nil {
-		cfg.StateDir = filepath.Join(dir, "sidesign")
-	}
+	cfg.StateDir = cmp.Or(cfg.StateDir, state.Default())
 	return cfg, warnings, faults.err()
 }
 
 func known(name string) bool {
-	return slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[Config]()), func(f reflect.StructField) bool {
+	return name == state.UnderRunVariable || slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[Config]()), func(f reflect.StructField) bool {
 		return f.Tag.Get("env") == name
 	})
 }
@@ -130,6 +130,11 @@ func expected(t reflect.Type) string {
 	default:
 		return "a whole number"
 	}
+}
+
+func defaultOf(fieldName string) string {
+	field, _ := reflect.TypeFor[Config]().FieldByName(fieldName)
+	return field.Tag.Get("envDefault")
 }
 
 // Help lists every setting with its default and meaning.

@@ -3,15 +3,54 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
+
+	"go.uber.org/zap"
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
 	"sidesign/internal/egress"
 	"sidesign/internal/state"
+	"sidesign/signer"
 )
+
+// AdoptAchromatKey copies the key of Achromat's official MCP server into the default
+// state directory on a first start, so that whoever moves from it keeps their identity.
+func (s *Settings) AdoptAchromatKey() error {
+	dir := state.Dir(s.StateDir)
+	home, _ := os.UserHomeDir()
+	if home == "" || dir == "" || !s.holdsKeyFor(achromat.Name) || !s.usesDefaultState() ||
+		s.AchromatKeyFile != "" || s.SSHAgentKeyFile != "" || exists(dir.Path(achromat.KeyFile)) {
+		return nil
+	}
+	source := filepath.Join(home, ".achromat", achromat.KeyFile)
+	if !exists(source) {
+		return nil
+	}
+	data, err := os.ReadFile(source)
+	var key *signer.Key
+	if err == nil {
+		key, err = signer.ParseKey(data, nil)
+	}
+	if err != nil { // A new identity in its place would go unnoticed.
+		return fmt.Errorf("cannot take over the Achromat key %s: %w\nMend that file, or run `sidesign init` to make a new identity", source, err)
+	}
+	switch err := dir.Create(achromat.KeyFile, key.MarshalPEM()); {
+	case err == nil:
+		// A warning, so that it shows under `run` too.
+		s.Log.Warn("copied the key of Achromat's own MCP server, so that its identity carries over",
+			zap.String("from", source), zap.String("file", dir.Path(achromat.KeyFile)), zap.Stringer("public_key", key))
+	case !errors.Is(err, fs.ErrExist): // Else another first start won.
+		return fmt.Errorf("%w; make that directory writable, or set ACHROMAT_AGENT_KEY_FILE to %s", err, source)
+	}
+	return nil
+}
 
 // EnsureAIgentKey returns the key's path, and first gets the state directory a key if that is needed.
 func (s *Settings) EnsureAIgentKey(ctx context.Context) (string, error) {
@@ -68,7 +107,11 @@ func (s *Settings) stateHolding(file string) (state.Dir, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := checkFile("SIDESIGN_STATE_DIR", dir.Path(file), "name the directory whose key is to be replaced, or make a first key with `sidesign init`"); err != nil {
+	const remedy = "name the directory whose key is to be replaced, or make a first key with `sidesign init`"
+	if !exists(string(dir)) {
+		return "", SettingsError{fmt.Errorf("SIDESIGN_STATE_DIR: there is no such directory, and so no %s; %s", file, remedy)}
+	}
+	if err := checkFile("SIDESIGN_STATE_DIR", dir.Path(file), remedy); err != nil {
 		return "", SettingsError{err}
 	}
 	return dir, nil

@@ -10,11 +10,9 @@ import (
 	"sidesign/internal/supervise"
 )
 
-// AdaptForRun makes the proxy one command's alone: on a free loopback port, with
-// no tokens or TLS, and quiet.
+// AdaptForRun makes the proxy one command's alone: on a free loopback port, and quiet.
 func (s *Settings) AdaptForRun() {
 	s.Listen, s.ForwardProxy = "127.0.0.1:0", true
-	s.ClientsFile, s.TLSCertFile, s.TLSKeyFile = "", "", ""
 	if s.Sandbox {
 		s.CABundleFile = "" // Agents of a real proxy may rely on that file.
 	}

@@ -14,22 +14,31 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/app"
-	"sidesign/internal/logging"
 )
 
 const usage = `sidesign signs agents' plain HTTP requests for Achromat MOM and AIgent Sphere.
 
 Usage:
-  sidesign [serve] [--sandbox]        Run the proxy; --sandbox uses offline services and throwaway keys
-  sidesign run [--sandbox] -- COMMAND Run a command with a proxy of its own around it
+  sidesign [serve] [--sandbox [--quotas]]
+                                      Run the proxy; --sandbox uses offline services and throwaway keys,
+                                      and --quotas gives those services the real ones' limits
+  sidesign run [--sandbox [--quotas]] -- COMMAND
+                                      Run a command with a proxy of its own around it
+  sidesign mcp [--sandbox [--quotas]] Serve both services as MCP tools on standard input and output
   sidesign demo                       Show the whole job offline, then exit
   sidesign sandbox [--quotas]         Serve both offline services on SIDESIGN_LISTEN
   sidesign init [--aigent]            Create what the state directory lacks; --aigent also gets that key
+  sidesign doctor [--json]            Check the settings, the keys and the way to each service
   sidesign status [--json] [--wait DURATION] [--live]
                                       Ask a running proxy; exit 0 if its identity is confirmed
   sidesign rotate achromat|aigent     Get a new key, and keep the old one under another name
   sidesign client add|remove|list [NAME]
                                       Edit SIDESIGN_CLIENTS_FILE; add prints the new token once
+  sidesign client check               Validate that file, and print each client's rules and shares
+  sidesign audit show [--since DURATION] [--client NAME] [--json] [FILE...]
+                                      Print audit records; FILE defaults to SIDESIGN_AUDIT_FILE
+  sidesign audit verify [--key PUBLIC_KEY] [FILE...]
+                                      Exit 0 if every record is intact
   sidesign version
 
 Settings are environment variables:
@@ -52,6 +61,8 @@ type command struct {
 	version string
 	flags   *flag.FlagSet
 	args    []string
+
+	sandboxed, quotas bool // see offerSandbox
 }
 
 // Main runs the command in args until it is done or ctx ends, and returns the exit code.
@@ -117,6 +128,13 @@ func (c *command) dispatch(ctx context.Context, name string) error {
 	}
 }
 
+// offerSandbox gives the command the flags --sandbox and --quotas, which reach the
+// settings by themselves. Call it before parse.
+func (c *command) offerSandbox() {
+	c.flags.BoolVar(&c.sandboxed, "sandbox", false, "")
+	c.flags.BoolVar(&c.quotas, "quotas", false, "")
+}
+
 // parse reads the flags, and refuses more than most other arguments. A negative most allows any number.
 func (c *command) parse(most int) error {
 	switch err := c.flags.Parse(c.args); {
@@ -126,24 +144,8 @@ func (c *command) parse(most int) error {
 		return usagef("%s: %v", c.flags.Name(), err)
 	case most >= 0 && c.flags.NArg() > most:
 		return usagef("%s: unexpected argument %q", c.flags.Name(), c.flags.Arg(most))
+	case c.quotas && !c.sandboxed:
+		return usagef("%s: --quotas goes with --sandbox, since the real services keep their own", c.flags.Name())
 	}
 	return nil
-}
-
-// load reads the environment. Adapt, if not nil, changes the settings to suit the
-// command and returns its own objections, so that all are reported at once.
-func (c *command) load(adapt func(*app.Settings) error) (app.Settings, error) {
-	cfg, warnings, err := config.Load(os.Environ())
-	s := app.Settings{Config: cfg, Version: c.version}
-	if adapt != nil {
-		err = errors.Join(err, adapt(&s))
-	}
-	s.Log = logging.New(s.LogLevel, s.LogFormat)
-	for _, warning := range warnings {
-		s.Log.Warn(warning)
-	}
-	if err != nil {
-		return s, usageError{err}
-	}
-	return s, nil
 }

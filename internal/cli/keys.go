@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"sidesign/internal/achromat"
@@ -17,12 +16,7 @@ func (c *command) init(ctx context.Context) error {
 	if err := c.parse(0); err != nil {
 		return err
 	}
-	s, err := c.load(func(s *app.Settings) error {
-		if *withAIgent && !s.IsOn(aigent.Name) {
-			return errors.New("SIDESIGN_AIGENT_URL: is off, so --aigent has nobody to ask")
-		}
-		return s.CheckKeyFiles()
-	})
+	s, err := c.load(func(s *app.Settings) error { return s.CheckInit(*withAIgent) })
 	if err != nil {
 		return err
 	}
@@ -31,7 +25,11 @@ func (c *command) init(ctx context.Context) error {
 		return err
 	}
 
-	if s.IsOn(achromat.Name) {
+	switch {
+	case s.IsRelay() || !s.IsOn(achromat.Name):
+	case s.SSHAgentKeyFile != "":
+		printField("Achromat key", "in ssh-agent, as "+s.SSHAgentKeyFile+" names it")
+	default:
 		path, err := s.EnsureAchromatKey()
 		if err != nil {
 			return err

@@ -14,14 +14,11 @@ import (
 )
 
 func (c *command) serve(ctx context.Context) error {
-	sandbox := c.flags.Bool("sandbox", false, "")
+	c.offerSandbox()
 	if err := c.parse(0); err != nil {
 		return err
 	}
-	s, err := c.load(func(s *app.Settings) error {
-		s.Sandbox = *sandbox
-		return errors.Join(s.CheckExposure(), s.CheckFiles())
-	})
+	s, err := c.load(func(s *app.Settings) error { return errors.Join(s.CheckExposure(), s.CheckFiles()) })
 	if err != nil {
 		return err
 	}
@@ -40,18 +37,14 @@ func (c *command) serve(ctx context.Context) error {
 }
 
 func (c *command) run(ctx context.Context) error {
-	sandbox := c.flags.Bool("sandbox", false, "")
+	c.offerSandbox()
 	if err := c.parse(-1); err != nil {
 		return err
 	}
 	if c.flags.NArg() == 0 {
 		return usagef("run needs a command, as in `sidesign run -- python agent.py`")
 	}
-	s, err := c.load(func(s *app.Settings) error {
-		s.Sandbox = *sandbox
-		s.AdaptForRun()
-		return s.CheckFiles()
-	})
+	s, err := c.loadPrivate((*app.Settings).AdaptForRun)
 	if err != nil {
 		return err
 	}

@@ -19,6 +19,20 @@ import (
 // A Dir is the path of a state directory. It is created by the first write.
 type Dir string
 
+// Default returns the directory that is used when none is named, or "" for a user who has none.
+func Default() string {
+	dir, err := os.UserConfigDir()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(dir, "sidesign")
+}
+
+// UnderRunVariable is set for the command of a `sidesign run` whose keys are not
+// the [Default] directory's. That command is not told where they are, so a key
+// that it made there would be a second identity.
+const UnderRunVariable = "SIDESIGN_UNDER_RUN"
+
 // Path returns the path of the named file.
 func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 

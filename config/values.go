@@ -1,0 +1,195 @@
+package config
+
+import (
+	"crypto/ed25519"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+
+	"sidesign/internal/target"
+)
+
+// A shell takes quotes off a value. Docker's env files, among others, keep them.
+const (
+	quotes      = "\"'`“”‘’"
+	quotesFault = "has quotes in its value, as an env file can leave them; remove them"
+)
+
+// A report collects at most one fault for each variable. Its methods that take a
+// value return it in canonical form.
+type report struct {
+	names    []string
+	faults   []error
+	warnings []string
+}
+
+func (r *report) add(name, format string, args ...any) {
+	if !slices.Contains(r.names, name) {
+		r.names = append(r.names, name)
+		r.faults = append(r.faults, fmt.Errorf("%s: %s", name, fmt.Sprintf(format, args...)))
+	}
+}
+
+func (r *report) require(ok bool, name, fault string) {
+	if !ok {
+		r.add(name, "%s", fault)
+	}
+}
+
+func (r *report) ignored(is bool, name, why string) {
+	if is {
+		r.warnings = append(r.warnings, name+" is ignored "+why)
+	}
+}
+
+func (r *report) err() error { return errors.Join(r.faults...) }
+
+func (r *report) address(name, value string) string {
+	if path, ok := strings.CutPrefix(value, "unix:"); ok && path != "" {
+		return "unix:" + r.path(name, path)
+	}
+	_, port, err := net.SplitHostPort(value)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		r.add(name, "%q is not HOST:PORT or unix:PATH", value)
+	}
+	return value
+}
+
+// httpURL returns nil for what is no HTTP or HTTPS URL.
+func (r *report) httpURL(name, value, form string) *url.URL {
+	r.require(strings.Trim(value, quotes) == value, name, quotesFault)
+	u, err := url.Parse(value)
+	if err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Hostname() == "" {
+		r.add(name, "must look like %s", form)
+		return nil
+	}
+	if _, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && err != nil {
+		r.add(name, "has a port over 65535")
+	}
+	return u
+}
+
+func (r *report) origin(name, value string) string {
+	u := r.httpURL(name, value, "https://HOST or https://HOST:PORT, or be off")
+	if u == nil {
+		return "https://invalid" // Neither off, which would hide other faults, nor the value, which could be quoted.
+	}
+	r.require(u.User == nil && strings.Trim(u.Path, "/") == "" && u.RawQuery == "" && u.Fragment == "", name,
+		"must be an origin alone, with no user, path or query")
+	return u.Scheme + "://" + target.Host(u.Scheme, u.Host)
+}
+
+func (r *report) upstream(name, value string) string {
+	if isOff(value) {
+		return ""
+	}
+	origin := r.origin(name, value)
+	r.requireTLS(name, origin)
+	return origin
+}
+
+func (r *report) requireTLS(name, rawURL string) {
+	u, err := url.Parse(rawURL)
+	r.require(err == nil && (u.Scheme == "https" || target.IsLoopback(u.Hostname())), name,
+		"must use https: plain http is allowed only for loopback")
+}
+
+// issuer leaves a URL as it is, since a token's iss must match it byte for byte.
+func (r *report) issuer(value string) string {
+	const name = "SIDESIGN_OIDC_ISSUER"
+	if strings.EqualFold(value, "kubernetes") {
+		return "kubernetes"
+	}
+	if u := r.httpURL(name, value, "https://HOST or https://HOST/PATH, or be kubernetes"); u != nil {
+		r.require(u.User == nil && u.RawQuery == "" && u.Fragment == "" && !strings.Contains(u.Path, "/.well-known/"), name,
+			"must be the issuer as its tokens' iss names it, with no user, query or /.well-known/ path")
+		r.requireTLS(name, value)
+	}
+	return value
+}
+
+// storeURL gives Valkey's schemes the names by which go-redis knows them.
+func (r *report) storeURL(value string) string {
+	const name = "SIDESIGN_REDIS_URL"
+	if value == "" {
+		return ""
+	}
+	r.require(strings.TrimLeft(value, quotes) == value, name, quotesFault)
+	if scheme, rest, _ := strings.Cut(value, "://"); strings.EqualFold(scheme, "valkey") {
+		value = "redis://" + rest
+	} else if strings.EqualFold(scheme, "valkeys") {
+		value = "rediss://" + rest
+	}
+	bare, _, _ := strings.Cut(value, "?")
+	if _, err := redis.ParseURL(bare); err != nil { // Its text can quote the password.
+		r.add(name, "must look like redis://:PASSWORD@HOST:PORT/NUMBER, or valkey://…, or rediss://… or valkeys://… for TLS, with the password percent-encoded")
+	} else if _, err := redis.ParseURL(value); err != nil {
+		r.add(name, "has an option after its ? that go-redis does not know, or a bad value for one; a ? in the password must be written %%3F")
+	}
+	return value
+}
+
+func (r *report) receiptKeys(entries []string) []string {
+	const name = "SIDESIGN_RECEIPT_KEYS"
+	keys := map[string]string{}
+	return each(entries, func(entry string) string {
+		id, key, _ := strings.Cut(entry, "=")
+		id, key = strings.TrimSpace(id), strings.ToLower(strings.TrimSpace(key))
+		raw, err := hex.DecodeString(key)
+		r.require(!strings.ContainsAny(entry, quotes), name, quotesFault)
+		r.require(id != "" && err == nil && len(raw) == ed25519.PublicKeySize, name,
+			"must look like KID=HEX,KID=HEX, where HEX is the 64 digits of an Ed25519 public key")
+		r.require(keys[id] == "" || keys[id] == key, name, "gives two keys for one KID")
+		keys[id] = key
+		return id + "=" + key
+	})
+}
+
+func (r *report) choice(name, value string, choices ...string) string {
+	lower := strings.ToLower(value)
+	if value != "" && !slices.Contains(choices, lower) {
+		r.add(name, "%q is not one of %s", value, strings.Join(choices, ", "))
+	}
+	return lower
+}
+
+func (r *report) allowedHost(value string) string {
+	host := target.Hostname(value)
+	r.require(!strings.ContainsAny(value, quotes), "SIDESIGN_ALLOWED_HOSTS", quotesFault)
+	if _, err := netip.ParseAddr(host); err != nil && (strings.ContainsAny(value, "/*;$@ \t\n") || strings.ContainsAny(host, "[]")) {
+		r.add("SIDESIGN_ALLOWED_HOSTS", "%q is not a host name; list whole names, separated by commas", value)
+	}
+	return host
+}
+
+func (r *report) allowedPath(value string) string {
+	r.require(strings.TrimLeft(value, quotes) == value, "SIDESIGN_ALLOWED_PATHS", quotesFault)
+	if !strings.HasPrefix(value, "/") || strings.ContainsAny(value, "?#* ") {
+		r.add("SIDESIGN_ALLOWED_PATHS", "%q is not a path prefix such as /api/v1/bounties", value)
+		return value
+	}
+	path, _ := target.Normalize(value)
+	return path
+}
+
+// each returns the items that are not blank, trimmed and passed through f.
+func each(items []string, f func(string) string) []string {
+	var out []string
+	for _, item := range items {
+		if item = strings.TrimSpace(item); item != "" {
+			out = append(out, f(item))
+		}
+	}
+	return out
+}
