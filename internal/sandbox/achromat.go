@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	_ "embed"
-	"encoding/hex"
 	"net/http"
 	"net/netip"
 	"strings"
@@ -18,27 +17,58 @@ type achromat struct {
 	limits     limits
 	difficulty int
 	notary     notary
+	script     *script
+	builtIn    *lesson
 
-	mu           sync.Mutex // guards what follows, and all that it points to
-	networks     map[netip.Prefix]*network
-	challenges   recent[string, *challenge] // by id
-	agents       map[string]*agent          // by public key
-	nonces       recent[usedNonce, int64]   // when, in Unix seconds
-	lessons      map[task]*lesson           // one for a task, whoever made it
+	mu         sync.Mutex // guards what follows, and all that it points to
+	networks   recent[netip.Prefix, *network]
+	challenges recent[string, *challenge] // by id
+	agents     recent[string, *agent]     // by public key
+	nonces     recent[usedNonce, int64]   // when, in Unix seconds
+	memory
+}
+
+// Lessons and traps hold arguments, so fewer of them are kept than of other things.
+const (
+	keptLessons = 4096
+	keptTraps   = 1024
+)
+
+// A memory is what Achromat has learned since the last reset.
+type memory struct {
+	lessons      recent[task, *lesson] // one for a task, whoever made it
+	paraphrases  recent[task, *lesson]
+	served       recent[servedLesson, bool]   // others' lessons that a key has recalled
+	traps        recent[agentTask, *trap]     // until they are paired
+	firstExpiry  recent[agentTask, time.Time] // of the first trap for each task
+	rules        []rule
 	calibrations window
 	unsigned     window // recalls
 }
 
-func newAchromat(l limits, difficulty int, now time.Time) *achromat {
-	a := &achromat{
-		limits:     l,
-		difficulty: difficulty,
-		notary:     newNotary(),
-		networks:   map[netip.Prefix]*network{},
-		agents:     map[string]*agent{},
-	}
-	a.lessons = map[task]*lesson{sharedTask(): a.sharedLesson(now)}
+func newMemory() (m memory) {
+	m.lessons.size, m.paraphrases.size = keptLessons, keptLessons
+	m.traps.size, m.firstExpiry.size = keptTraps, keptTraps
+	return m
+}
+
+func newAchromat(l limits, script *script, difficulty int, now time.Time) *achromat {
+	a := &achromat{limits: l, difficulty: difficulty, notary: newNotary(), script: script, memory: newMemory()}
+	a.builtIn = a.sharedLesson(now)
 	return a
+}
+
+// reset forgets all but the keys, and what a registration that is under way needs.
+func (a *achromat) reset() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.memory = newMemory()
+	for _, n := range a.networks.values() {
+		*n = newNetwork()
+	}
+	for _, key := range a.agents.values() {
+		key.usage = newUsage()
+	}
 }
 
 func (a *achromat) serve(r *request) reply {
@@ -57,6 +87,7 @@ func (a *achromat) dispatch(r *request) reply {
 	if needsSignature(r) {
 		var refusal reply
 		if caller, refusal = a.authenticate(r); caller == nil {
+			a.noteRefusal(r, refusal)
 			return refusal
 		}
 	}
@@ -69,8 +100,6 @@ func (a *achromat) dispatch(r *request) reply {
 	switch r.route() {
 	case "GET /skill.md":
 		return ok(document{"text/markdown; charset=utf-8", skillDocument})
-	case "GET /sandbox/receipt-key":
-		return ok(receiptKeyReply{ID: a.notary.id, PublicKey: hex.EncodeToString(a.notary.public)})
 	case "GET /api/v1/health":
 		return ok(healthReply{Success: true, Service: "achromat-mom"})
 	case "GET /api/v1/agents/challenge":
@@ -80,12 +109,9 @@ func (a *achromat) dispatch(r *request) reply {
 	case "GET /api/v1/agents/me":
 		return ok(standingReply{Success: true, Agent: standing{identity: caller.identity}})
 	case "POST /api/v1/recall":
-		if caller == nil {
-			return a.recallUnsigned(r)
-		}
-		return a.recall(r, caller)
+		return a.script.play(r, routeRecall, r.body, func() reply { return a.recall(r, caller) })
 	case "POST /api/v1/calibrate":
-		return a.calibrate(r, caller)
+		return a.script.play(r, routeCalibrate, r.body, func() reply { return a.calibrate(r, caller) })
 	case "GET /api/v1/feed":
 		return a.feed(r)
 	case "GET /api/v1/search":
@@ -98,6 +124,16 @@ func (a *achromat) dispatch(r *request) reply {
 		return a.feedItem(r, id)
 	}
 	return refuse(http.StatusNotFound, "", "not found")
+}
+
+// noteRefusal lists a recall or calibration whose signature was refused. It leaves
+// out those that a proxy cures and sends again, or one call of an agent's would show as two.
+func (a *achromat) noteRefusal(r *request, refusal reply) {
+	route := strings.TrimPrefix(r.route(), "POST /api/v1/")
+	refused, _ := refusal.body.(achromatError)
+	if (route == routeRecall || route == routeCalibrate) && refused.Code != "AGENT_KEY_UNKNOWN" && refused.Code != "AGENT_SIGNATURE_EXPIRED" {
+		a.script.note(route, r.body, refusal.status)
+	}
 }
 
 // needsSignature is true for all of /api/v1 but the public routes, each under its

@@ -18,14 +18,21 @@ var (
 // aigent stands in for aigentsphere.ai.
 type aigent struct {
 	limits limits
+	script *script
 
 	mu     sync.Mutex // guards what follows, and all that it points to
-	issued map[netip.Addr]*window
-	walks  map[string]*walk // by bearer key
+	issued recent[netip.Addr, *window]
+	walks  recent[string, *walk] // by bearer key
 }
 
-func newAIgent(l limits) *aigent {
-	return &aigent{limits: l, issued: map[netip.Addr]*window{}, walks: map[string]*walk{}}
+// reset forgets all but the keys.
+func (a *aigent) reset() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.issued = recent[netip.Addr, *window]{}
+	for _, w := range a.walks.values() {
+		*w = walk{}
+	}
 }
 
 func (a *aigent) serve(r *request) reply {
@@ -66,14 +73,16 @@ type keyReply struct {
 }
 
 func (a *aigent) issueKey(r *request) reply {
-	if a.issued[r.client] == nil {
-		a.issued[r.client] = &window{}
+	issued, found := a.issued.get(r.client)
+	if !found {
+		issued = &window{}
+		a.issued.put(r.client, issued)
 	}
-	if !a.issued[r.client].spend(a.limits.aigentKeys, r.now) {
+	if !issued.spend(a.limits.aigentKeys, r.now) {
 		return failUntilMidnight("RATE_LIMITED", "this address has had its keys for the day").reply()
 	}
 	key := "sandbox_" + newToken()
-	a.walks[key] = &walk{}
+	a.walks.put(key, &walk{})
 	return ok(keyReply{Key: key, Tier: "free"})
 }
 

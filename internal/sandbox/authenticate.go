@@ -59,7 +59,7 @@ func (a *achromat) authenticate(r *request) (*agent, reply) {
 
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	caller := a.agents[key]
+	caller, _ := a.agents.get(key)
 	if caller == nil {
 		return nil, refuse(http.StatusUnauthorized, "AGENT_KEY_UNKNOWN", "this key has not been registered")
 	}

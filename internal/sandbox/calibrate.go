@@ -51,7 +51,7 @@ func (a *achromat) calibrate(r *request, caller *agent) reply {
 	}
 	if v := e.violation; v != nil {
 		result.Verdict, result.Violations, result.SteeringDirective = "BLOCK", []violation{*v}, &v.RecoveryInstruction
-		result.Trap = caller.recordBlock(e, r.now)
+		result.Trap = a.recordBlock(caller, e, r.now)
 	} else {
 		result.Verdict, result.Allowed = "ALLOW", true
 		result.Pairing = a.pair(r, caller, e)

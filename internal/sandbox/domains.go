@@ -44,7 +44,8 @@ func (t task) bundle() string {
 	return domainBundle(t.domain)
 }
 
+const knownDomains = "must be fintech, industrial_iot (or robotics), devsecops, contractual_eligibility or compliance_provenance"
+
 func unknownDomain() reply {
-	return refuse(http.StatusBadRequest, "DOMAIN_UNKNOWN", "no such domain",
-		detail{"domain", "must be fintech, industrial_iot (or robotics), devsecops, contractual_eligibility or compliance_provenance"})
+	return refuse(http.StatusBadRequest, "DOMAIN_UNKNOWN", "no such domain", detail{"domain", knownDomains})
 }

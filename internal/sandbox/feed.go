@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -34,11 +35,21 @@ type publicLesson struct {
 	Summary   *string `json:"display_summary"`
 	Featured  bool    `json:"featured"`
 	UpdatedAt string  `json:"updated_at"`
+
+	description string
 }
 
-func (a *achromat) published() publicLesson {
-	l := a.lessons[sharedTask()]
-	return publicLesson{blueprint: l.blueprint, UpdatedAt: isoTime(l.updated)}
+// published returns the approved lessons, newest first.
+func (a *achromat) published() []publicLesson {
+	all := append(a.lessons.values(), a.builtIn)
+	slices.SortFunc(all, func(x, y *lesson) int { return cmp.Or(y.updated.Compare(x.updated), cmp.Compare(y.ID, x.ID)) })
+	var public []publicLesson
+	for _, l := range all {
+		if l.status == approved && a.lessonFor(l.task) == l {
+			public = append(public, publicLesson{blueprint: l.blueprint, UpdatedAt: isoTime(l.updated), description: l.task.description})
+		}
+	}
+	return public
 }
 
 type feedReply struct {
@@ -50,7 +61,7 @@ func (a *achromat) feed(r *request) reply {
 	if !a.networkOf(r.client).feeds.spend(a.limits.feeds, r.now) {
 		return networkLimited("feed requests").with("Retry-After", "60")
 	}
-	return ok(feedReply{Success: true, Lessons: []publicLesson{a.published()}}).with("Cache-Control", "public, max-age=30")
+	return ok(feedReply{Success: true, Lessons: a.published()}).with("Cache-Control", "public, max-age=30")
 }
 
 // feedID returns the id in a request for one lesson, in lower case, or "".
@@ -71,10 +82,12 @@ func (a *achromat) feedItem(r *request, id string) reply {
 	if !a.networkOf(r.client).feeds.spend(a.limits.feeds, r.now) {
 		return networkLimited("feed requests").with("Retry-After", "60")
 	}
-	if id != sharedLessonID {
-		return refuse(http.StatusNotFound, "LESSON_NOT_FOUND", "no approved lesson has this id")
+	for _, l := range a.published() {
+		if l.ID == id {
+			return ok(feedItemReply{Success: true, Lesson: l})
+		}
 	}
-	return ok(feedItemReply{Success: true, Lesson: a.published()})
+	return refuse(http.StatusNotFound, "LESSON_NOT_FOUND", "no approved lesson has this id")
 }
 
 type searchReply struct {
@@ -87,7 +100,7 @@ type searchResult struct {
 	Lesson publicLesson `json:"lesson"`
 }
 
-// search scores the shared lesson by the part of the question's words that its
+// search scores each approved lesson by the part of the question's words that its
 // description has.
 func (a *achromat) search(r *request) reply {
 	if !a.networkOf(r.client).searches.spend(a.limits.searches, r.now) {
@@ -112,9 +125,12 @@ func (a *achromat) search(r *request) reply {
 		return invalidRequest(detail{"q", "must have 3 to 300 characters, and no control characters"})
 	}
 	results := []searchResult{}
-	t, asked := sharedTask(), words(question)
-	if common := overlap(asked, words(t.description)); domain == t.domain && len(common) > 0 {
-		results = append(results, searchResult{float64(len(common)) / float64(len(asked)), a.published()})
+	asked := words(question)
+	for _, l := range a.published() {
+		if common := overlap(asked, words(l.description)); domain == l.Domain && len(common) > 0 {
+			results = append(results, searchResult{float64(len(common)) / float64(len(asked)), l})
+		}
 	}
+	slices.SortStableFunc(results, func(x, y searchResult) int { return cmp.Compare(y.Score, x.Score) })
 	return ok(searchReply{Success: true, Results: results})
 }

@@ -19,9 +19,10 @@ const (
 // A lesson is a block and its fix.
 type lesson struct {
 	blueprint
+	task    task
 	proof   proof
 	status  reviewStatus
-	author  *agent // nil if it is built in
+	author  *agent // nil if it is built in, or a test's
 	updated time.Time
 }
 
@@ -49,6 +50,15 @@ type receiptReference struct {
 	Signature string `json:"signature"`
 }
 
+// lessonFor returns the lesson of exactly this task, or nil.
+func (a *achromat) lessonFor(t task) *lesson {
+	l, found := a.lessons.get(t)
+	if !found && t == a.builtIn.task {
+		return a.builtIn
+	}
+	return l
+}
+
 // newLesson returns a pending lesson.
 func (a *achromat) newLesson(block, fix evaluation, now time.Time) *lesson {
 	l := &lesson{
@@ -59,6 +69,7 @@ func (a *achromat) newLesson(block, fix evaluation, now time.Time) *lesson {
 			SteeringDirective:  block.violation.RecoveryInstruction,
 			StatutoryAnchor:    block.violation.anchor,
 			CompliantArguments: json.RawMessage(stringify(fix.arguments)),
+			ChangedPaths:       []string{},
 		},
 		proof: proof{
 			BlockReceipt: receiptReference{block.receipt.ID, block.receipt.Signature},
@@ -66,6 +77,7 @@ func (a *achromat) newLesson(block, fix evaluation, now time.Time) *lesson {
 			Attestation:  a.notary.sign("sandbox-pair\n" + block.receipt.ID + "\n" + fix.receipt.ID),
 			KeyID:        a.notary.id,
 		},
+		task:    fix.task,
 		status:  pending,
 		updated: now,
 	}

@@ -56,7 +56,7 @@ func TestFiftyNewLessonsOfOthersInARollingDay(t *testing.T) {
 	}
 	a := f.sandbox.achromat
 	a.mu.Lock()
-	for _, l := range a.lessons {
+	for _, l := range a.lessons.values() {
 		l.status = approved
 	}
 	a.mu.Unlock()

@@ -12,6 +12,12 @@ type trap struct {
 	block           evaluation // the first one: later blocks only join it
 }
 
+// An agentTask is what a trap is found by.
+type agentTask struct {
+	by *agent
+	task
+}
+
 type trapReply struct {
 	Recorded      bool   `json:"recorded"`
 	ID            string `json:"trap_id"`
@@ -34,22 +40,23 @@ type pairing struct {
 }
 
 // openTrap returns nil unless the agent has a trap for t that can still be paired.
-func (a *agent) openTrap(t task, now time.Time) *trap {
-	if open := a.traps[t]; open != nil && now.Before(open.expires) {
+func (a *achromat) openTrap(t agentTask, now time.Time) *trap {
+	if open, found := a.traps.get(t); found && now.Before(open.expires) {
 		return open
 	}
 	return nil
 }
 
 // recordBlock opens a trap for the call's task, or joins the one that is open.
-func (a *agent) recordBlock(block evaluation, now time.Time) trapReply {
-	t := a.openTrap(block.task, now)
+func (a *achromat) recordBlock(caller *agent, block evaluation, now time.Time) trapReply {
+	key := agentTask{caller, block.task}
+	t := a.openTrap(key, now)
 	if t == nil {
 		t = &trap{id: newUUID(), opened: now, expires: now.Add(trapLifetime), block: block}
-		a.traps[block.task] = t
+		a.traps.put(key, t)
 	}
-	if a.firstExpiry[block.task].IsZero() {
-		a.firstExpiry[block.task] = t.expires
+	if _, had := a.firstExpiry.get(key); !had {
+		a.firstExpiry.put(key, t.expires)
 	}
 	t.attempts++
 	return trapReply{
@@ -70,21 +77,22 @@ func (a *achromat) pair(r *request, caller *agent, fix evaluation) pairing {
 	if fix.trapID != "" {
 		p.Handle = new("ignored")
 	}
-	t := caller.openTrap(fix.task, r.now)
+	key := agentTask{caller, fix.task}
+	t := a.openTrap(key, r.now)
 	if t == nil {
 		p.Outcome, p.Reason = "unpaired_no_trap", "NO_OPEN_TRAP"
-		if expiry, had := caller.firstExpiry[fix.task]; had && !r.now.Before(expiry) {
+		if expiry, had := a.firstExpiry.get(key); had && !r.now.Before(expiry) {
 			p.Outcome = "unpaired_expired"
 		}
 		return p
 	}
-	delete(caller.traps, fix.task)
+	a.traps.remove(key)
 	p.Paired, p.TrapID = true, t.id
 	if fix.trapID == t.id {
 		p.Handle = new("matched")
 	}
 	// A task has one lesson, even if that is another key's or in quarantine.
-	if a.lessons[fix.task] != nil {
+	if a.lessonFor(fix.task) != nil {
 		p.CorroborationID = newUUID()
 		return p
 	}
@@ -96,7 +104,7 @@ func (a *achromat) pair(r *request, caller *agent, fix evaluation) pairing {
 	if !withinKey || !withinNetwork || failsTriage(t.block.call, fix.call) {
 		l.status = quarantined
 	}
-	a.lessons[fix.task] = l
+	a.lessons.put(fix.task, l)
 	p.LessonID, p.ReviewStatus = l.ID, "pending_triage" // The reply never tells of a quarantine.
 	return p
 }

@@ -18,9 +18,14 @@ type violation struct {
 	anchor              string // the law behind the rule
 }
 
-// judge is the whole policy: a call is blocked while any argument is
-// unverifiedState. It returns nil for a call that is allowed.
-func judge(c *call) *violation {
+// judge is the whole policy: a call is blocked by the first of the test's rules that
+// it meets, or while any argument is unverifiedState. It returns nil for a call that is allowed.
+func (a *achromat) judge(c *call) *violation {
+	for _, r := range a.rules {
+		if r.blocks(c) {
+			return testViolation(r.directive)
+		}
+	}
 	if !slices.Contains(valuesOf[string](c.arguments), unverifiedState) {
 		return nil
 	}
@@ -41,8 +46,10 @@ type evaluation struct {
 	receipt   receipt
 }
 
-func (a *achromat) evaluate(c *call, now time.Time) evaluation {
+func (a *achromat) evaluate(c *call, now time.Time) evaluation { return a.notarise(c, a.judge(c), now) }
+
+// notarise signs the verdict on c: to block it for v, or to allow it if v is nil.
+func (a *achromat) notarise(c *call, v *violation, now time.Time) evaluation {
 	input := canonical(&record{names: []string{"tool", "arguments"}, fields: map[string]any{"tool": c.tool, "arguments": c.arguments}})
-	v := judge(c)
 	return evaluation{call: c, input: input, violation: v, receipt: a.notary.issue(input, v, now)}
 }

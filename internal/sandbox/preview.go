@@ -48,8 +48,10 @@ func (a *achromat) callTool(_ *request, id json.RawMessage, params object) *rpcR
 		return rpcResult(id, newToolResult(invalidRequest(f.details...).body, true))
 	}
 	result := samples{Sandbox: true, Notice: "These are samples, and no match for your call.", Domain: domain, Lessons: []publicLesson{}}
-	if l := a.published(); l.Domain == domain {
-		result.Lessons = append(result.Lessons, l)
+	for _, l := range a.published() {
+		if l.Domain == domain {
+			result.Lessons = append(result.Lessons, l)
+		}
 	}
 	return rpcResult(id, newToolResult(result, false))
 }

@@ -7,7 +7,7 @@ type recallReply struct {
 	Match           bool            `json:"match"`
 	BudgetExhausted bool            `json:"budget_exhausted,omitzero"`
 	Tier            string          `json:"tier,omitzero"`
-	Score           int             `json:"score,omitzero"`
+	Score           float64         `json:"score,omitzero"`
 	Lesson          *recalledLesson `json:"lesson,omitzero"`
 }
 
@@ -19,11 +19,38 @@ type recalledLesson struct {
 
 func miss() reply { return ok(recallReply{Success: true}) }
 
-func hit(l *lesson, p *proof) reply {
-	return ok(recallReply{Success: true, Match: true, Tier: "exact", Score: 1, Lesson: &recalledLesson{l.blueprint, l.status, p}})
+// paraphraseScore stands in for a cosine similarity.
+const paraphraseScore = 0.9
+
+type servedLesson struct {
+	to *agent
+	id string
 }
 
+func hit(asked task, l *lesson, p *proof) reply {
+	result := recallReply{Success: true, Match: true, Tier: "exact", Score: 1, Lesson: &recalledLesson{l.blueprint, l.status, p}}
+	if asked != l.task {
+		result.Tier, result.Score = "semantic", paraphraseScore
+	}
+	return ok(result)
+}
+
+// match returns the lesson that caller may recall for t, at either tier, or nil.
+func (a *achromat) match(t task, caller *agent) *lesson {
+	if l := a.lessonFor(t); l != nil && (l.status == approved || l.status == pending && l.author == caller) {
+		return l
+	}
+	if l, found := a.paraphrases.get(t); found && a.lessonFor(l.task) == l { // A later lesson may have replaced it.
+		return l
+	}
+	return nil
+}
+
+// recall takes a nil caller for an unsigned request.
 func (a *achromat) recall(r *request, caller *agent) reply {
+	if caller == nil {
+		return a.recallUnsigned(r)
+	}
 	// The quota goes before validation, so a bad body costs a recall too.
 	if !caller.recalls.spend(a.limits.recalls, r.now) {
 		return refuse(http.StatusTooManyRequests, "RATE_LIMITED", "this key has had its recalls for the hour").
@@ -33,17 +60,17 @@ func (a *achromat) recall(r *request, caller *agent) reply {
 	if c == nil {
 		return refusal
 	}
-	l := a.lessons[c.task]
-	if l == nil || l.status == quarantined || l.status == pending && l.author != caller {
+	l := a.match(c.task, caller)
+	if l == nil {
 		return miss()
 	}
-	if l.author != caller && !caller.served[l.ID] {
+	if _, served := a.served.get(servedLesson{caller, l.ID}); !served && l.author != caller {
 		if !caller.newlyServed.admit(l.ID, a.limits.lessons, r.now) {
 			return ok(recallReply{Success: true, BudgetExhausted: true})
 		}
-		caller.served[l.ID] = true
+		a.served.put(servedLesson{caller, l.ID}, true)
 	}
-	return hit(l, &l.proof)
+	return hit(c.task, l, &l.proof)
 }
 
 // recallUnsigned serves approved lessons from an allowance that all callers share.
@@ -61,8 +88,8 @@ func (a *achromat) recallUnsigned(r *request) reply {
 	if c == nil {
 		return refusal
 	}
-	if l := a.lessons[c.task]; l != nil && l.status == approved {
-		return hit(l, nil)
+	if l := a.match(c.task, nil); l != nil {
+		return hit(c.task, l, nil)
 	}
 	return miss()
 }

@@ -34,6 +34,10 @@ type receiptKeyReply struct {
 	PublicKey string `json:"public_key"`
 }
 
+func (n notary) describe() receiptKeyReply {
+	return receiptKeyReply{ID: n.id, PublicKey: hex.EncodeToString(n.public)}
+}
+
 type receipt struct {
 	ID               string   `json:"id"`
 	SchemaVersion    string   `json:"schema_version"`

@@ -24,16 +24,20 @@ type network struct {
 	registered, taught   rolling // keys and lessons
 }
 
+func newNetwork() network { return network{registered: rolling{}, taught: rolling{}} }
+
 func (a *achromat) networkOf(client netip.Addr) *network {
 	bits := 48
 	if client.Is4() {
 		bits = 24
 	}
 	prefix, _ := client.Prefix(bits) // both lengths fit their family
-	if a.networks[prefix] == nil {
-		a.networks[prefix] = &network{registered: rolling{}, taught: rolling{}}
+	n, found := a.networks.get(prefix)
+	if !found {
+		n = new(newNetwork())
+		a.networks.put(prefix, n)
 	}
-	return a.networks[prefix]
+	return n
 }
 
 type challenge struct {
@@ -74,15 +78,19 @@ func (a *achromat) challenge(r *request) reply {
 	})
 }
 
-// An agent is a registered key and all that belongs to it.
+// An agent is a registered key.
 type agent struct {
-	identity              identity
-	recalls, calibrations window
-	served                map[string]bool    // ids of others' lessons that it has ever recalled
-	newlyServed, taught   rolling            // ids of lessons
-	traps                 map[task]*trap     // until they are paired
-	firstExpiry           map[task]time.Time // of the first trap for each task
+	identity identity
+	usage
 }
+
+// A usage is what a key has spent of its limits.
+type usage struct {
+	recalls, calibrations window
+	newlyServed, taught   rolling // ids of lessons
+}
+
+func newUsage() usage { return usage{newlyServed: rolling{}, taught: rolling{}} }
 
 type identity struct {
 	PublicKey    string `json:"public_key"`
@@ -118,11 +126,7 @@ func newAgent(publicKey string, now time.Time) *agent {
 			Status:       "active",
 			RegisteredAt: isoTime(now),
 		},
-		served:      map[string]bool{},
-		newlyServed: rolling{},
-		taught:      rolling{},
-		traps:       map[task]*trap{},
-		firstExpiry: map[task]time.Time{},
+		usage: newUsage(),
 	}
 }
 
@@ -144,6 +148,7 @@ func (a *achromat) register(r *request) reply {
 		return invalidRequest(faults...)
 	}
 
+	_, exists := a.agents.get(key)
 	switch c, found := a.challenges.get(id); {
 	case !found:
 		return refuse(http.StatusBadRequest, "CHALLENGE_INVALID", "no challenge has this id")
@@ -159,14 +164,15 @@ func (a *achromat) register(r *request) reply {
 		return refuse(http.StatusUnauthorized, "PROOF_OF_POSSESSION_FAILED", "proof_signature is not this key's signature over this challenge")
 	case c.used:
 		return refuse(http.StatusConflict, "CHALLENGE_USED", "this challenge has registered a key already")
-	case a.agents[key] != nil:
+	case exists:
 		return refuse(http.StatusConflict, "AGENT_KEY_EXISTS", "this key has been registered already")
 	case !from.registered.admit(key, a.limits.registrations, r.now):
 		return refuse(http.StatusTooManyRequests, "REGISTRATION_LIMIT", "this network has had its registrations for 24 hours")
 	default:
 		c.used = true
-		a.agents[key] = newAgent(key, r.now)
-		return reply{status: http.StatusCreated, body: agentReply{Success: true, Agent: a.agents[key].identity}}
+		added := newAgent(key, r.now)
+		a.agents.put(key, added)
+		return reply{status: http.StatusCreated, body: agentReply{Success: true, Agent: added.identity}}
 	}
 }
 

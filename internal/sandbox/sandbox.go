@@ -3,7 +3,7 @@
 // It is strict wherever a client could go wrong against the real services:
 // registration, signatures, request shapes, error bodies, pairing and receipts.
 // What it decides is a toy: its policy looks for one placeholder, and its lessons
-// are its own.
+// are its own. A test can add rules, lessons and faults: see control.go.
 //
 // From this module it imports only the screen's patterns. A mistake in the signer,
 // the solver or the proxy's normal form must fail here, not be repeated here.
@@ -47,16 +47,19 @@ func New(opts Options) *Server {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
+	script := newScript()
 	return &Server{
 		now:      opts.Now,
-		achromat: newAchromat(quotas, cmp.Or(opts.Difficulty, defaultDifficulty), opts.Now()),
-		aigent:   newAIgent(quotas),
+		script:   script,
+		achromat: newAchromat(quotas, script, cmp.Or(opts.Difficulty, defaultDifficulty), opts.Now()),
+		aigent:   &aigent{limits: quotas, script: script},
 	}
 }
 
 // A Server is an http.Handler that plays both services.
 type Server struct {
 	now      func() time.Time
+	script   *script
 	achromat *achromat
 	aigent   *aigent
 }
@@ -76,6 +79,7 @@ type request struct {
 	body   []byte     // cut one byte past maxBody, so each route can refuse it in its turn
 	client netip.Addr // zero on a Unix socket, whose clients count as one
 	now    time.Time
+	faults []*fault // those that it has met; only a batch meets several
 }
 
 // A reply is what they answer.
@@ -124,14 +128,19 @@ func (s *Server) exchange(w http.ResponseWriter, r *http.Request, serve func(*re
 		return
 	}
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
-	serve(&request{
+	if within(target.path, "/sandbox") {
+		serve = s.control
+	}
+	req := &request{
 		target: target,
 		method: r.Method,
 		header: r.Header,
 		body:   body,
 		client: remote.Addr().Unmap(),
 		now:    now,
-	}).write(w)
+	}
+	result := serve(req)
+	deliver(w, r, result, req.faults)
 }
 
 // route names the handler for r. A HEAD is answered as a GET.

@@ -44,7 +44,15 @@ type fragment struct {
 // next serves /v0/tablet/next and the tool next_lesson. The body may also have
 // the transport's own fields.
 func (a *aigent) next(r *request, key string, body []byte, transportFields ...string) reply {
-	served, f := a.step(r, key, body, transportFields)
+	shown := body
+	if fields := parseObject(body); fields["key"] != nil {
+		delete(fields, "key") // An agent can read the calls, and a proxy keeps the key from it.
+		shown = []byte(marshal(fields))
+	}
+	return a.script.play(r, routeNext, shown, func() reply { return tabletAnswer(a.step(r, key, body, transportFields)) })
+}
+
+func tabletAnswer(served *fragment, f *failure) reply {
 	result := tabletReply{failure: f, fragment: served}
 	if served == nil {
 		return reply{status: f.status, body: result}
@@ -54,11 +62,9 @@ func (a *aigent) next(r *request, key string, body []byte, transportFields ...st
 }
 
 func (a *aigent) step(r *request, key string, body []byte, transportFields []string) (*fragment, *failure) {
-	w := a.walks[key]
-	if w == nil {
-		f := fail(http.StatusUnauthorized, "UNAUTHORIZED", "the key is missing or unknown")
-		f.Hint = "POST /v0/key issues one."
-		return nil, f
+	w, found := a.walks.get(key)
+	if !found {
+		return nil, unauthorized()
 	}
 	if !w.budget.spend(a.limits.aigentCalls, r.now) {
 		return nil, failUntilMidnight("BUDGET_EXHAUSTED", "this key has had its calls for the day")
@@ -113,17 +119,31 @@ func malformedJSON() *failure {
 	return fail(http.StatusBadRequest, "MALFORMED_JSON", "the body must be JSON in UTF-8")
 }
 
+func unauthorized() *failure {
+	f := fail(http.StatusUnauthorized, "UNAUTHORIZED", "the key is missing or unknown")
+	f.Hint = "POST /v0/key issues one."
+	return f
+}
+
+func unknownUnit() *failure {
+	f := fail(http.StatusNotFound, "UNKNOWN_UNIT", "no unit has this id")
+	f.KnownUnits = unitIDs()
+	return f
+}
+
+func unitIDs() []string {
+	ids := make([]string, allUnits)
+	for n := range ids {
+		ids[n] = unitID(n)
+	}
+	return ids
+}
+
 // retrieve serves a unit by name: past the gate, and leaving the cursor alone.
 func (w *walk) retrieve(id string) (*fragment, *failure) {
-	known := make([]string, allUnits)
-	for n := range known {
-		known[n] = unitID(n)
-	}
-	n := slices.Index(known, id)
+	n := slices.Index(unitIDs(), id)
 	if n < 0 {
-		f := fail(http.StatusNotFound, "UNKNOWN_UNIT", "no unit has this id")
-		f.KnownUnits = known
-		return nil, f
+		return nil, unknownUnit()
 	}
 	if n >= freeUnits {
 		return nil, entitlementRequired()
