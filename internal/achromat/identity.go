@@ -27,6 +27,8 @@ type identity struct {
 	stop   context.CancelFunc
 	wake   chan struct{} // tells maintain to ask the service again
 
+	wasReset atomic.Bool // tells maintain to forget its earlier attempts
+
 	mu     sync.Mutex // serialises updates of latest
 	latest atomic.Pointer[snapshot]
 }
@@ -86,6 +88,16 @@ func (id *identity) recheck() {
 	case id.wake <- struct{}{}:
 	default:
 	}
+}
+
+func (id *identity) reset() {
+	id.update(func(v *snapshot) {
+		if v.State != service.Confirmed {
+			v.KeyStatus, v.stalled, v.failures = service.KeyStatus{State: service.Unconfirmed}, false, 0
+		}
+	})
+	id.wasReset.Store(true)
+	id.recheck()
 }
 
 func (id *identity) markConfirmed(message string) {

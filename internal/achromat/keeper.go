@@ -90,6 +90,17 @@ func (k *Keeper) replace(id *identity) {
 	}
 }
 
+// Reset forgets that the key was refused or must wait, and asks the service again
+// at once. It is for a sandbox that has been reset.
+func (k *Keeper) Reset() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.current.Load().reset()
+	if k.next != nil {
+		k.next.reset()
+	}
+}
+
 // Wait returns when the work begun by Use has stopped.
 func (k *Keeper) Wait() { k.running.Wait() }
 

@@ -22,10 +22,13 @@ const checkTimeout = 10 * time.Second
 func (id *identity) maintain(ctx context.Context) {
 	// An empty update wakes the requests that wait for this identity, so that they find its successor.
 	defer id.update(func(*snapshot) {})
-	var pace pace
+	var attempts pace
 	for {
+		if id.wasReset.Swap(false) {
+			attempts = pace{}
+		}
 		var next <-chan time.Time
-		if wait, settled := id.step(ctx, &pace); !settled {
+		if wait, settled := id.step(ctx, &attempts); !settled {
 			next = id.keeper.clock.after(wait)
 		}
 		select {
@@ -101,6 +104,15 @@ func (id *identity) ask(ctx context.Context) (service.KeyState, error) {
 	default:
 		return "", fmt.Errorf("%s gave no usable answer (%s); check SIDESIGN_ACHROMAT_URL if this lasts", pathMe, reply.Describe())
 	}
+}
+
+// Ask asks the service about key once, which registers nothing and spends no quota.
+// The state is Confirmed, Revoked, or Registering for a key that the service does
+// not know. The offset is how far the service's clock is ahead of this machine's.
+// It needs no call of [Keeper.Use].
+func (k *Keeper) Ask(ctx context.Context, key signer.Signer) (state service.KeyState, offset time.Duration, err error) {
+	state, err = newIdentity(k, key, nil).ask(ctx)
+	return state, k.clock.skew(), err
 }
 
 // Register sees to it that the service knows key, without putting it to use.

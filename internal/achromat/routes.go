@@ -19,6 +19,7 @@ const (
 	canonicalHost = "achromat.ai"
 	apiHost       = "mom.achromat.ai"
 
+	pathHealth    = "/api/v1/health"
 	pathMe        = "/api/v1/agents/me"
 	pathChallenge = "/api/v1/agents/challenge"
 	pathRegister  = "/api/v1/agents/register"
@@ -32,7 +33,7 @@ const (
 func Describe(origin *url.URL, allowedPaths []string) *service.Service {
 	return &service.Service{
 		Name: Name, Title: "Achromat", Hosts: []string{canonicalHost, apiHost}, Origin: origin,
-		Route: router{allowedPaths}.route, ParseCall: ParseCall, Tools: tools(),
+		Route: router{allowedPaths}.route, ParseCall: ParseCall, Tools: tools(), PublicPath: pathHealth,
 	}
 }
 
@@ -49,7 +50,7 @@ func (r router) route(method string, u *url.URL) service.Route {
 		return service.Route{Name: "calibrate", Kind: service.Calibrate.IfPost(method), Keyed: true}
 	case path == pathMe:
 		return service.Route{Name: "me", Keyed: true}
-	case path == "/api/v1/health":
+	case path == pathHealth:
 		return service.Route{Name: "health", Keyed: !service.Repeatable(method)}
 	case path == "/api/v1/feed", isFeedEntry(path):
 		return service.Route{Name: "feed", Keyed: !service.Repeatable(method)}

@@ -38,6 +38,9 @@ type Operation func(ctx context.Context, server redis.Cmdable) error
 
 // Open returns the store at url, without waiting for the network. Close it after use.
 func Open(url string, log *zap.Logger) (*Store, error) {
+	if rest, ok := strings.CutPrefix(url, "valkey"); ok {
+		url = "redis" + rest
+	}
 	opts, err := redis.ParseURL(url)
 	if err != nil { // Its text can quote the password.
 		return nil, errors.New("SIDESIGN_REDIS_URL: must look like redis://:PASSWORD@HOST:PORT/DATABASE, with a number for the database and only options that go-redis knows")

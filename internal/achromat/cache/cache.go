@@ -180,3 +180,12 @@ func (s *Step) reuse(e *entry) *service.Reply {
 	reply.Header.Set("Age", strconv.Itoa(int(max(s.opts.Identity.Now().Sub(e.stored), 0)/time.Second)))
 	return reply
 }
+
+// Reset forgets the entries. It is for a sandbox that has been reset.
+func (s *Step) Reset() {
+	s.memory.mu.Lock()
+	defer s.memory.mu.Unlock()
+	for s.memory.order.Len() > 0 {
+		s.memory.evictLocked(s.memory.order.Back())
+	}
+}

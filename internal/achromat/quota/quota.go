@@ -154,3 +154,10 @@ func isBudgetExhausted(reply *service.Reply) bool {
 	}
 	return json.Unmarshal(reply.Content, &recall) == nil && recall.BudgetExhausted
 }
+
+// Reset forgets the counts and pauses. It is for a sandbox that has been reset.
+func (s *Step) Reset() {
+	s.ledger.mu.Lock()
+	defer s.ledger.mu.Unlock()
+	clear(s.ledger.tallies)
+}

@@ -2,7 +2,9 @@ package quota
 
 import (
 	"slices"
+	"time"
 
+	"sidesign/internal/clients"
 	"sidesign/internal/service"
 )
 
@@ -65,4 +67,9 @@ func (u usage) total() int {
 		total += spent
 	}
 	return total
+}
+
+// Shares returns each client's share of an unspent hourly quota, in order of name.
+func Shares(file *clients.File, _ service.Kind, limit int) []ClientStatus {
+	return new(tally).status(shares{limit: limit, clients: file.Names()}, time.Time{}).Clients
 }

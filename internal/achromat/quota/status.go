@@ -21,8 +21,13 @@ type RouteStatus struct {
 	Limit            int            `json:"limit"`
 	Spent            int            `json:"spent"`
 	ResetsInSeconds  int            `json:"resets_in_seconds"`
+	ResetsAt         time.Time      `json:"resets_at"` // by the service's clock
 	PausedForSeconds int            `json:"paused_for_seconds,omitempty"`
 	Clients          []ClientStatus `json:"clients,omitempty"`
+
+	// SinceStart says that the counts leave out what was spent earlier in the hour,
+	// before this process started.
+	SinceStart bool `json:"since_start,omitempty"`
 }
 
 // ClientStatus is one client's share of a quota. It is sure of Reserved, and can
@@ -32,6 +37,9 @@ type ClientStatus struct {
 	Spent    int    `json:"spent"`
 	Reserved int    `json:"reserved"`
 	Limit    int    `json:"limit"`
+
+	// Remaining is how many requests it could make now, if no other client made any.
+	Remaining int `json:"remaining"`
 }
 
 const (

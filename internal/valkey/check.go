@@ -1,0 +1,65 @@
+package valkey
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/redis/go-redis/v9"
+	"go.uber.org/zap"
+)
+
+// checkSource uses each command that replicas use, and leaves nothing behind.
+const checkSource = `
+redis.call("DEL", KEYS[1])
+redis.call("SET", KEYS[1], "1", "PX", 1000)
+redis.call("GETRANGE", KEYS[1], 0, 0)
+redis.call("DEL", KEYS[1])
+redis.call("HSET", KEYS[1], "n", 1)
+redis.call("EXPIRE", KEYS[1], 1)
+redis.call("HINCRBY", KEYS[1], "n", 1)
+redis.call("HGET", KEYS[1], "n")
+redis.call("HGETALL", KEYS[1])
+redis.call("TTL", KEYS[1])
+return redis.call("DEL", KEYS[1])`
+
+// Check connects once to the server at url, and tries all that replicas ask of it.
+// The error has the cause and the way out, and never the password.
+func Check(ctx context.Context, url string) error {
+	s, err := Open(url, zap.NewNop())
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	script, keys := redis.NewScript(checkSource), []string{"sidesign:check"}
+	if err = script.Eval(ctx, s.client, keys).Err(); err == nil {
+		err = script.EvalSha(ctx, s.client, keys).Err()
+	}
+	if err != nil {
+		return fmt.Errorf("%s; %s", reason(err), remedy(err))
+	}
+	return nil
+}
+
+func remedy(err error) string {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	_, refused := errors.AsType[redis.Error](err)
+	switch {
+	case untrusted:
+		return "use the host name in the server's certificate, and have the system trust its CA (on Linux, SSL_CERT_FILE can name it)"
+	case redis.HasErrorPrefix(err, "WRONGPASS"), redis.HasErrorPrefix(err, "NOAUTH"):
+		return "check the user and password in SIDESIGN_REDIS_URL"
+	case refused:
+		return "the server must be a single primary with free memory, and the user needs the ACL in docs/quota.md"
+	}
+	return "check that the server runs, and the host, port and scheme in SIDESIGN_REDIS_URL (rediss:// or valkeys:// for TLS)"
+}
+
+// reason returns err's text. Redis quotes the arguments of a command that it does
+// not know, and AUTH's is the password, so those are cut off.
+func reason(err error) string {
+	text, _, _ := strings.Cut(err.Error(), ", with args")
+	return text
+}
