@@ -43,6 +43,9 @@ func (a *App) keySource() (keySource, error) {
 	if s.SSHAgentKeyFile != "" {
 		return keySource{path: s.SSHAgentKeyFile, agent: a.agent}, nil
 	}
+	if err := s.AdoptAchromatKey(); err != nil {
+		return keySource{}, err
+	}
 	path, err := s.EnsureAchromatKey()
 	return keySource{path: path, passphraseFile: s.KeyPassphraseFile}, err
 }
