@@ -10,6 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/ca"
 	"sidesign/internal/egress"
 	"sidesign/internal/guard"
 	"sidesign/internal/inbound"
@@ -22,6 +23,7 @@ type Server struct {
 	proxyListener net.Listener
 	adminListener net.Listener // nil when off
 	proxy         *inbound.Server
+	authority     *ca.Authority // nil without the forward proxy
 
 	draining atomic.Bool
 	failed   chan error
