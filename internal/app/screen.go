@@ -1,18 +1,30 @@
 package app
 
 import (
+	"errors"
+	"fmt"
+	"os"
+	"sync/atomic"
+
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/receipt"
+	"sidesign/internal/achromat/screen"
 	"sidesign/internal/service"
 )
 
 // screening is the App's part for the screen and the receipt check.
 type screening struct {
+	screenMode  screen.Mode
+	patterns    atomic.Pointer[screen.Patterns]
 	receiptKeys receipt.Keys
 }
 
 // openScreen reads the settings of the screen and the receipt check.
-func (a *App) openScreen() (err error) {
-	if a.receiptKeys, err = receipt.ParseKeys(a.settings.ReceiptKeys); err != nil {
+func (a *App) openScreen() error {
+	var badMode, badKeys error
+	a.screenMode, badMode = screen.ParseMode(a.settings.Screen)
+	a.receiptKeys, badKeys = receipt.ParseKeys(a.settings.ReceiptKeys)
+	if err := errors.Join(badMode, badKeys, a.openPatterns()); err != nil {
 		return SettingsError{err}
 	}
 	if a.sandbox != nil {
@@ -22,7 +34,36 @@ func (a *App) openScreen() (err error) {
 	return nil
 }
 
-func (a *App) screenStep() service.Step { return service.Pass{} }
+// openPatterns reads the patterns file, now and whenever it changes.
+func (a *App) openPatterns() error {
+	path := a.settings.ScreenPatternsFile
+	if path == "" {
+		return nil
+	}
+	if a.screenMode == screen.Off || a.settings.IsRelay() {
+		a.settings.Log.Warn("SIDESIGN_SCREEN_PATTERNS_FILE refuses nothing here, since the screen is off or is the signer's")
+	}
+	return a.files.Add("screen_patterns", func() error {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return fmt.Errorf("SIDESIGN_SCREEN_PATTERNS_FILE: %w; correct the path", err)
+		}
+		patterns, err := screen.ParsePatterns(data)
+		if err != nil {
+			return fmt.Errorf("SIDESIGN_SCREEN_PATTERNS_FILE: %s, %w", path, err)
+		}
+		a.patterns.Store(&patterns)
+		return nil
+	}, path)
+}
+
+func (a *App) screenStep() service.Step {
+	opts := screen.Options{Service: achromat.Name, Mode: a.screenMode, Patterns: &a.patterns, Metrics: a.metrics}
+	if a.aigent != nil {
+		opts.AIgentKey = a.aigent.Secret
+	}
+	return screen.NewStep(opts)
+}
 
 func (a *App) receiptStep() service.Step {
 	if a.identity == nil {

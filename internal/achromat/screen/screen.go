@@ -1,11 +1,13 @@
-// Package screen finds credentials and personal data in text.
+// Package screen keeps credentials and personal data from reaching Achromat.
+//
+// The [Step] reads all the text in a request (read.go), asks what is in each piece
+// (finder.go), and then refuses the request, warns of it or blanks its values.
 //
 // [Credentials] finds what Achromat refuses. [URLPasswords] and [PersonalData]
-// find what it accepts and stores, but will not serve in a lesson. Each takes one
-// piece of decoded text, such as a JSON key or string, and goes by shape alone.
-//
-// The finders are written by hand because they run on every call: each is linear
-// in the text, and allocates nothing unless it finds something.
+// find what it accepts and stores, but will not serve in a lesson. The sandbox shares
+// these three. Each takes one piece of decoded text, and goes by shape alone. They are
+// written by hand because they run on every call: each is linear in the text, and
+// allocates nothing unless it finds something.
 package screen
 
 import (
@@ -42,6 +44,16 @@ const (
 	UKNationalInsurance Kind = "uk-national-insurance-number"
 	PhoneNumber         Kind = "phone-number"
 )
+
+// The kinds that only the Step finds, since they are sidesign's own secrets.
+const (
+	ClientToken Kind = "sidesign-token"
+	AIgentKey   Kind = "aigent-key"
+)
+
+func (k Kind) isPersonal() bool {
+	return k == EmailAddress || k == IBAN || k == CardNumber || k == USSocialSecurity || k == UKNationalInsurance || k == PhoneNumber
+}
 
 // A Finding says that text[Start:End] is of some kind. It holds none of that
 // text, so it is safe to log.

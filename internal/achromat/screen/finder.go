@@ -1,0 +1,145 @@
+package screen
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"sidesign/internal/achromat/rawjson"
+)
+
+const (
+	// shortestMatch is the length of a@b.cd. No built-in kind is shorter.
+	shortestMatch = 6
+
+	// A token or key below these lengths could be a word of any request.
+	shortestToken, shortestKey = 16, 8
+)
+
+// A finder knows all that one request must not hold.
+type finder struct {
+	patterns         Patterns
+	token, aigentKey string
+}
+
+// kinds returns each kind in a piece of text once, or nil. It reads the text as it
+// is and then peeled, since either form can hide what the other shows.
+func (f *finder) kinds(text string) []Kind {
+	found := f.appendKinds(nil, text)
+	if peeled := peel(text); len(peeled) != len(text) {
+		found = f.appendKinds(found, peeled)
+	}
+	return found
+}
+
+func (f *finder) appendKinds(found []Kind, text string) []Kind {
+	found = f.patterns.appendKinds(found, text)
+	if len(text) < shortestMatch {
+		return found
+	}
+	if len(f.aigentKey) >= shortestKey && strings.Contains(text, f.aigentKey) {
+		found = appendOnce(found, AIgentKey)
+	}
+	if hasClientToken(text) || len(f.token) >= shortestToken && strings.Contains(text, f.token) {
+		found = appendOnce(found, ClientToken)
+	}
+	for _, match := range Credentials(text) {
+		found = appendOnce(found, match.Kind)
+	}
+	for _, match := range URLPasswords(text) {
+		if !isPlaceholder(peel(text[match.Start:match.End])) {
+			found = appendOnce(found, match.Kind)
+			break
+		}
+	}
+	for _, match := range PersonalData(text) {
+		if !slices.Contains(found, match.Kind) && (match.Kind != EmailAddress || isMailbox(text, match)) {
+			found = append(found, match.Kind)
+		}
+	}
+	return found
+}
+
+func appendOnce(kinds []Kind, kind Kind) []Kind {
+	if slices.Contains(kinds, kind) {
+		return kinds
+	}
+	return append(kinds, kind)
+}
+
+// hasClientToken finds what `sidesign client add` prints, whoever's it is.
+func hasClientToken(text string) bool {
+	const prefix, shortest = "sdsn_", 20
+	for {
+		_, rest, ok := strings.Cut(text, prefix)
+		if !ok || skip(rest, 0, isAlnum) >= shortest {
+			return ok
+		}
+		text = rest
+	}
+}
+
+// isPlaceholder reports whether a URL's password only stands for one.
+func isPlaceholder(password string) bool {
+	for _, marks := range [...][2]string{{"[", "]"}, {"<", ">"}, {"${", "}"}, {"$(", ")"}, {"{{", "}}"}, {"{", "}"}, {"%", "%"}} {
+		if name, ok := strings.CutPrefix(password, marks[0]); ok && strings.HasSuffix(name, marks[1]) {
+			name = strings.TrimSuffix(name, marks[1])
+			return isVariable(name) || skip(name, 0, func(c byte) bool { return isLetter(c) || isOneOf(c, "_-.") }) == len(name)
+		}
+	}
+	return strings.Trim(password, "*xX.") == "" || password == "%s" ||
+		strings.EqualFold(password, "redacted") || strings.EqualFold(password, "placeholder") ||
+		password[0] == '$' && isVariable(password[1:]) || strings.HasPrefix(password, "PLACEHOLDER_") && isVariable(password)
+}
+
+func isVariable(name string) bool {
+	return isUpper(at(name, 0)) && skip(name, 0, func(c byte) bool { return isUpperOrDigit(c) || c == '_' }) == len(name)
+}
+
+// isMailbox tells a person's address from what is only written like one: a Git
+// remote, a URL's user and host, or an image for dense screens.
+func isMailbox(text string, match Finding) bool {
+	user, host, _ := strings.Cut(text[match.Start:match.End], "@")
+	if user == "git" || isDigit(host[0]) && strings.HasPrefix(host[1:], "x.") && strings.Count(host, ".") == 1 {
+		return false
+	}
+	start := skipBack(text, match.Start, func(c byte) bool { return c > ' ' && c != '/' && c != '@' && c != '?' && c != ',' && c != '"' })
+	inURL := strings.HasSuffix(text[:start], "://")
+	return !inURL || strings.HasSuffix(text[:start], "mailto://")
+}
+
+// peel undoes the encodings that text keeps inside a JSON string, or in a body that
+// is no JSON: backslash and percent escapes, however often they were applied, and
+// the zero bytes of UTF-16. It returns text itself if there are none.
+func peel(text string) string {
+	first := skip(text, 0, func(c byte) bool { return c != '\\' && c != '%' && c != 0 })
+	if first == len(text) {
+		return text
+	}
+	text = strings.ReplaceAll(text, "\x00", "")
+	plain := append(make([]byte, 0, len(text)), text[:first]...)
+	for i := first; i < len(text); {
+		c, n := text[i], 0
+		switch i++; c {
+		case '\\':
+			i = skip(text, i, func(c byte) bool { return c == '\\' })
+			plain, n = rawjson.AppendEscape(plain, text[i:])
+		case '%':
+			for strings.HasPrefix(text[i:], "25") && isHexPair(text, i+2) {
+				i += 2
+			}
+			if isHexPair(text, i) {
+				b, _ := strconv.ParseUint(text[i:i+2], 16, 8)
+				plain, n = append(plain, byte(b)), 2
+			}
+		}
+		if i += n; n == 0 {
+			plain = append(plain, c)
+		}
+	}
+	return string(plain)
+}
+
+func isHexPair(text string, i int) bool {
+	return rawjson.IsHex(at(text, i)) && rawjson.IsHex(at(text, i+1))
+}
