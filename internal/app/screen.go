@@ -42,6 +42,7 @@ func (a *App) openPatterns() error {
 	}
 	if a.screenMode == screen.Off || a.settings.IsRelay() {
 		a.settings.Log.Warn("SIDESIGN_SCREEN_PATTERNS_FILE refuses nothing here, since the screen is off or is the signer's")
+		return nil
 	}
 	return a.files.Add("screen_patterns", func() error {
 		data, err := os.ReadFile(path)

@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"io"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,7 +27,9 @@ const (
 // the refusal of a body that cannot be read.
 func (in *inspection) readRequest(req *service.Request) *service.Error {
 	if !req.HasCall() {
-		in.note(in.kinds(target.Path(req.URL)), "", "the URL's path")
+		if in.note(in.kinds(target.Path(req.URL)), "", "the URL's path"); in.refused != nil {
+			req.URL = &url.URL{Path: "/[screened]", RawQuery: req.URL.RawQuery} // The refusal's log line has the path.
+		}
 	}
 	if req.URL.RawQuery != "" {
 		in.readQuery(req.URL.RawQuery)

@@ -25,12 +25,12 @@ const (
 	Strict               // stop personal data too, and blank a recall's values
 )
 
-// ParseMode reads SIDESIGN_SCREEN. The settings give "off" as the empty string.
+// ParseMode reads SIDESIGN_SCREEN.
 func ParseMode(setting string) (Mode, error) {
-	switch strings.ToLower(setting) {
-	case "", "off":
+	switch setting {
+	case "off":
 		return Off, nil
-	case "credentials":
+	case "credentials", "":
 		return StopCredentials, nil
 	case "strict":
 		return Strict, nil
