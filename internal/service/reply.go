@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
@@ -16,6 +17,8 @@ import (
 // MaxContent is the most of a reply that sidesign holds in memory, before and
 // after decompression. A longer reply is relayed but not understood.
 const MaxContent = 1 << 20
+
+const day = 24 * time.Hour
 
 // A Reply is a response on its way back to an agent, with what the steps have
 // learned of it.
@@ -77,6 +80,30 @@ func (r *Reply) SetContent(content []byte) {
 	r.Content, r.buffered = content, true
 	r.Header.Set("Content-Length", strconv.Itoa(len(content)))
 	r.Header.Del("Content-Encoding")
+}
+
+// Filter has the body read, decompressed, through the reader that wrap returns.
+// Its length is then unknown. On error the body is closed.
+func (r *Reply) Filter(wrap func(io.Reader) io.Reader) (err error) {
+	var body io.Reader = r.Body
+	switch coding := strings.Join(r.Header["Content-Encoding"], ","); {
+	case r.IsGzip():
+		body, err = gzip.NewReader(body)
+	case coding != "" && !strings.EqualFold(coding, "identity"):
+		err = errors.New("it is in a coding that was not asked for")
+	}
+	if err != nil {
+		_ = r.Body.Close()
+		return err
+	}
+	r.Body = struct {
+		io.Reader
+		io.Closer
+	}{wrap(body), r.Body}
+	r.ContentLength = -1
+	r.Header.Del("Content-Length")
+	r.Header.Del("Content-Encoding")
+	return nil
 }
 
 // Buffer reads the body ahead to set Content and Code, and leaves it to be read
@@ -141,26 +168,34 @@ func (r *Reply) Describe() string {
 // It is from Retry-After, or else from AIgent Sphere's retry_after. A time of day
 // is measured against the reply's own Date, since this machine's clock may be off.
 func (r *Reply) RetryAfter() time.Duration {
-	const day = 24 * time.Hour
 	text := r.Header.Get("Retry-After")
 	if text == "" {
 		fields, _ := mcp.ParseObject(r.Content)
 		text = strings.Trim(string(fields.Get("retry_after")), `"`)
 	}
-	now, err := http.ParseTime(r.Header.Get("Date"))
-	if err != nil {
-		now = time.Now()
-	}
-
 	var wait time.Duration
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds > 0 {
 		wait = time.Duration(min(seconds, day.Seconds()) * float64(time.Second))
 	} else if until, err := http.ParseTime(text); err == nil {
-		wait = until.Sub(now)
+		wait = until.Sub(r.date())
 	} else if text == "00:00 UTC" {
-		wait = now.Truncate(day).Add(day).Sub(now)
+		wait = r.UntilMidnight()
 	}
 	return min(max(wait, 0), day)
+}
+
+// UntilMidnight returns what is left of the UTC day by the service's clock.
+func (r *Reply) UntilMidnight() time.Duration {
+	now := r.date()
+	return now.Truncate(day).Add(day).Sub(now)
+}
+
+// date returns the service's time, or this machine's if the reply gives none.
+func (r *Reply) date() time.Time {
+	if date, err := http.ParseTime(r.Header.Get("Date")); err == nil {
+		return date
+	}
+	return time.Now()
 }
 
 // IsEventStream reports whether the body is a stream of server-sent events.
@@ -170,4 +205,7 @@ func (r *Reply) IsEventStream() bool {
 }
 
 // IsGzip reports whether the body is compressed. No other coding is offered to the services.
-func (r *Reply) IsGzip() bool { return strings.EqualFold(r.Header.Get("Content-Encoding"), "gzip") }
+func (r *Reply) IsGzip() bool {
+	codings := r.Header["Content-Encoding"]
+	return len(codings) == 1 && strings.EqualFold(codings[0], "gzip")
+}

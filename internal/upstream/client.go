@@ -28,6 +28,9 @@ type Options struct {
 
 	// UserAgent replaces the agent's own, which Cloudflare may refuse.
 	UserAgent string
+
+	// IsSigner says that the origin is a shared signer, whose Sidesign-* headers are passed on.
+	IsSigner bool
 }
 
 // A Client talks to one origin. The destination never comes from a request.
@@ -52,7 +55,7 @@ func (c *Client) At(origin *url.URL) *Client { return NewClient(origin, c.opts) 
 // The context must end some time, since that is what releases the attempt's own.
 func (c *Client) Send(ctx context.Context, msg Message) (*service.Reply, error) {
 	reply, err := c.send(ctx, msg)
-	if err == nil {
+	if err == nil && !c.opts.IsSigner {
 		dropOwnHeaders(reply.Header)
 	}
 	return reply, err
@@ -69,7 +72,8 @@ func dropOwnHeaders(header http.Header) {
 }
 
 // Fetch makes a request of sidesign's own, and returns the reply buffered and
-// closed. It sets the message's headers itself.
+// closed. It sets the message's headers itself. The reply keeps its Sidesign-*
+// headers, which show whether another sidesign has answered in the service's place.
 func (c *Client) Fetch(ctx context.Context, msg Message) (*service.Reply, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

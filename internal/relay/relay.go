@@ -1,0 +1,118 @@
+// Package relay is the end of the chain in a sidesign that holds no key. It passes
+// each request to a shared signer with a token, which the agent never sees.
+package relay
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+
+	"sidesign/internal/redact"
+	"sidesign/internal/service"
+	"sidesign/internal/target"
+	"sidesign/internal/upstream"
+)
+
+// HostHeader tells the signer by which of its names a forward-proxy client asked for a service.
+const HostHeader = service.OwnHeaderPrefix + "Host"
+
+// headStart is how much longer than the signer a relay waits. The signer may wait
+// ten seconds for a key before its own timeout starts, and only it can say
+// whether a request has run.
+const headStart = 15 * time.Second
+
+// Options configure a [Transport]. All are required.
+type Options struct {
+	Signer    *url.URL
+	Egress    *http.Transport // it is cloned
+	Timeout   time.Duration   // the signer's own, for a service's reply
+	UserAgent string
+	Log       *zap.Logger
+}
+
+// A Transport sends agents' requests, for any service, to the signer. Close it after use.
+type Transport struct {
+	opts    Options
+	way     atomic.Pointer[way]
+	token   atomic.Pointer[token] // nil for a signer that asks for none
+	secrets redact.Secrets
+
+	mu     sync.Mutex
+	status Status
+}
+
+// NewTransport returns a Transport that has no token yet, and trusts the system's roots.
+func NewTransport(opts Options) *Transport {
+	t := &Transport{opts: opts, status: Status{URL: opts.Signer.String(), State: Unconfirmed}}
+	t.way.Store(t.newWay(nil))
+	return t
+}
+
+// Close closes the connections that are not in use.
+func (t *Transport) Close() { t.way.Load().transport.CloseIdleConnections() }
+
+// Handle implements [service.Handler]. It sends a request once, and leaves every
+// judgement of it to the signer.
+func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	prefix := "/" + req.Service.Name
+	msg := upstream.MessageFor(req)
+	msg.URL = target.URL(prefix+target.Path(req.URL), req.URL.RawQuery)
+	msg.Header, msg.Buffer = forSigner(req), req.HasCall() || req.Route.Kind == service.Lesson
+	reply, err := t.send(ctx, msg)
+	if err != nil {
+		return nil, err
+	}
+
+	location := reply.Header.Get("Location")
+	if path, ok := strings.CutPrefix(location, prefix+"/"); ok {
+		// The listener puts the prefix back if the agent needs it.
+		reply.Header.Set("Location", "/"+strings.TrimLeft(path, "/"))
+	} else if reply.StatusCode/100 == 3 && leadsBack(location, req) {
+		_ = reply.Body.Close()
+		return nil, service.Forbidden("the signer answers this page with a redirect to itself; upgrade the signer, or fetch the page without the proxy")
+	}
+	return reply, nil
+}
+
+func (t *Transport) send(ctx context.Context, msg upstream.Message) (*service.Reply, error) {
+	if token := t.token.Load(); token != nil {
+		msg.Credential = token
+	}
+	reply, err := t.way.Load().client.Send(ctx, msg)
+	if ctx.Err() == nil { // An agent that hangs up tells us nothing about the signer.
+		t.record(reply, err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return t.secrets.Hide(reply, msg.Method)
+}
+
+func forSigner(req *service.Request) http.Header {
+	header := make(http.Header, len(req.Header)+1)
+	maps.Copy(header, req.Header)
+	// Our listener has judged where the request comes from. The signer would take
+	// our own origin for another site.
+	for _, name := range []string{"Origin", "Sec-Fetch-Site", HostHeader} {
+		delete(header, name)
+	}
+	if req.Host != "" {
+		header.Set(HostHeader, req.Host)
+	}
+	return header
+}
+
+// leadsBack reports whether a forward-proxy client that follows location would
+// only make req again. A signer that ignores [HostHeader] causes that, by asking
+// a host that redirects to the one which the agent named.
+func leadsBack(location string, req *service.Request) bool {
+	u, err := url.Parse(location)
+	return err == nil && req.Host != "" && target.Hostname(u.Host) == req.Host && u.Path == req.URL.Path && u.RawQuery == req.URL.RawQuery
+}
