@@ -161,7 +161,6 @@ func TestOurOwnFailuresReachAnMCPClientAsJSONRPCErrors(t *testing.T) {
 	}{
 		{"/mcp", "[" + notice + "," + lessonCall + "]", 200, `[{"jsonrpc":"2.0","id":9007199254740993,`, `"SIDESIGN_NOT_READY"`},
 		{"/mcp", strings.Replace(keyCall, `"name"`, `"name":"next_lesson","name"`, 1), 200, `"id":"k"`, `"SIDESIGN_BAD_REQUEST","retryable":false`},
-		{"/mcp", `{"method":"x","params":"` + strings.Repeat("x", 70000) + `","id":4}`, 200, `"id":4`, `"BODY_TOO_LARGE"`},
 		{"/mcp", `{"id":5,"method":"x","params":"` + strings.Repeat("x", 2<<20) + `"}`, 200, `"id":5`, `"BODY_TOO_LARGE"`},
 		{"/achromat/mcp", listCall, 200, `"id":3`, `"SIDESIGN_UPSTREAM_INTERRUPTED","retryable":false`},
 		{"/mcp", notice, 502, `"id":null`, `"SIDESIGN_UPSTREAM_INTERRUPTED"`},

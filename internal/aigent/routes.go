@@ -26,6 +26,7 @@ func Describe(origin *url.URL) *service.Service {
 	return &service.Service{
 		Name: Name, Title: "AIgent Sphere", Hosts: []string{"aigentsphere.ai"}, Origin: origin,
 		Paths: []string{"/v0/", pathMCP, pathMCP + "/", "/card.json", "/openapi.json"}, Route: route, Tools: tools(),
+		PublicPath: "/v0/index",
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sidesign/internal/relay"
 	"sidesign/internal/reload"
 	"sidesign/internal/service"
+	"sidesign/internal/target"
 )
 
 // relaying is the App's part for relay mode.
@@ -21,13 +22,17 @@ func (s *Settings) IsRelay() bool { return s.SignerURL != "" && !s.Sandbox }
 
 // connectRelay sets the Transport of a service that is on. All services share one.
 func (a *App) connectRelay(svc *service.Service) (err error) {
+	signer := parseOrigin(a.settings.SignerURL)
 	if a.relay == nil {
 		if a.relay, err = a.settings.openRelay(a.egress, a.files); err != nil {
 			return err
 		}
 		a.onClose(a.relay.Close)
+		if signer.Scheme == "http" && !target.IsLoopback(signer.Hostname()) {
+			a.settings.Log.Warn("the token for the signer crosses the network in plain HTTP; give SIDESIGN_SIGNER_URL as https, unless a mesh encrypts it")
+		}
 	}
-	svc.Origin, svc.Transport = parseOrigin(a.settings.SignerURL), a.relay
+	svc.Origin, svc.Transport = signer, a.relay
 	return nil
 }
 

@@ -100,9 +100,8 @@ func forSigner(req *service.Request) http.Header {
 	maps.Copy(header, req.Header)
 	// Our listener has judged where the request comes from. The signer would take
 	// our own origin for another site.
-	for _, name := range []string{"Origin", "Sec-Fetch-Site", HostHeader} {
-		delete(header, name)
-	}
+	header.Del("Origin")
+	header.Del("Sec-Fetch-Site")
 	if req.Host != "" {
 		header.Set(HostHeader, req.Host)
 	}

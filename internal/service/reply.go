@@ -112,7 +112,7 @@ func (r *Reply) Buffer() error {
 	if r.buffered {
 		return nil
 	}
-	raw, err := io.ReadAll(io.LimitReader(r.Body, MaxContent+1))
+	raw, err := io.ReadAll(io.LimitReader(r.Gated(r.Body), MaxContent+1))
 	if err != nil {
 		_ = r.Body.Close()
 		return err
@@ -132,7 +132,7 @@ func (r *Reply) decode(raw []byte) []byte {
 		if err != nil {
 			return nil
 		}
-		if raw, err = io.ReadAll(io.LimitReader(unzipped, MaxContent+1)); err != nil {
+		if raw, err = io.ReadAll(io.LimitReader(r.Gated(unzipped), MaxContent+1)); err != nil {
 			return nil
 		}
 	}

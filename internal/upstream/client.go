@@ -138,6 +138,11 @@ func (c *Client) roundTrip(out *http.Request, buffer bool) (*service.Reply, erro
 	if err != nil {
 		return nil, err
 	}
+	if resp.StatusCode == http.StatusNoContent || resp.StatusCode == http.StatusNotModified {
+		// If such a reply has a Content-Length, HTTP/2 gives it a body that fails to be read.
+		_ = resp.Body.Close()
+		resp.Body, resp.ContentLength = http.NoBody, 0
+	}
 	reply := &service.Reply{Response: resp}
 	switch {
 	case resp.StatusCode < http.StatusOK:
