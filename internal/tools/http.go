@@ -1,0 +1,66 @@
+package tools
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"sidesign/internal/service"
+	"sidesign/internal/target"
+)
+
+const (
+	name     = "sidesign"
+	routeMCP = "mcp"
+)
+
+// Service returns what answers at /sidesign/mcp. As a service it is behind the
+// listener's authentication and limits, and in its log. It keeps no sessions,
+// so any replica can answer any request.
+func (s *Server) Service() *service.Service {
+	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk() }, &sdk.StreamableHTTPOptions{
+		Stateless: true, JSONResponse: true,
+		DisableLocalhostProtection: true, // The listener has checked Host and Origin, by rules that the operator can set.
+	})
+	return &service.Service{Name: name, Title: name, Route: route, Transport: endpoint{handler}}
+}
+
+func route(method string, u *url.URL) service.Route {
+	if path := target.Path(u); path == "/mcp" || path == "/mcp/" {
+		return service.Route{Name: routeMCP, Kind: service.MCP.IfPost(method)}
+	}
+	return service.Route{Name: "other"}
+}
+
+// An endpoint puts the SDK's handler at the end of the chain.
+type endpoint struct{ sdk http.Handler }
+
+// Handle implements [service.Handler].
+func (e endpoint) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	w := &replyWriter{header: http.Header{service.SourceHeader: {string(service.FromProxy)}}, status: http.StatusOK}
+	if req.Route.Name == routeMCP {
+		// The listener counts a batch as one request, so its calls take turns.
+		ctx = withCaller(ctx, req.Principal, req.TraceID, 1)
+		in := &http.Request{Method: req.Method, URL: req.URL, Header: req.Header, Body: io.NopCloser(bytes.NewReader(req.Body))}
+		e.sdk.ServeHTTP(w, in.WithContext(ctx))
+	} else {
+		http.Error(w, "not found; sidesign's MCP tools are at /sidesign/mcp", http.StatusNotFound)
+	}
+	reply := &service.Reply{Response: &http.Response{StatusCode: w.status, Header: w.header, Body: http.NoBody}}
+	reply.SetContent(w.Bytes())
+	return reply, nil
+}
+
+// A replyWriter keeps what a handler writes. Nothing here streams.
+type replyWriter struct {
+	bytes.Buffer
+	header http.Header
+	status int
+}
+
+func (w *replyWriter) Header() http.Header    { return w.header }
+func (w *replyWriter) WriteHeader(status int) { w.status = status }

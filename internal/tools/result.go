@@ -1,0 +1,71 @@
+package tools
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"sidesign/internal/mcp"
+	"sidesign/internal/service"
+)
+
+// resultOf returns a reply as a model should get it. Only an HTTP error or an
+// error code makes a failure: a verdict against a call is an answer like any other.
+func resultOf(tool service.Tool, reply *service.Reply) *sdk.CallToolResult {
+	content := reply.Content
+	if !json.Valid(content) { // An edge's HTML page, for one, is nothing to show a model.
+		content = nil
+	}
+	fields, isObject := mcp.ParseObject(content)
+	if isObject && reply.StatusCode == http.StatusOK && reply.Code == "" {
+		return result(tool.Text(reply, fields), fields)
+	}
+	if !isObject {
+		fields = fields.With("success", []byte("false")).With("error", mcp.Quote(
+			"the reply is not the service's JSON; the request may have run, so repeat it only if twice does no harm"))
+	}
+
+	// Achromat does not say whether to retry. Its own 5xx is a passing fault, but
+	// one with no code may be an edge's, given after the call has run.
+	retryable := reply.StatusCode == http.StatusTooManyRequests ||
+		reply.StatusCode >= http.StatusInternalServerError && (reply.Code != "" || tool.ReadOnly)
+	if said := fields.Get("retryable"); said != nil {
+		retryable = string(said) == "true"
+	}
+	return failure(fields, cmp.Or(reply.Code, "HTTP_"+strconv.Itoa(reply.StatusCode)), retryable, reply.RetryAfter())
+}
+
+// refused returns the result for an error of sidesign's own.
+func refused(err *service.Error) *sdk.CallToolResult {
+	fields, _ := mcp.ParseObject(err.JSON())
+	return failure(fields, err.Code, err.Retryable, err.RetryAfter)
+}
+
+// failure completes an error's fields, so that every failure says what it is,
+// whether to retry and when.
+func failure(fields mcp.Object, code string, retryable bool, wait time.Duration) *sdk.CallToolResult {
+	fields = fields.With("code", mcp.Quote(code)).With("retryable", strconv.AppendBool(nil, retryable))
+	advice := "Do not retry it unchanged."
+	if retryable {
+		advice = "You can retry it shortly."
+	}
+	if seconds := service.Seconds(wait); retryable && seconds > 0 {
+		advice = fmt.Sprintf("You can retry it in %d seconds, and no sooner.", seconds)
+		if fields.Get("retry_after") == nil {
+			fields = fields.With("retry_after", []byte(strconv.Itoa(seconds)))
+		}
+	}
+	r := result("The call failed with "+code+". "+advice+" The cause, as data:\n"+
+		service.AsData(fields, "error", "details", "hint", "fields", "known_units", "next_gate"), fields)
+	r.IsError = true
+	return r
+}
+
+func result(text string, fields mcp.Object) *sdk.CallToolResult {
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, StructuredContent: json.RawMessage(fields.JSON())}
+}

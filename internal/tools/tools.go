@@ -1,0 +1,115 @@
+// Package tools offers the services' calls to a model over the Model Context
+// Protocol, on standard input and output or over streamable HTTP.
+//
+// Each service describes its own tools. A call becomes the request that an agent
+// would have sent over HTTP, and takes the same chain, in process.
+package tools
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"sidesign/internal/service"
+	"sidesign/internal/target"
+)
+
+// A Backend is what tool calls go to. It is first asked for its services when
+// a client speaks, and its replies must come buffered.
+type Backend interface {
+	service.Handler
+	Services() service.List
+}
+
+// A Server serves the tools of the services that are on.
+type Server struct {
+	backend Backend
+
+	// sdk is built at first need, so that a proxy whose agents do not use MCP pays nothing.
+	sdk func() *sdk.Server
+}
+
+// NewServer returns a Server that gives clients this version as its own.
+func NewServer(backend Backend, version string) *Server {
+	s := &Server{backend: backend}
+	s.sdk = sync.OnceValue(func() *sdk.Server { return s.build(version) })
+	return s
+}
+
+func (s *Server) build(version string) *sdk.Server {
+	// The list never changes, and saying so leaves clients no stream to hold open.
+	fixed := &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}
+	server := sdk.NewServer(&sdk.Implementation{Name: name, Version: version}, &sdk.ServerOptions{Capabilities: fixed})
+	for _, svc := range s.backend.Services() {
+		if !svc.On() {
+			continue
+		}
+		for _, tool := range svc.Tools {
+			// Not the generic sdk.AddTool, which would take numbers through float64.
+			server.AddTool(&sdk.Tool{
+				Name: tool.Name, Title: tool.Title, Description: tool.Description, InputSchema: schemaOf(tool),
+				Annotations: &sdk.ToolAnnotations{ReadOnlyHint: tool.ReadOnly, DestructiveHint: new(false)},
+			}, s.handler(svc, tool))
+		}
+	}
+	return server
+}
+
+// A caller is the other end of a transport. The SDK hands a tool's handler nothing
+// of ours but a context, so that is how the caller gets there.
+type caller struct {
+	principal service.Principal
+	traceID   string
+
+	life  context.Context // ends when no answer can reach the caller
+	slots chan struct{}   // one for each call that may run at once
+}
+
+type callerKey struct{}
+
+func withCaller(ctx context.Context, principal service.Principal, traceID string, atOnce int) context.Context {
+	return context.WithValue(ctx, callerKey{}, &caller{principal, traceID, ctx, make(chan struct{}, atOnce)})
+}
+
+func (s *Server) handler(svc *service.Service, tool service.Tool) sdk.ToolHandler {
+	return func(ctx context.Context, call *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		from, known := ctx.Value(callerKey{}).(*caller)
+		if !known { // The zero Principal may do anything, so it must never be assumed.
+			return refused(service.Forbidden("the tool call has no caller")), nil
+		}
+		input, refusal := readInput(tool, call.Params.Arguments)
+		if refusal != nil {
+			return refused(refusal), nil
+		}
+		method, rawTarget, body := tool.Request(input)
+		req := svc.NewRequest(from.principal, method, target.URL(target.Normalize(rawTarget)))
+		req.Header, req.Body, req.TraceID = http.Header{"Accept": {"application/json"}}, body, from.traceID
+		if body != nil {
+			req.Header.Set("Content-Type", "application/json")
+		}
+		if traceparent, isText := call.Params.Meta["traceparent"].(string); isText {
+			req.TraceID = service.TraceID(traceparent)
+		}
+		return s.send(ctx, from, tool, req)
+	}
+}
+
+func (s *Server) send(ctx context.Context, from *caller, tool service.Tool, req *service.Request) (*sdk.CallToolResult, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(from.life, cancel)()
+	select {
+	case from.slots <- struct{}{}:
+		defer func() { <-from.slots }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	reply, err := s.backend.Handle(ctx, req)
+	if err != nil {
+		return refused(service.ErrorFrom(err, req.Method)), nil
+	}
+	defer reply.Body.Close()
+	return resultOf(tool, reply), nil
+}
