@@ -1,15 +1,40 @@
 package app
 
-import "sidesign/internal/service"
+import (
+	"sidesign/internal/achromat/screen"
+	"sidesign/internal/audit"
+	"sidesign/internal/service"
+)
 
 // auditing is the App's part for the audit file.
-type auditing struct{}
+type auditing struct {
+	audit *audit.Log // nil unless SIDESIGN_AUDIT_FILE is set
+}
 
-func (a *App) openAudit() error { return nil }
+func (a *App) openAudit() (err error) {
+	if a.settings.AuditFile != "" {
+		a.audit, err = audit.Open(a.settings.AuditFile)
+	}
+	return err
+}
 
-// auditSteps returns the step that sees every outcome, and the one that stands
-// just before a calibration is sent.
-func (a *App) auditSteps() (outer, inner service.Step) { return service.Pass{}, service.Pass{} }
+// auditSteps starts the audit file. It returns the step that sees every outcome,
+// and the one that stands just before a calibration is sent.
+func (a *App) auditSteps() (outer, inner service.Step) {
+	if a.audit == nil {
+		return service.Pass{}, service.Pass{}
+	}
+	a.audit.Start(audit.Options{
+		Identity: a.identity, Grace: a.settings.ShutdownTimeout, Log: a.settings.Log, Metrics: a.metrics,
+		HoldsSecret: func(req *service.Request) bool { return len(screen.Credentials(string(req.Body))) > 0 },
+	})
+	a.onClose(a.audit.Close) // Registered late, so that it runs while the key and the connections are still there.
+	return a.audit.Outer(), a.audit.Inner()
+}
 
 // reopenAudit follows a rotation of the file.
-func (a *App) reopenAudit() {}
+func (a *App) reopenAudit() {
+	if a.audit != nil {
+		a.audit.Reopen()
+	}
+}

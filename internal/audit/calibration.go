@@ -1,0 +1,102 @@
+package audit
+
+import (
+	"context"
+	"crypto/rand"
+	"net/http/httptrace"
+	"sync/atomic"
+	"time"
+
+	"sidesign/internal/service"
+)
+
+// Inner returns the step that stands just before a calibration is sent. It lets
+// none leave, and no verdict return, until its record is on disk.
+func (l *Log) Inner() service.Step { return inner{l} }
+
+type inner struct{ *Log }
+
+// Agents are told no cause, which would name the operator's files. The log and the status have it.
+const (
+	cannotRecord = "the audit file cannot be written, so the calibration was not sent; sidesign's status tells its operator why"
+	unrecorded   = "the calibration was sent, but its outcome is withheld because the audit file cannot be written"
+)
+
+func (l inner) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+	if req.Route.Kind != service.Calibrate {
+		return next.Handle(ctx, req)
+	}
+	if ctx.Err() != nil || !l.begin() {
+		return nil, errAbandoned()
+	}
+	defer l.inFlight.Done()
+	if recorded, ok := ctx.Value(takenOver{}).(*bool); ok {
+		*recorded = true
+	}
+
+	r := record{Time: now(), Event: eventSending, ID: rand.Text(), Request: copyOf(req.Body), Query: digestOf([]byte(req.URL.RawQuery))}
+	r.describe(req)
+	secret := l.opts.HoldsSecret(req)
+	if secret {
+		r.Request, r.Domain, r.Tool = r.Request.digest(), "", ""
+	}
+	if l.writer.commit(r) != nil {
+		return nil, l.unsent(r, req, service.NotReady(cannotRecord, retryInterval))
+	}
+	if ctx.Err() != nil {
+		return nil, l.unsent(r, req, errAbandoned())
+	}
+
+	reply, offset, err := l.send(ctx, req, next)
+	if err != nil && !service.ErrorFrom(err, req.Method).MayHaveRun() {
+		return nil, l.unsent(r, req, err)
+	}
+	r.conclude(req, reply, err)
+	if err == nil {
+		r.ClockOffset, r.Reply = offset.Milliseconds(), copyOf(reply.Content)
+		if secret { // A reply repeats the arguments.
+			r.Reply = r.Reply.digest()
+		}
+	}
+	if l.writer.commit(r) == nil {
+		return reply, err
+	}
+
+	if err == nil {
+		_ = reply.Body.Close()
+	}
+	withheld := service.Interrupted(req.Method, unrecorded)
+	r.fail(withheld)
+	l.writer.add(r) // The verdict is recorded after all if the file recovers.
+	return nil, withheld
+}
+
+func errAbandoned() error {
+	return service.NotReady("the calibration was not sent, because its agent has gone or sidesign is stopping", time.Second)
+}
+
+// unsent queues the short outcome of a calibration that never left, and returns err.
+func (l inner) unsent(r record, req *service.Request, err error) error {
+	r.Request = r.Request.digest()
+	r.conclude(req, nil, err)
+	l.writer.add(r)
+	return err
+}
+
+// send passes req on. Once it has a connection, the agent can no longer cancel it.
+// The offset is that of the service's clock as the request left, by which the
+// receipt is checked.
+func (l inner) send(agent context.Context, req *service.Request, next service.Handler) (*service.Reply, time.Duration, error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(agent))
+	defer context.AfterFunc(l.stopped, cancel)()
+	defer context.AfterFunc(agent, cancel) // The reply's body may be read until the agent is done.
+	detach := context.AfterFunc(agent, cancel)
+	defer detach()
+
+	var offset atomic.Int64
+	reply, err := next.Handle(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
+		detach()
+		offset.Store(int64(time.Until(l.opts.Identity.Now())))
+	}}), req)
+	return reply, time.Duration(offset.Load()), err
+}

@@ -1,0 +1,44 @@
+package audit
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Check returns the reason why [Open] would refuse path, if it can see one. It
+// creates and changes nothing, so it cannot tell that a disk is full.
+func Check(path string) error {
+	if err := check(path); err != nil {
+		return cannotOpen(err)
+	}
+	return nil
+}
+
+func check(path string) error {
+	if path == Stdout {
+		return nil
+	}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return checkWritable(filepath.Dir(path))
+	case err != nil:
+		return err
+	case isStream(info):
+		return checkWritable(path)
+	}
+	in, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	if err := checkIsAuditFile(in, info); err != nil {
+		return err
+	}
+	if err := checkWritable(lockPath(path)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return checkWritable(filepath.Dir(lockPath(path)))
+}
