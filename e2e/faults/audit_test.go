@@ -89,9 +89,11 @@ func (a *audited) hold() (arrived <-chan struct{}, release func()) {
 	return here, release
 }
 
+// beginCalibration sends one whose records are each longer than a page, so that a full disk has no room for them.
 func beginCalibration(t *testing.T, p *testkit.Process) *testkit.Conn {
+	body := testkit.BlockedCall + strings.Repeat(" ", 16<<10)
 	return testkit.Dial(t, p.URL).Send(fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
-		auditedRoute, len(testkit.BlockedCall), testkit.BlockedCall))
+		auditedRoute, len(body), body))
 }
 
 func hexDigest(text string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(text))) }
@@ -344,15 +346,13 @@ func TestAFullDiskUnderTheAuditFileHoldsUpOnlyCalibrations(t *testing.T) {
 	privileged(t, func() {
 		d := newDisk(t)
 		a := newAudited(t, "SIDESIGN_AUDIT_FILE", filepath.Join(filepath.Dir(d.ballast), "audit.jsonl"))
-		p := a.start()
-		post(t, p, auditedRoute, testkit.BlockedCall).OK() // So that the next outcome needs another page.
-		a.failAndRecover(p, func() { d.fill(0) }, d.free)
+		a.failAndRecover(a.start(), func() { d.fill(0) }, d.free)
 	})
 }
 
 func TestACalibrationThatCannotBeRecordedCostsNoQuota(t *testing.T) {
 	t.Parallel()
-	a := newAudited(t, "SIDESIGN_CLIENTS_FILE", filepath.Join(t.TempDir(), "clients"), "SIDESIGN_CALIBRATE_QUOTA", "2")
+	a := newAudited(t, "SIDESIGN_CLIENTS_FILE", filepath.Join(t.TempDir(), "clients"), "SIDESIGN_CALIBRATE_LIMIT", "2")
 	token := strings.TrimSpace(succeed(t, a.env, "client", "add", "billing").Stdout())
 	p := a.start()
 	calibrate := func() testkit.Reply {
