@@ -3,10 +3,12 @@ package app
 import (
 	"cmp"
 	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"os"
 	"sync/atomic"
 
+	"sidesign/internal/clients"
 	"sidesign/internal/inbound"
 	"sidesign/internal/textfile"
 )
@@ -22,6 +24,9 @@ func (s *Server) useTLS(opts *inbound.Options) error {
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.Load(), nil },
 		NextProtos:     []string{"http/1.1"},
 	}
+	if err := s.useClientCertificates(opts.TLS); err != nil {
+		return err
+	}
 	return s.files.Add("tls", func() error {
 		certPEM, certErr := os.ReadFile(certFile)
 		keyPEM, keyErr := os.ReadFile(keyFile)
@@ -32,4 +37,32 @@ func (s *Server) useTLS(opts *inbound.Options) error {
 		current.Store(&pair)
 		return nil
 	}, certFile, keyFile)
+}
+
+// useClientCertificates has the listener verify a client's certificate, if it
+// presents one, by the CA file as it is at that moment.
+func (s *Server) useClientCertificates(config *tls.Config) error {
+	path := s.settings.TLSClientCAFile
+	if path == "" || s.clients == nil {
+		return nil
+	}
+	var current atomic.Pointer[x509.CertPool]
+	config.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) {
+		asking := config.Clone()
+		asking.ClientAuth, asking.ClientCAs = tls.VerifyClientCertIfGiven, current.Load()
+		return asking, nil
+	}
+	return s.files.Add("client_ca", func() error {
+		authorities, err := clients.ReadAuthorities(path)
+		if err != nil {
+			return fmt.Errorf("cannot use SIDESIGN_TLS_CLIENT_CA_FILE %s: %w", path, err)
+		}
+		pool := x509.NewCertPool()
+		for _, authority := range authorities {
+			pool.AddCert(authority)
+		}
+		s.clients.Trust(authorities)
+		current.Store(pool)
+		return nil
+	}, path)
 }

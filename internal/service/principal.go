@@ -21,6 +21,7 @@ type Principal struct {
 type Credential struct {
 	Token       string            // a secret
 	Certificate *x509.Certificate // whose chain the listener has verified
+	Authority   *x509.Certificate // at which that chain ends
 }
 
 // Rules are what a client may do. The zero value allows everything.
