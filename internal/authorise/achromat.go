@@ -1,0 +1,115 @@
+package authorise
+
+import (
+	"fmt"
+	"mime"
+	"net/http"
+	"slices"
+	"strings"
+
+	"sidesign/internal/mcp"
+	"sidesign/internal/service"
+)
+
+func checkAchromat(req *service.Request) error {
+	switch {
+	case reaches(req, "/api/v1/recall"):
+		return checkCall(req, service.MayRecall)
+	case reaches(req, "/api/v1/calibrate"):
+		return checkCall(req, service.MayCalibrate)
+	case reaches(req, "/mcp") && len(req.Body) > 0:
+		return checkPreview(req)
+	default:
+		return nil
+	}
+}
+
+func checkCall(req *service.Request, permission service.Permission) error {
+	client := req.Principal
+	if err := require(client, permission); err != nil || client.Rules.Domains == nil {
+		return err
+	}
+	if !req.HasCall() || !isPlainText(req.Header) {
+		return unreadable(client, "POST uncompressed JSON in UTF-8 to exactly /api/v1/"+string(permission))
+	}
+	return checkDomain(client, req.Call().Domain)
+}
+
+// checkPreview holds Achromat's own MCP server, whose tool is a recall, to the
+// rules for recalls. Which parser it has is unknown, so every reading must pass.
+func checkPreview(req *service.Request) error {
+	client, body := req.Principal, req.Messages()
+	if client.Rules.Allows(service.MayRecall) && client.Rules.Domains == nil {
+		return nil
+	}
+	if !body.Valid || !isPlainText(req.Header) {
+		return unreadable(client, "send uncompressed JSON in UTF-8")
+	}
+	for _, message := range body.Messages {
+		if !slices.ContainsFunc(message.Fields.Readings("method"), func(method []byte) bool { return mcp.Unquote(method) == "tools/call" }) {
+			continue
+		}
+		if err := require(client, service.MayRecall); err != nil {
+			return err
+		}
+		for _, domain := range texts(message.Fields, "params", "arguments", "domain") {
+			if err := checkDomain(client, domain); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// texts returns each string that some parser could find at path in an object,
+// and "" for each way of finding none.
+func texts(object mcp.Object, path ...string) []string {
+	var found []string
+	for _, value := range object.Readings(path[0]) {
+		if len(path) == 1 {
+			found = append(found, mcp.Unquote(value))
+		} else {
+			inner, _ := mcp.ParseObject(value)
+			found = append(found, texts(inner, path[1:]...)...)
+		}
+	}
+	if object.Get(path[0]) == nil {
+		found = append(found, "")
+	}
+	return found
+}
+
+// isPlainText reports whether the service will read the same characters in the
+// body as we do. It might undo a content coding, or honour a character set.
+func isPlainText(header http.Header) bool {
+	for _, coding := range header.Values("Content-Encoding") {
+		if coding != "" && !strings.EqualFold(coding, "identity") {
+			return false
+		}
+	}
+	for _, contentType := range header.Values("Content-Type") {
+		contentType = strings.ToLower(contentType)
+		_, parameters, _ := mime.ParseMediaType(contentType)
+		if strings.Contains(contentType, "charset") && !slices.Contains([]string{"utf-8", "utf8", "us-ascii", "iso-8859-1"}, parameters["charset"]) {
+			return false
+		}
+	}
+	return true
+}
+
+// checkDomain does not quote the domain, which the screen has not seen yet.
+func checkDomain(client service.Principal, domain string) error {
+	switch {
+	case client.Rules.AllowsDomain(domain):
+		return nil
+	case domain == "":
+		return unreadable(client, `send a JSON object whose "domain" is one of `+strings.Join(client.Rules.Domains, ", "))
+	default:
+		return service.Forbidden(fmt.Sprintf("the client %s may name only these domains: %s; an operator can add to its domains= in the clients file",
+			client.Name, strings.Join(client.Rules.Domains, ", ")))
+	}
+}
+
+func unreadable(client service.Principal, remedy string) error {
+	return service.Forbidden(fmt.Sprintf("the client %s has rules, and this request cannot be read to check them; %s", client.Name, remedy))
+}
