@@ -7,9 +7,7 @@ import (
 	"io"
 	"log"
 	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
 
 	_ "golang.org/x/crypto/x509roots/fallback" // for machines and images that have no roots
 
@@ -26,7 +24,5 @@ func main() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(96 << 20)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends the process at once.
-	os.Exit(cli.Main(ctx, version, os.Args[1:]))
+	os.Exit(cli.Main(context.Background(), version, os.Args[1:]))
 }

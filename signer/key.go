@@ -2,6 +2,7 @@ package signer
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/x509"
@@ -62,7 +63,7 @@ func ParseKey(data, passphrase []byte) (*Key, error) {
 	case !bytes.Contains(text, []byte("-----BEGIN ")):
 		return nil, errors.New("it is not a PEM file; expected an Ed25519 private key in PKCS#8 or OpenSSH form")
 	}
-	err := errDamaged
+	err := cmp.Or(textfile.CheckPEM(text), errDamaged)
 	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
 		if strings.HasSuffix(block.Type, "PRIVATE KEY") {
 			return parseBlock(block, passphrase)

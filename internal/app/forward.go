@@ -1,9 +1,13 @@
 package app
 
 import (
+	"crypto/tls"
 	"fmt"
 	"os"
+	"sync"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"sidesign/internal/ca"
 	"sidesign/internal/inbound"
@@ -22,7 +26,7 @@ func (s *Server) useForwardProxy(opts *inbound.Options) error {
 	if err != nil {
 		return err
 	}
-	opts.Intercept = authority.Certificate
+	opts.Intercept = s.watchCA(authority)
 	if settings.OtherHosts == "tunnel" {
 		opts.Tunnel = s.egress
 	}
@@ -35,13 +39,36 @@ func (s *Server) useForwardProxy(opts *inbound.Options) error {
 	return nil
 }
 
+// watchCA returns the CA's way to issue certificates, and makes its end known, since
+// an agent that refuses it says only that the handshake failed. It goes on issuing,
+// because not every client looks at a root's dates.
+func (s *Server) watchCA(authority *ca.Authority) func(host string) (*tls.Certificate, error) {
+	expiry := prometheus.NewGauge(prometheus.GaugeOpts{
+		Name: "sidesign_ca_expiry_timestamp_seconds", Help: "When the forward proxy's CA expires.",
+	})
+	expiry.Set(float64(authority.Expiry().Unix()))
+	s.metrics.MustRegister(expiry)
+
+	var once sync.Once
+	return func(host string) (*tls.Certificate, error) {
+		if err := authority.CheckDates(); err != nil {
+			once.Do(func() { s.settings.Log.Error(err.Error()) })
+		}
+		return authority.Certificate(host)
+	}
+}
+
 // OpenCA returns the state directory's CA, which it creates if there is none.
 func (s *Settings) OpenCA() (*ca.Authority, error) {
 	dir, err := s.State()
 	if err != nil {
 		return nil, err
 	}
-	authority, err := ca.Open(dir, s.hosts(), time.Now)
+	open := ca.Open
+	if s.Sandbox {
+		open = ca.OpenSandbox
+	}
+	authority, err := open(dir, s.hosts(), time.Now)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"sidesign/internal/state"
 	"sidesign/internal/supervise"
 )
 
@@ -20,10 +21,7 @@ func (s *Settings) AdaptForRun() {
 	if strings.TrimSpace(os.Getenv("SIDESIGN_ADMIN_LISTEN")) == "" {
 		s.AdminListen = ""
 	}
-	// The command's own CA variables are about to be replaced, so what they named goes into the bundle.
-	for _, name := range supervise.CAVariables() {
-		s.extraRoots = append(s.extraRoots, os.Getenv(name))
-	}
+	s.extraRoots = supervise.TrustedFiles()
 }
 
 // RunCommand runs a command with a proxy of its own. Signals are the command's
@@ -35,7 +33,8 @@ func RunCommand(ctx context.Context, settings Settings, args []string) (supervis
 		return supervise.Exit{}, err
 	}
 	s := newServer(settings)
-	if err = s.placeBundle(); err == nil {
+	proxy := supervise.Proxy{OtherKeys: !settings.usesDefaultKeys()}
+	if err = s.placeTrust(&proxy); err == nil {
 		err = s.start()
 	}
 	if err != nil {
@@ -46,19 +45,29 @@ func RunCommand(ctx context.Context, settings Settings, args []string) (supervis
 	if ctx.Err() != nil {
 		return supervise.Exit{}, context.Cause(ctx)
 	}
-	return command.Run(supervise.Proxy{URL: "http://" + s.Addr().String(), Bundle: s.settings.CABundleFile, Hosts: s.settings.hosts()})
+	proxy.URL, proxy.Hosts = "http://"+s.Addr().String(), s.settings.hosts()
+	return command.Run(proxy)
 }
 
-// placeBundle gives the CA bundle an absolute path, since the command may change directory.
-func (s *Server) placeBundle() (err error) {
-	path := s.settings.CABundleFile
-	if path == "" {
-		dir, err := s.tempDir()
-		if err != nil {
-			return err
-		}
-		path = filepath.Join(dir, "ca-bundle.pem")
+// usesDefaultKeys reports whether a sidesign with no key setting would have the same keys.
+func (s *Settings) usesDefaultKeys() bool {
+	return !s.Sandbox && !s.IsRelay() && s.StateDir == state.Default() && s.AchromatKeyFile == "" && s.SSHAgentKeyFile == "" && s.AIgentKeyFile == ""
+}
+
+// placeTrust finds a place for the files that make the command trust the CA. Their
+// paths are absolute, since the command may change directory.
+func (s *Server) placeTrust(proxy *supervise.Proxy) error {
+	dir, noDir := s.tempDir()
+	if noDir != nil && s.settings.CABundleFile == "" {
+		return noDir
 	}
-	s.settings.CABundleFile, err = filepath.Abs(path)
-	return err
+	bundle, err := filepath.Abs(cmp.Or(s.settings.CABundleFile, filepath.Join(dir, "ca-bundle.pem")))
+	s.settings.CABundleFile, proxy.Bundle = bundle, bundle
+	if err != nil || noDir != nil { // With a bundle of its own and nowhere else to write, only wget goes without.
+		return err
+	}
+	if proxy.Wgetrc, err = filepath.Abs(filepath.Join(dir, "wgetrc")); err != nil {
+		return err
+	}
+	return supervise.WriteWgetrc(proxy.Wgetrc, bundle)
 }

@@ -2,6 +2,7 @@ package ca
 
 import (
 	"bytes"
+	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
@@ -21,8 +23,8 @@ import (
 // The latter come from rootsFile if that is set, else from the system, else
 // from the roots built into the program; and from those extraFiles that exist.
 func (a *Authority) WriteBundle(path, rootsFile string, extraFiles ...string) error {
-	if old, err := os.ReadFile(path); err == nil && !isBundle(old) || filepath.Clean(path) == a.dir.Path(CertFile) {
-		return fmt.Errorf("%s is not a bundle of certificates, and is not written over; name another file", path)
+	if err := a.checkReplaceable(path); err != nil {
+		return fmt.Errorf("%s is not written over: %w", path, err)
 	}
 	roots, err := readRoots(path, rootsFile)
 	if err != nil {
@@ -36,20 +38,66 @@ func (a *Authority) WriteBundle(path, rootsFile string, extraFiles ...string) er
 	for _, root := range a.roots {
 		ours = append(ours, root.Raw)
 	}
-	var content []byte
+	// Readable by all: the agent often runs as another user.
+	return state.Dir(filepath.Dir(path)).Replace(filepath.Base(path), encodeAll(slices.Concat(ours, roots)), 0o644)
+}
+
+// checkReplaceable allows only what can be lost without harm: no file, an empty one,
+// or a bundle that some sidesign wrote. Every release starts those with its stored root.
+func (a *Authority) checkReplaceable(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !info.Mode().IsRegular():
+		return errors.New("it is not a plain file; name another")
+	case a.isCertFile(path, info):
+		return errors.New("it is a CA's own certificate; name another file")
+	}
+	old, err := os.ReadFile(path)
+	if err != nil || len(textfile.Lines(old)) == 0 {
+		return err
+	}
+	certificates := certificatesIn(old)
+	var first *x509.Certificate
+	if len(certificates) > 0 && bytes.Equal(encodeAll(certificates), textfile.Clean(old)) { // No key or comment is in it.
+		first, _ = x509.ParseCertificate(certificates[0])
+	}
+	switch {
+	case first == nil || !strings.HasPrefix(first.Subject.CommonName, namePrefix):
+		return errors.New("it is not a bundle that sidesign wrote; name another file, and give SSL_CERT_FILE the certificates to include")
+	case isSandbox(a.roots[0]) && !isSandbox(first):
+		return errors.New("a real proxy's agents may rely on it, and this is a sandbox; name another file, or delete it if none do")
+	}
+	return nil
+}
+
+// isCertFile recognises our CertFile by any path, and that of another state directory.
+func (a *Authority) isCertFile(path string, info fs.FileInfo) bool {
+	if own, err := os.Stat(a.dir.Path(CertFile)); err == nil && os.SameFile(own, info) {
+		return true
+	}
+	target, _ := filepath.EvalSymlinks(path)
+	_, err := os.Stat(filepath.Join(filepath.Dir(target), KeyFile))
+	return err == nil && filepath.Base(target) == CertFile
+}
+
+func isSandbox(root *x509.Certificate) bool {
+	return slices.Contains(root.Subject.Organization, sandboxOrganization)
+}
+
+// encodeAll leaves out repeats.
+func encodeAll(certificates [][]byte) (content []byte) {
 	seen := map[string]bool{}
-	for _, der := range slices.Concat(ours, roots) {
+	for _, der := range certificates {
 		if !seen[string(der)] {
 			seen[string(der)] = true
 			content = append(content, encodeCertificate(der)...)
 		}
 	}
-	// Readable by all: the agent often runs as another user.
-	return state.Dir(filepath.Dir(path)).Replace(filepath.Base(path), content, 0o644)
-}
-
-func isBundle(data []byte) bool {
-	return len(textfile.Lines(data)) == 0 || certificatesIn(data) != nil && !bytes.Contains(data, []byte("PRIVATE KEY"))
+	return content
 }
 
 func readRoots(bundlePath, rootsFile string) ([][]byte, error) {

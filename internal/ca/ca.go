@@ -5,6 +5,7 @@
 package ca
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -54,6 +55,15 @@ type Authority struct {
 // none. The certificate is derived from the key, so deleting it renews the CA.
 // A file that exists is never changed. Hosts are lower-case names or IP addresses.
 func Open(dir state.Dir, hosts []string, now func() time.Time) (*Authority, error) {
+	return open(dir, hosts, now, nil)
+}
+
+// OpenSandbox is [Open] for a throwaway CA, whose certificate says that it is one.
+func OpenSandbox(dir state.Dir, hosts []string, now func() time.Time) (*Authority, error) {
+	return open(dir, hosts, now, []string{sandboxOrganization})
+}
+
+func open(dir state.Dir, hosts []string, now func() time.Time, organization []string) (*Authority, error) {
 	keyPEM, err := dir.ReadOrCreate(KeyFile, func() ([]byte, error) {
 		if _, err := os.Stat(dir.Path(CertFile)); err == nil {
 			if keyPEM, err := dir.Read(KeyFile); !errors.Is(err, fs.ErrNotExist) {
@@ -70,14 +80,14 @@ func Open(dir state.Dir, hosts []string, now func() time.Time) (*Authority, erro
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the CA key %s: %w; restore it, or move it and %s away to start a new CA", dir.Path(KeyFile), err, CertFile)
 	}
-	certPEM, err := dir.ReadOrCreate(CertFile, func() ([]byte, error) { return newCertFile(key, hosts, now()) })
+	certPEM, err := dir.ReadOrCreate(CertFile, func() ([]byte, error) { return newCertFile(key, hosts, now(), organization...) })
 	if err != nil {
 		return nil, err
 	}
 	a := &Authority{dir: dir, key: key, now: now, leaves: map[string]*tls.Certificate{}}
 	stored, err := tls.X509KeyPair(textfile.Clean(certPEM), textfile.Clean(keyPEM))
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the CA certificate: %w; %s", err, a.howToRenew())
+		return nil, fmt.Errorf("cannot use the CA certificate: %w; %s", cmp.Or(textfile.CheckPEM(certPEM), err), a.howToRenew())
 	}
 	if a.roots, err = withDerivedRoots(key, stored.Leaf, hosts); err != nil {
 		return nil, err
@@ -101,7 +111,7 @@ func parseKey(data []byte) (*ecdsa.PrivateKey, error) {
 			return key, nil
 		}
 	}
-	return nil, errors.New("it is not an ECDSA key in PKCS#8 PEM")
+	return nil, cmp.Or(textfile.CheckPEM(data), errors.New("it is not an ECDSA key in PKCS#8 PEM"))
 }
 
 func encodeCertificate(der []byte) []byte {
@@ -113,9 +123,27 @@ func (a *Authority) howToRenew() string {
 		"and restart sidesign and its agents", a.dir.Path(CertFile))
 }
 
-// Check says so if the CA was made for other hosts than these, can vouch for
-// their subdomains, or is about to expire.
+// Expiry returns the end of the CA's life.
+func (a *Authority) Expiry() time.Time { return a.roots[0].NotAfter }
+
+// CheckDates says so if agents will refuse the CA now for its dates.
+func (a *Authority) CheckDates() error {
+	switch now, stored := a.now(), a.roots[0]; {
+	case now.After(stored.NotAfter):
+		return fmt.Errorf("the CA expired on %s, so agents refuse the forward proxy; %s", stored.NotAfter.Format(time.DateOnly), a.howToRenew())
+	case now.Before(stored.NotBefore):
+		return fmt.Errorf("the CA is not valid until %s, so agents refuse the forward proxy; correct this machine's clock, or else, %s",
+			stored.NotBefore.Format(time.DateOnly), a.howToRenew())
+	}
+	return nil
+}
+
+// Check says so if the CA is out of date or soon will be, was made for other hosts
+// than these, or can vouch for their subdomains.
 func (a *Authority) Check(hosts []string) error {
+	if err := a.CheckDates(); err != nil {
+		return err
+	}
 	if made := a.hosts(); !slices.Equal(made, slices.Sorted(slices.Values(hosts))) {
 		return fmt.Errorf("the CA was made for %s, but the configured hosts are %s; %s",
 			strings.Join(made, ", "), strings.Join(hosts, ", "), a.howToRenew())
@@ -142,12 +170,13 @@ func (a *Authority) hosts() []string {
 	return hosts
 }
 
-// Certificate returns a certificate for host, renewed half-way through its life.
+// Certificate returns a certificate for host, renewed half-way through its life,
+// or if the clock has been put back since it was made.
 func (a *Authority) Certificate(host string) (*tls.Certificate, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := a.now()
-	if leaf := a.leaves[host]; leaf != nil && now.Add(leafLifetime/2).Before(leaf.Leaf.NotAfter) {
+	if leaf := a.leaves[host]; leaf != nil && now.Add(leafLifetime/2).Before(leaf.Leaf.NotAfter) && now.Add(-backdate/2).After(leaf.Leaf.NotBefore) {
 		return leaf, nil
 	}
 	issuer := slices.IndexFunc(a.roots, func(root *x509.Certificate) bool { return slices.Contains(hostsOf(root), host) })

@@ -15,6 +15,12 @@ import (
 	"time"
 )
 
+// These parts of a root's subject tell a bundle of ours from any other, and a sandbox's from a real one.
+const (
+	namePrefix          = "sidesign CA "
+	sandboxOrganization = "sidesign sandbox"
+)
+
 // A name constraint that permits a host permits all below it, unless they are
 // excluded again, and an exclusion always wins. So one certificate cannot say
 // "achromat.ai, mom.achromat.ai and no other subdomain". The stored root, which
@@ -23,9 +29,10 @@ import (
 
 // newCertFile returns the content of a new CertFile. The derived roots are in it
 // for agents that trust this file alone; sidesign itself never reads them back.
-func newCertFile(key *ecdsa.PrivateKey, hosts []string, now time.Time) ([]byte, error) {
+func newCertFile(key *ecdsa.PrivateKey, hosts []string, now time.Time, organization ...string) ([]byte, error) {
 	lowest := slices.DeleteFunc(slices.Clone(hosts), func(host string) bool { return isAbove(host, hosts) })
 	template := rootTemplate(rand.Text(), lowest)
+	template.Subject.Organization = organization
 	template.NotBefore, template.NotAfter = now.Add(-backdate), now.Add(caLifetime)
 	template.SerialNumber = serialNumber([]byte(rand.Text()))
 	stored, err := selfSign(template, key)
@@ -72,7 +79,7 @@ func deriveRoot(key *ecdsa.PrivateKey, stored *x509.Certificate, host string) (*
 // start of label, as clients may trust the roots of several installations.
 func rootTemplate(label string, hosts []string) *x509.Certificate {
 	root := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "sidesign CA " + label[:8]},
+		Subject: pkix.Name{CommonName: namePrefix + label[:8]},
 		IsCA:    true, BasicConstraintsValid: true, MaxPathLenZero: true,
 		KeyUsage:                    x509.KeyUsageCertSign | x509.KeyUsageCRLSign,
 		ExtKeyUsage:                 []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},

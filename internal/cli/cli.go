@@ -14,6 +14,7 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/app"
+	"sidesign/internal/logging"
 )
 
 const usage = `sidesign signs agents' plain HTTP requests for Achromat MOM and AIgent Sphere.
@@ -61,11 +62,13 @@ type command struct {
 	version string
 	flags   *flag.FlagSet
 	args    []string
+	stderr  *logging.Queue
 
 	sandboxed, quotas bool // see offerSandbox
 }
 
-// Main runs the command in args until it is done or ctx ends, and returns the exit code.
+// Main runs the command in args until it is done, ctx ends or a signal stops it,
+// and returns the exit code. It takes over the process's signals.
 func Main(ctx context.Context, version string, args []string) int {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
 		version = cmp.Or(version, info.Main.Version)
@@ -76,8 +79,10 @@ func Main(ctx context.Context, version string, args []string) int {
 	}
 	c := &command{version: cmp.Or(version, "devel"), flags: flag.NewFlagSet(name, flag.ContinueOnError), args: args}
 	c.flags.SetOutput(io.Discard)
+	c.stderr = logging.NewQueue(os.Stderr)
+	defer c.stderr.Flush()
 
-	err := c.dispatch(ctx, name)
+	err := c.dispatch(c.catchSignals(ctx), name)
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}
@@ -86,7 +91,7 @@ func Main(ctx context.Context, version string, args []string) int {
 		return 0
 	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		fmt.Fprintln(os.Stderr, "sidesign:", line)
+		fmt.Fprintln(c.stderr, "sidesign:", line)
 	}
 	if errors.As(err, new(usageError)) || errors.As(err, new(app.SettingsError)) {
 		return 2

@@ -31,10 +31,12 @@ func (c *command) load(adapt func(*app.Settings) error, ignored ...string) (app.
 	if adapt != nil {
 		err = oneFaultEach(errors.Join(err, adapt(&s)))
 	}
-	s.Log = logging.New(s.LogLevel, s.LogFormat)
+	s.Log = logging.New(c.stderr, s.LogLevel, s.LogFormat)
+	s.Collectors = append(s.Collectors, c.stderr.Collector())
 	for _, warning := range warnings {
 		s.Log.Warn(warning)
 	}
+	c.stderr.Flush() // They belong above whatever the command prints.
 	if err != nil {
 		return s, usageError{err}
 	}

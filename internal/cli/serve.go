@@ -50,13 +50,13 @@ func (c *command) run(ctx context.Context) error {
 	}
 	exit, err := app.RunCommand(ctx, s, c.flags.Args())
 	if failed, ok := errors.AsType[supervise.StartError](err); ok {
-		fmt.Fprintln(os.Stderr, "sidesign: cannot run the command:", failed)
+		fmt.Fprintln(c.stderr, "sidesign: cannot run the command:", failed)
 		return exitCode(failed.ExitCode())
 	} else if err != nil {
 		return err
 	}
 	if exit.Interrupted {
-		supervise.DieOfInterrupt()
+		return exitCode(c.dieOf(syscall.SIGINT))
 	}
 	return exitCode(exit.Code)
 }

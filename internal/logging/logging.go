@@ -1,18 +1,20 @@
-// Package logging makes the process's log, on standard error.
+// Package logging makes the process's log, on standard error. Nothing waits for
+// its reader: see [Queue].
 package logging
 
 import (
 	"cmp"
 	"os"
+	"time"
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/term"
 )
 
-// New builds its own core, because zap's production preset samples, and
-// would drop audit lines under load.
-func New(level, format string) *zap.Logger {
+// New returns a log that writes to q, which leads to standard error. It builds its
+// own core, because zap's production preset samples lines under load.
+func New(q *Queue, level, format string) *zap.Logger {
 	threshold, _ := zapcore.ParseLevel(cmp.Or(level, "info")) // A bad level has been reported, and gives info.
 	fields := zapcore.EncoderConfig{
 		TimeKey: "time", LevelKey: "level", MessageKey: "msg",
@@ -28,5 +30,13 @@ func New(level, format string) *zap.Logger {
 		fields.ConsoleSeparator = " "
 		encoder = zapcore.NewConsoleEncoder(fields)
 	}
-	return zap.New(zapcore.NewCore(encoder, os.Stderr, threshold))
+
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.report = func(dropped int) []byte { // A gap is reported at every level.
+		entry := zapcore.Entry{Level: zap.WarnLevel, Time: time.Now(), Message: "dropped log lines that standard error did not take"}
+		line, _ := encoder.EncodeEntry(entry, []zap.Field{zap.Int("lines", dropped)}) // A number always encodes.
+		return line.Bytes()
+	}
+	return zap.New(zapcore.NewCore(encoder, zapcore.AddSync(q), threshold))
 }

@@ -3,6 +3,7 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -57,9 +59,28 @@ func (d Dir) ReadOrCreate(name string, generate func() ([]byte, error)) ([]byte,
 
 // Create makes the named file appear whole. If it exists, it is left alone and
 // the error is [fs.ErrExist].
-func (d Dir) Create(name string, data []byte) error {
-	// A link, unlike a rename, fails when the name is taken.
-	return d.publish(name, data, 0o600, os.Link)
+func (d Dir) Create(name string, data []byte) error { return d.create(name, data, os.Link) }
+
+func (d Dir) create(name string, data []byte, link func(from, to string) error) error {
+	return d.publish(name, data, 0o600, func(from, to string) error {
+		// A link, unlike a rename, fails when the name is taken.
+		if err := link(from, to); err == nil || errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		// SMB and some FUSE mounts have no links, and each says so with another error.
+		// The lock is not the file's own, which the caller may hold.
+		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+		defer cancel()
+		unlock, err := d.Lock(ctx, name+".create")
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		if _, err := os.Lstat(to); !errors.Is(err, fs.ErrNotExist) {
+			return cmp.Or(err, fs.ErrExist)
+		}
+		return os.Rename(from, to)
+	})
 }
 
 // Replace makes the named file appear whole, in the place of any that exists.
@@ -175,7 +196,10 @@ func (d Dir) sync() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	if err = dir.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		err = nil // SMB, for one, cannot sync a directory, and makes the change on its server at once.
+	}
+	return errors.Join(err, dir.Close())
 }
 
 // bare strips the name of a temporary file, which means nothing to the reader, from err.

@@ -1,34 +1,50 @@
 package supervise
 
 import (
+	"os"
 	"slices"
 	"strings"
 
+	"sidesign/internal/state"
 	"sidesign/internal/target"
 )
-
-// CAVariables are where Python, Node, curl and Go look for certificates to trust.
-func CAVariables() []string {
-	return []string{"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"}
-}
 
 // A Proxy is what a command is told to use.
 type Proxy struct {
 	URL    string
 	Bundle string   // the absolute path of the certificates to trust
+	Wgetrc string   // see [WriteWgetrc]; may be empty
 	Hosts  []string // the names that must not bypass it
+
+	// OtherKeys says that its keys are not those of the default state directory.
+	OtherKeys bool
 }
 
-// environment returns environ as an agent behind the proxy needs it.
+// isHidden reports whether the named variable leads to a secret or to the audit
+// file, or would be a faulty setting without one that does.
+func isHidden(name string) bool {
+	switch name {
+	case "ACHROMAT_AGENT_KEY_FILE", "SIDESIGN_KEY_PASSPHRASE_FILE", "SIDESIGN_AIGENT_KEY_FILE", "SIDESIGN_SSH_AGENT_KEY_FILE", "SIDESIGN_STATE_DIR",
+		"SIDESIGN_CLIENTS_FILE", "SIDESIGN_REDIS_URL", "SIDESIGN_AUDIT_FILE", "SIDESIGN_SCREEN_PATTERNS_FILE":
+		return true
+	case "SSH_AUTH_SOCK":
+		return strings.TrimSpace(os.Getenv("SIDESIGN_SSH_AGENT_KEY_FILE")) != ""
+	}
+	return strings.HasPrefix(name, "SIDESIGN_SIGNER_") || strings.HasPrefix(name, "SIDESIGN_TLS_") || strings.HasPrefix(name, "SIDESIGN_OIDC_")
+}
+
+// environment returns the process's environment as an agent behind the proxy needs it.
 // Of two entries for one name, os/exec keeps the last.
-func (p Proxy) environment(environ []string) []string {
+func (p Proxy) environment() []string {
 	var env, bypass []string
-	for _, entry := range environ {
-		switch name, value, _ := strings.Cut(entry, "="); strings.ToUpper(name) {
-		case "ACHROMAT_AGENT_KEY_FILE", "SIDESIGN_KEY_PASSPHRASE_FILE", "SIDESIGN_AIGENT_KEY_FILE", "SIDESIGN_STATE_DIR",
-			"SIDESIGN_TLS_KEY_FILE", "SIDESIGN_CLIENTS_FILE", "SIDESIGN_REDIS_URL":
-		case "NO_PROXY":
+	for _, entry := range os.Environ() {
+		name, value, _ := strings.Cut(entry, "=")
+		switch upper := strings.ToUpper(name); {
+		case isHidden(upper):
+		case upper == "NO_PROXY":
 			bypass = append(bypass, strings.Fields(strings.ReplaceAll(value, ",", " "))...)
+		case upper == "ALL_PROXY": // Some clients prefer it to HTTPS_PROXY, and would go round us.
+			env = append(env, name+"="+p.URL)
 		default:
 			env = append(env, entry)
 		}
@@ -45,9 +61,15 @@ func (p Proxy) environment(environ []string) []string {
 	set(p.URL, "ACHROMAT_BASE", "ACHROMAT_BASE_URL", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
 	set(p.URL+"/aigent", "AIGENT_BASE_URL")
 	set(strings.Join(slices.Compact(bypass), ","), "NO_PROXY", "no_proxy")
-	set(p.Bundle, CAVariables()...)
+	set(p.Bundle, caVariables()...)
 	set("1", "NODE_USE_ENV_PROXY")
-	return env
+	if p.Wgetrc != "" {
+		set(p.Wgetrc, "WGETRC")
+	}
+	if p.OtherKeys {
+		set("1", state.UnderRunVariable)
+	}
+	return append(env, p.gitTrust()...)
 }
 
 // bypasses reports whether any client would take a NO_PROXY pattern to cover one

@@ -8,13 +8,14 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 )
 
 // An Exit is how a command ended, as a shell would report it.
 type Exit struct {
 	Code int
 
-	// Interrupted says that it died of SIGINT. See [DieOfInterrupt].
+	// Interrupted says that it died of SIGINT. See [DieOf].
 	Interrupted bool
 }
 
@@ -54,7 +55,10 @@ func Prepare(args []string) (*Command, error) {
 func (c *Command) Run(proxy Proxy) (Exit, error) {
 	cmd := exec.Command(c.args[0], c.args[1:]...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Env = proxy.environment(os.Environ())
+	cmd.Env = proxy.environment()
+	cmd.SysProcAttr = endWithParent()
+	runtime.LockOSThread() // To Linux, the parent is the thread that started the command.
+	defer runtime.UnlockOSThread()
 	if err := cmd.Start(); err != nil {
 		return Exit{}, StartError{err}
 	}

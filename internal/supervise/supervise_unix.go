@@ -21,14 +21,16 @@ func relayedSignals() []os.Signal {
 }
 
 // await returns how cmd ended, as a shell would report it. The shell watches us
-// and not the command, so when the command is suspended, we are too.
+// and not the command, so when the command is suspended, we are too. It waits for
+// any child, because a container's first process inherits every orphan.
 func await(cmd *exec.Cmd) (Exit, error) {
 	for {
 		var status syscall.WaitStatus
-		switch _, err := syscall.Wait4(cmd.Process.Pid, &status, syscall.WUNTRACED, nil); {
+		switch pid, err := syscall.Wait4(-1, &status, syscall.WUNTRACED, nil); {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
 			return Exit{}, err
+		case pid != cmd.Process.Pid:
 		case status.Exited():
 			return Exit{Code: status.ExitStatus()}, nil
 		case status.Signaled() && status.Signal() == syscall.SIGINT:
@@ -41,11 +43,14 @@ func await(cmd *exec.Cmd) (Exit, error) {
 	}
 }
 
-// DieOfInterrupt ends the process as the command ended. A script takes a mere
+// DieOf ends the process by sig, and returns if it cannot. A script takes a mere
 // exit code of 130 to mean that Ctrl-C was dealt with, and goes on.
-func DieOfInterrupt() {
-	signal.Reset(syscall.SIGINT)
-	_ = syscall.Kill(os.Getpid(), syscall.SIGINT)
+func DieOf(sig syscall.Signal) {
+	if os.Getpid() == 1 { // No signal of its own ends a container's first process.
+		return
+	}
+	signal.Reset(sig)
+	_ = syscall.Kill(os.Getpid(), sig)
 	time.Sleep(100 * time.Millisecond) // It arrives on another thread, or never if it is ignored.
 }
 

@@ -19,5 +19,5 @@ func await(cmd *exec.Cmd) (Exit, error) {
 	return Exit{Code: cmd.ProcessState.ExitCode()}, nil
 }
 
-// DieOfInterrupt has nothing to do where there is no death by signal.
-func DieOfInterrupt() {}
+// DieOf has nothing to do where there is no death by signal.
+func DieOf(syscall.Signal) {}

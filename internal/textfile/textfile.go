@@ -2,6 +2,8 @@
 package textfile
 
 import (
+	"errors"
+	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -30,4 +32,16 @@ func Lines(data []byte) []string {
 // ending in a line feed.
 func Clean(data []byte) []byte {
 	return []byte(strings.Join(append(Lines(data), ""), "\n"))
+}
+
+// CheckPEM explains a PEM file that does not parse because it has passed through
+// a variable or a form that took its line ends. It returns nil for any other file.
+func CheckPEM(data []byte) error {
+	if slices.ContainsFunc(Lines(data), func(line string) bool {
+		_, rest, _ := strings.Cut(line, "-----BEGIN ")
+		return strings.Contains(rest, "-----END ") || strings.Contains(rest, `\n`)
+	}) {
+		return errors.New(`its line ends are missing: the PEM is on one line, with \n typed out or spaces in their place; save it with real line ends`)
+	}
+	return nil
 }
