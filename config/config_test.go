@@ -2,12 +2,15 @@ package config
 
 import (
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 )
+
+const hexKey = "abababababababababababababababababababababababababababababababab"
 
 func TestTheDefaultsAreLoopbackAndTheRealServices(t *testing.T) {
 	cfg, warnings, err := Load([]string{"SIDESIGN_STATE_DIR=state", "SIDESIGN_LISTEN=", "ACHROMAT_BASE_URL=http://localhost:1", "ACHROMAT_BASE=x"})
@@ -45,6 +48,11 @@ func TestEachBadValueIsReportedUnderItsVariable(t *testing.T) {
 		"SIDESIGN_LOG_LEVEL=loud", "SIDESIGN_LOG_FORMAT=xml", "SIDESIGN_OTHER_HOSTS=allow",
 		"SIDESIGN_ALLOWED_HOSTS=*", "SIDESIGN_ALLOWED_HOSTS=http://signer", "SIDESIGN_ALLOWED_PATHS=api/v1",
 		"SIDESIGN_REDIS_URL=redis://:hunter2%@host", "SIDESIGN_REDIS_URL=hunter2@host:6379", "SIDESIGN_REDIS_URL=redis://host/name",
+		"SIDESIGN_REDIS_URL=valkey://:hunter2@host?foo=1", "SIDESIGN_REDIS_URL=redis://:hunter2@host?dial_timeout=soon",
+		`SIDESIGN_ALLOWED_HOSTS="a.test,b.test"`, "SIDESIGN_ALLOWED_HOSTS=a.test;b.test", "SIDESIGN_ALLOWED_HOSTS=$HOST", "SIDESIGN_ALLOWED_HOSTS=[a.test,b.test]",
+		"SIDESIGN_SCREEN=on", "SIDESIGN_RECALL_MISS_TTL=-1s", "SIDESIGN_RECEIPT_KEYS=hunter2", "SIDESIGN_RECEIPT_KEYS=k=abcd", "SIDESIGN_RECEIPT_KEYS==" + hexKey,
+		"SIDESIGN_RECEIPT_KEYS=k=" + hexKey + ",k=" + strings.Repeat("00", 32), "SIDESIGN_OIDC_ISSUER=kubernetes", "SIDESIGN_TLS_CLIENT_CA_FILE=ca.pem",
+		"SIDESIGN_AUDIT_FILE=$hunter2", "SIDESIGN_LISTEN=unix:$XDG_RUNTIME_DIR/s",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
 		_, _, err := Load([]string{setting})
@@ -89,5 +97,55 @@ func TestTheHelpAndTheManualListEverySettingWithItsDefault(t *testing.T) {
 		if !strings.Contains(Help(), name) || field.Tag.Get("help") == "" {
 			t.Errorf("the help lacks %s", name)
 		}
+	}
+}
+
+func TestSettingsThatDependOnOthers(t *testing.T) {
+	const relay = "SIDESIGN_SIGNER_URL=http://signer:8642 SIDESIGN_SIGNER_TOKEN_FILE=t "
+	const clients = "SIDESIGN_CLIENTS_FILE=c "
+	cases := map[string]string{ // the settings, and the variable at fault
+		relay + "SIDESIGN_STATE_DIR=s SIDESIGN_ACHROMAT_URL=nonsense SIDESIGN_RECALL_CACHE_TTL=0":  "",
+		clients + "SIDESIGN_OIDC_ISSUER=https://id.example/realms/a/":                              "",
+		clients + "SIDESIGN_OIDC_ISSUER=http://127.0.0.1:5556":                                     "",
+		clients + "SIDESIGN_TLS_CLIENT_CA_FILE=a SIDESIGN_TLS_CERT_FILE=c SIDESIGN_TLS_KEY_FILE=k": "",
+		clients + "SIDESIGN_OIDC_ISSUER=http://id.example":                                         "SIDESIGN_OIDC_ISSUER",
+		clients + "SIDESIGN_OIDC_ISSUER=https://id.example/.well-known/openid-configuration":       "SIDESIGN_OIDC_ISSUER",
+		clients + "SIDESIGN_OIDC_ISSUER=Kubernetes SIDESIGN_OIDC_AUDIENCE='a'":                     "SIDESIGN_OIDC_AUDIENCE",
+		clients + "SIDESIGN_TLS_CLIENT_CA_FILE=a":                                                  "SIDESIGN_TLS_CLIENT_CA_FILE",
+		"SIDESIGN_SIGNER_URL=https://signer":                                                       "SIDESIGN_SIGNER_TOKEN_FILE",
+		"SIDESIGN_SIGNER_TOKEN_FILE=t":                                                             "SIDESIGN_SIGNER_URL",
+		"SIDESIGN_SIGNER_URL=https://signer/achromat SIDESIGN_SIGNER_TOKEN_FILE=t":                 "SIDESIGN_SIGNER_URL",
+		"SIDESIGN_AUDIT_FILE=a SIDESIGN_ACHROMAT_URL=off":                                          "SIDESIGN_AUDIT_FILE",
+		"SIDESIGN_SSH_AGENT_KEY_FILE=a ACHROMAT_AGENT_KEY_FILE=b":                                  "SIDESIGN_SSH_AGENT_KEY_FILE",
+	}
+	for setting := range strings.FieldsSeq(`ACHROMAT_AGENT_KEY_FILE=k SIDESIGN_AIGENT_KEY_FILE=k SIDESIGN_SSH_AGENT_KEY_FILE=k SIDESIGN_CLIENTS_FILE=c
+		SIDESIGN_RECALL_CACHE_TTL=1m SIDESIGN_RECALL_MISS_TTL=1m SIDESIGN_REDIS_URL=redis://host SIDESIGN_AUDIT_FILE=a`) {
+		cases[relay+setting], _, _ = strings.Cut(setting, "=")
+	}
+	for settings, want := range cases {
+		got := ""
+		_, _, err := Load(strings.Fields(settings))
+		if err != nil {
+			got, _, _ = strings.Cut(err.Error(), ":")
+		}
+		if got != want || err != nil && strings.Contains(err.Error(), "\n") {
+			t.Errorf("%s: got %v", settings, err)
+		}
+	}
+}
+
+func TestPathsAndValkeysSchemesAreMadeCanonical(t *testing.T) {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		t.Skip(err)
+	}
+	cfg, _, err := Load([]string{
+		"SIDESIGN_STATE_DIR=~", "SIDESIGN_AUDIT_FILE=~/a/b", "SIDESIGN_LISTEN=unix:~/s", "SIDESIGN_AIGENT_KEY_FILE=a/~/c$",
+		"SIDESIGN_REDIS_URL=valkeys://host/1?dial_timeout=1s", "SIDESIGN_RECEIPT_KEYS= k = " + strings.ToUpper(hexKey) + ",",
+	})
+	got := append([]string{cfg.StateDir, cfg.AuditFile, cfg.Listen, cfg.AIgentKeyFile, cfg.RedisURL}, cfg.ReceiptKeys...)
+	want := []string{filepath.Clean(home), filepath.Join(home, "a", "b"), "unix:" + filepath.Join(home, "s"), "a/~/c$", "rediss://host/1?dial_timeout=1s", "k=" + hexKey}
+	if err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
 	}
 }

@@ -68,7 +68,7 @@ func TestANamedKeyThatIsMissingIsNeverMadeUp(t *testing.T) {
 	dir := t.TempDir()
 	proxy := testkit.Run(t, testkit.Env{"ACHROMAT_AGENT_KEY_FILE": dir + "/a.pem", "SIDESIGN_AIGENT_KEY_FILE": dir + "/b", "SIDESIGN_STATE_DIR": dir})
 	testkit.Equal(t, "exit code", proxy.Wait(), 2)
-	testkit.Contains(t, proxy.Logs(), "ACHROMAT_AGENT_KEY_FILE: cannot open "+dir+"/a.pem", "SIDESIGN_AIGENT_KEY_FILE: cannot open "+dir+"/b")
+	testkit.Contains(t, proxy.Logs(), "ACHROMAT_AGENT_KEY_FILE: cannot open ", "SIDESIGN_AIGENT_KEY_FILE: cannot open ", dir+": no such file")
 	testkit.Equal(t, "files", namesIn(dir), "")
 }
 

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -114,4 +115,52 @@ func TestRunInTheSandboxLeavesARealProxysBundleAlone(t *testing.T) {
 	dir := t.TempDir()
 	testkit.Equal(t, "exit code", wrapped(t, testkit.Env{"SIDESIGN_CA_BUNDLE_FILE": dir + "/bundle.pem"}, `test -s "$SSL_CERT_FILE"`).Launch().Wait(), 0)
 	testkit.Equal(t, "files", namesIn(dir), "")
+}
+
+func TestRunHidesEverySettingThatLeadsToASecret(t *testing.T) {
+	t.Parallel()
+	env := testkit.Env{"ALL_PROXY": "socks5://127.0.0.1:1", "SIDESIGN_AUDIT_FILE": filepath.Join(t.TempDir(), "hidden")}
+	for _, name := range []string{
+		"SIDESIGN_SIGNER_URL", "SIDESIGN_SIGNER_TOKEN_FILE", "SIDESIGN_SIGNER_CA_FILE", "SIDESIGN_SSH_AGENT_KEY_FILE", "SSH_AUTH_SOCK",
+		"SIDESIGN_TLS_KEY_FILE", "SIDESIGN_TLS_CLIENT_CA_FILE", "SIDESIGN_OIDC_ISSUER",
+	} {
+		env[name] = "/hidden"
+	}
+	p := wrapped(t, env, `env; test "$ALL_PROXY" = "$HTTPS_PROXY"`).Launch()
+	testkit.Equal(t, "exit code", p.Wait(), 0)
+	testkit.Lacks(t, p.Stdout(), "/hidden")
+	testkit.Equal(t, "exit code with an agent that holds no key of ours",
+		wrapped(t, testkit.Env{"SSH_AUTH_SOCK": "/kept"}, `test "$SSH_AUTH_SOCK" = /kept`).Launch().Wait(), 0)
+}
+
+func TestRunIsNotStoppedByTheSettingsThatItIgnores(t *testing.T) {
+	t.Parallel()
+	p := testkit.Run(t, testkit.Env{"SIDESIGN_LISTEN": "nonsense", "SIDESIGN_TLS_CERT_FILE": "$absent", "SIDESIGN_CLIENTS_FILE": "/absent"}, "run", "true")
+	testkit.Equal(t, "exit code", p.Wait(), 0)
+}
+
+func TestRunsCommandInheritsAnIgnoredInterruptAndTheDefaultSIGPIPE(t *testing.T) {
+	t.Parallel()
+	p := wrapped(t, nil, `kill -INT $$ $PPID; kill -PIPE $$; exit 9`)
+	p.Cmd.Path, p.Cmd.Args = "/bin/sh", append([]string{"sh", "-c", `trap '' INT; exec "$0" "$@"`}, p.Cmd.Args...)
+	testkit.Equal(t, "exit code", p.Launch().Wait(), 128+int(syscall.SIGPIPE))
+}
+
+func TestASidesignUnderRunMakesNoSecondIdentity(t *testing.T) {
+	t.Parallel()
+	home, defaultDir := atHome(t)
+	nested := func(env testkit.Env, args string) *testkit.Process {
+		return testkit.Run(t, env, append([]string{"run", "--", testkit.Binary()}, strings.Fields(args)...)...)
+	}
+	named := home.With("SIDESIGN_STATE_DIR", t.TempDir())
+	for _, args := range []string{"init", "init --aigent", "run true", "rotate achromat"} {
+		wantRefused(t, nested(named, args), "`sidesign run`", "second identity")
+	}
+	testkit.Equal(t, "default directory", namesIn(defaultDir), "")
+
+	sandboxed := nested(named, "run --sandbox true")
+	testkit.Equal(t, "exit code with --sandbox", sandboxed.Wait(), 0)
+	testkit.Lacks(t, sandboxed.Logs(), "not a setting")
+	testkit.Equal(t, "exit code with a directory", testkit.Run(t, named, "run", "env", "SIDESIGN_STATE_DIR="+t.TempDir(), testkit.Binary(), "init").Wait(), 0)
+	testkit.Equal(t, "exit code where both use the default", nested(home, "init").Wait(), 0)
 }

@@ -30,7 +30,7 @@ func (s *Settings) CheckFiles() error {
 	const remedy = "correct the path"
 	err := errors.Join(
 		s.CheckKeyFiles(),
-		checkSecretFile("SIDESIGN_CLIENTS_FILE", s.ClientsFile, "`sidesign client add NAME` creates it"),
+		s.CheckClientsFile(),
 		checkFile("SIDESIGN_TLS_CERT_FILE", s.TLSCertFile, remedy),
 		checkSecretFile("SIDESIGN_TLS_KEY_FILE", s.TLSKeyFile, remedy),
 		checkFile("SIDESIGN_TLS_CLIENT_CA_FILE", s.TLSClientCAFile, remedy),
@@ -47,6 +47,11 @@ func (s *Settings) CheckFiles() error {
 		err = errors.Join(err, errors.New("SSH_AUTH_SOCK: is not set, and SIDESIGN_SSH_AGENT_KEY_FILE needs it; name the agent's socket"))
 	}
 	return err
+}
+
+// CheckClientsFile is [Settings.CheckFiles] for the clients file alone.
+func (s *Settings) CheckClientsFile() error {
+	return checkSecretFile("SIDESIGN_CLIENTS_FILE", s.ClientsFile, "`sidesign client add NAME` creates it")
 }
 
 // CheckKeyFiles is [Settings.CheckFiles] for the services' keys alone.

@@ -129,3 +129,14 @@ func TestTheBundleHoldsTheCAAndTheOldRootsButNoKey(t *testing.T) {
 		}
 	}
 }
+
+func TestALeafMadeWhileTheClockWasFastIsMadeAgain(t *testing.T) {
+	now := time.Now()
+	a := must(Open(state.Dir(t.TempDir()), []string{"a.example"}, func() time.Time { return now }))
+	now = now.Add(3 * day)
+	must(a.Certificate("a.example"))
+	now = now.Add(-3 * day)
+	if err := a.verify(must(a.Certificate("a.example")).Leaf, "a.example"); err != nil {
+		t.Error(err)
+	}
+}
