@@ -167,7 +167,7 @@ func (r *report) choice(name, value string, choices ...string) string {
 func (r *report) allowedHost(value string) string {
 	host := target.Hostname(value)
 	r.require(!strings.ContainsAny(value, quotes), "SIDESIGN_ALLOWED_HOSTS", quotesFault)
-	if _, err := netip.ParseAddr(host); err != nil && (strings.ContainsAny(value, "/*;$@ \t\n") || strings.ContainsAny(host, "[]")) {
+	if _, err := netip.ParseAddr(host); err != nil && strings.ContainsAny(value, "/*;$@[] \t\n") {
 		r.add("SIDESIGN_ALLOWED_HOSTS", "%q is not a host name; list whole names, separated by commas", value)
 	}
 	return host

@@ -26,7 +26,7 @@ func (s *Server) useForwardProxy(opts *inbound.Options) error {
 	if err != nil {
 		return err
 	}
-	opts.Intercept = s.watchCA(authority)
+	s.authority, opts.Intercept = authority, s.watchCA(authority)
 	if settings.OtherHosts == "tunnel" {
 		opts.Tunnel = s.egress
 	}
@@ -56,6 +56,14 @@ func (s *Server) watchCA(authority *ca.Authority) func(host string) (*tls.Certif
 		}
 		return authority.Certificate(host)
 	}
+}
+
+// CAFault says why agents refuse the forward proxy's CA now. It is nil if they do not, or if there is none.
+func (s *Server) CAFault() error {
+	if s.authority == nil {
+		return nil
+	}
+	return s.authority.CheckDates()
 }
 
 // OpenCA returns the state directory's CA, which it creates if there is none.
