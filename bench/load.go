@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -10,12 +11,30 @@ import (
 	"strings"
 )
 
-// wrkScript posts 140 bytes, and prints the figures in a form that needs no parsing of units.
+const (
+	pathRecall = "/api/v1/recall"
+	callBody   = `{"domain":"fintech","tool":"send_wire","task_description":"Pay the open invoice of a supplier by wire transfer","arguments":{"amount":1200}}`
+)
+
+// wrkScript posts 140 bytes, with each of its arguments in turn as the token. It
+// prints the figures in a form that needs no parsing of units.
 const wrkScript = `
 wrk.method = "POST"
 wrk.headers["Content-Type"] = "application/json"
-wrk.body = '{"domain":"fintech","tool":"send_wire","task_description":"Pay the open invoice of a supplier by wire transfer","arguments":{"amount":1200}}'
+wrk.body = '` + callBody + `'
 assert(#wrk.body == 140)
+local requests, turn = {}, 0
+function init(tokens)
+  requests[1] = wrk.format()
+  for i, token in ipairs(tokens) do
+    wrk.headers["Authorization"] = "Bearer " .. token
+    requests[i] = wrk.format()
+  end
+end
+function request()
+  turn = turn % #requests + 1
+  return requests[turn]
+end
 function done(summary, latency)
   local e = summary.errors
   print("RESULT", summary.requests, summary.duration, latency:percentile(50), e.connect + e.read + e.write + e.status)
@@ -30,10 +49,11 @@ type run struct {
 }
 
 func (r *rig) load(p *proxy, connections int) run {
-	args := []string{"-t1", "-d1s", "-c" + strconv.Itoa(connections), "-s", r.path("post.lua"), p.url + "/api/v1/recall"}
+	args := []string{"-t1", "-d1s", "-c" + strconv.Itoa(connections), "-s", r.path("post.lua"), p.url + cmp.Or(p.path, pathRecall)}
 	if p.host != "" {
 		args = append(args, "-H", "Host: "+p.host)
 	}
+	args = append(append(args, "--"), p.tokens...)
 	before := p.cpuMicroseconds()
 	_, result, _ := strings.Cut(r.exec("wrk", args...), "RESULT")
 	var out run

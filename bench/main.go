@@ -1,23 +1,24 @@
 //go:build linux
 
-// Command bench measures sidesign beside two baselines, on loopback. It needs wrk,
-// nginx and openssl on the PATH. docs/performance.md has the method and the figures.
+// Command bench measures sidesign beside its baselines, on loopback. It needs wrk,
+// nginx, openssl and OpenSSH on the PATH. docs/performance.md has the method and the figures.
 //
-//	go run ./bench [-rounds N] [-quick] [-profile FILE]
+//	go run ./bench [-rounds N] [-sigv4 BINARY] [-profile FILE] [PART...]
+//
+// The parts are cost, ways, features, scaling, endurance, startup and pauses. The default is all.
 package main
 
 import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"time"
 )
 
 func main() {
 	rounds := flag.Int("rounds", 25, "one-second runs of each proxy, interleaved")
-	quick := flag.Bool("quick", false, "compare throughput with the bare proxy, and nothing else")
+	sigv4 := flag.String("sigv4", "", "an aws-sigv4-proxy binary to compare with")
 	profile := flag.String("profile", "", "write a CPU profile to this file, and measure nothing")
 	flag.Parse()
 
@@ -28,18 +29,44 @@ func main() {
 		return
 	}
 	r.build("sidesign", "sidesign/bench/bare")
-	bare, quiet := r.bare(), r.sidesign("sidesign")
-	logging := r.sidesign("sidesign, request log", "SIDESIGN_LOG_LEVEL=info")
-	if *quick {
-		r.throughput(*rounds, bare, quiet, logging)
-		return
+	for _, part := range []struct {
+		name    string
+		measure func()
+	}{
+		{"cost", func() { r.cost(*rounds, *sigv4) }},
+		{"ways", func() { r.ways(*rounds) }},
+		{"features", func() { r.features((*rounds + 2) / 3) }},
+		{"scaling", func() { r.scaling((*rounds + 1) / 2) }},
+		{"endurance", r.endurance},
+		{"startup", r.startup},
+		{"pauses", func() { r.pauses(time.Second, time.Minute, 5*time.Minute) }},
+	} {
+		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {
+			part.measure()
+			r.stopProxies()
+		}
 	}
-	nginx, secure, connect := r.nginx(), r.sidesign("sidesign, TLS and HTTP/2 upstream", r.tlsUpstream()...), r.sidesignThroughConnect()
-	r.throughput(*rounds, bare, quiet, logging, nginx, secure, connect)
-	r.latency(*rounds, bare, quiet, nginx, secure, connect)
-	r.scaling()
-	r.endurance()
-	r.startup()
+}
+
+func (r *rig) cost(rounds int, sigv4 string) {
+	proxies := []*proxy{
+		r.bare(),
+		r.sidesign("sidesign, screen off, log at warn", "SIDESIGN_SCREEN=off"),
+		r.sidesign("sidesign, every default", "SIDESIGN_LOG_LEVEL=info"),
+	}
+	if sigv4 != "" {
+		proxies = append(proxies, r.sigv4(sigv4))
+	}
+	r.throughput(rounds, proxies...)
+}
+
+// ways compares the ways in and out.
+func (r *rig) ways(rounds int) {
+	proxies := []*proxy{
+		r.sidesign("sidesign"), r.sidesign("sidesign, TLS and HTTP/2 upstream", r.tlsUpstream()...), r.sidesignThroughConnect(), r.nginx(),
+	}
+	r.throughput((rounds+2)/3, proxies...)
+	r.latency(rounds, proxies...)
 }
 
 // throughput compares each run with the first proxy's in the same round, since
@@ -64,7 +91,7 @@ func (r *rig) throughput(rounds int, proxies ...*proxy) {
 			all[i].ratio = append(all[i].ratio, all[i].rate[round]/all[0].rate[round])
 		}
 	}
-	fmt.Println("| 64 connections | requests/s | against bare (quartiles) | CPU µs/request | idle / peak MiB |\n|---|---|---|---|---|")
+	fmt.Println("\n| 64 connections | requests/s | against the first (quartiles) | CPU µs/request | idle / peak MiB |\n|---|---|---|---|---|")
 	for i, s := range all {
 		fmt.Printf("| %s | %.0f | %.2f (%.2f to %.2f) | %.1f | %.1f / %.1f |\n", proxies[i].name, median(s.rate),
 			median(s.ratio), quantile(s.ratio, .25), quantile(s.ratio, .75), median(s.cost), s.idle, proxies[i].memory("VmHWM"))
@@ -85,22 +112,26 @@ func (r *rig) latency(rounds int, proxies ...*proxy) {
 	}
 }
 
-func (r *rig) scaling() {
-	counts := []int{64, 160, 320, 640}
+func (r *rig) scaling(rounds int) {
+	counts := []int{64, 640}
 	proxies, idle, cost := make([]*proxy, len(counts)), make([]float64, len(counts)), make([][]float64, len(counts))
 	for i := range counts {
 		proxies[i] = r.sidesign("sidesign")
 		idle[i] = proxies[i].memory("VmRSS")
 	}
-	for range 7 {
+	for range rounds {
 		for i, n := range counts {
 			cost[i] = append(cost[i], r.load(proxies[i], n).cpuPerRequest)
 		}
 	}
-	fmt.Println("\n| connections | CPU µs/request | peak MiB | KiB over idle per connection |\n|---|---|---|---|")
+	fmt.Println("\n| connections | CPU µs/request | against the first | peak MiB | KiB over idle per connection |\n|---|---|---|---|---|")
 	for i, n := range counts {
 		peak := proxies[i].memory("VmHWM")
-		fmt.Printf("| %d | %.1f | %.1f | %.0f |\n", n, median(cost[i]), peak, (peak-idle[i])*1024/float64(n))
+		ratios := make([]float64, rounds)
+		for round := range ratios {
+			ratios[round] = cost[i][round] / cost[0][round]
+		}
+		fmt.Printf("| %d | %.1f | %.2f | %.1f | %.0f |\n", n, median(cost[i]), median(ratios), peak, (peak-idle[i])*1024/float64(n))
 	}
 }
 
@@ -115,17 +146,6 @@ func (r *rig) endurance() {
 		}
 	}
 	fmt.Println()
-}
-
-func (r *rig) startup() {
-	var times []float64
-	for range 21 {
-		p := r.sidesign("sidesign")
-		times = append(times, p.startup.Seconds()*1000)
-		p.stop()
-	}
-	fmt.Printf("From exec to /healthz, on a first start: median %.0f ms, slowest of %d %.0f ms\n", median(times), len(times), slices.Max(times))
-	fmt.Printf("Stripped binary: %.1f MB\n", float64(must(os.Stat(r.path("sidesign"))).Size())/1e6)
 }
 
 func median(values []float64) float64 { return quantile(values, .5) }

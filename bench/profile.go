@@ -21,7 +21,7 @@ func init() {
 	time.AfterFunc(15*time.Second, pprof.StopCPUProfile)
 }`
 
-// profile writes a profile of the comparison with the bare proxy.
+// profile writes a profile of the proxy with every default.
 func (r *rig) profile(path string) {
 	root := filepath.Dir(strings.TrimSpace(r.exec("go", "env", "GOMOD")))
 	overlay := struct{ Replace map[string]string }{map[string]string{filepath.Join(root, "profiler.go"): r.path("profiler.go")}}
@@ -29,7 +29,7 @@ func (r *rig) profile(path string) {
 	check(os.WriteFile(r.path("overlay.json"), must(json.Marshal(overlay)), 0o600))
 	r.build("-overlay", r.path("overlay.json"), "sidesign")
 
-	p := r.sidesign("sidesign", "CPU_PROFILE="+path)
+	p := r.sidesign("sidesign", "CPU_PROFILE="+path, "SIDESIGN_LOG_LEVEL=info")
 	for range 16 {
 		r.load(p, 64)
 	}

@@ -22,17 +22,20 @@ type rig struct {
 	running            []*proxy
 	upstream           *proxy
 	plainAddr, tlsAddr string // the upstream's
+	hitAddr            string // where it answers each recall with a hit
 }
 
 // A proxy is a running server that can be put under load.
 type proxy struct {
-	name, url, host string
-	cmd             *exec.Cmd
-	startup         time.Duration
+	name, url  string
+	host, path string   // to ask for, if not the usual
+	tokens     []string // to send in turn
+	cmd        *exec.Cmd
+	startup    time.Duration
 }
 
 func newRig() *rig {
-	r := &rig{dir: must(os.MkdirTemp("", "sidesign-bench-")), plainAddr: freeAddr(), tlsAddr: freeAddr()}
+	r := &rig{dir: must(os.MkdirTemp("", "sidesign-bench-")), plainAddr: freeAddr(), tlsAddr: freeAddr(), hitAddr: freeAddr()}
 	r.exec("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=bench",
 		"-addext", "subjectAltName=IP:127.0.0.1", "-keyout", r.path("key.pem"), "-out", r.path("cert.pem"))
 	check(os.WriteFile(r.path("post.lua"), []byte(wrkScript), 0o600))
@@ -42,7 +45,11 @@ func newRig() *rig {
 			ssl_certificate cert.pem; ssl_certificate_key key.pem;
 			default_type application/json;
 			location / { return 200 '{"success":true,"match":false}'; }
-		}`, r.plainAddr, r.tlsAddr))
+		}
+		server {
+			listen %s; default_type application/json;
+			location / { return 200 '{"success":true,"match":true,"lesson":{}}'; }
+		}`, r.plainAddr, r.tlsAddr, r.hitAddr))
 	return r
 }
 
@@ -52,10 +59,27 @@ func (r *rig) build(args ...string) {
 }
 
 func (r *rig) close() {
-	for _, p := range r.running {
-		p.stop()
-	}
+	r.stopProxies()
+	r.upstream.stop()
 	_ = os.RemoveAll(r.dir)
+}
+
+// stopProxies stops all but the upstream.
+func (r *rig) stopProxies() {
+	for _, p := range r.running {
+		if p != r.upstream {
+			p.stop()
+		}
+	}
+	r.running = nil
+}
+
+// write returns the path of a new file with the given content.
+func (r *rig) write(content string) string {
+	file := must(os.CreateTemp(r.dir, "file"))
+	must(file.WriteString(content))
+	check(file.Close())
+	return file.Name()
 }
 
 func (p *proxy) stop() {
@@ -73,19 +97,27 @@ func (r *rig) exec(name string, args ...string) string {
 	return string(out)
 }
 
-// start runs cmd with its log going to a file, and waits until probe answers.
+// start runs a server at addr, and waits until probe answers.
 func (r *rig) start(name, addr, probe string, cmd *exec.Cmd) *proxy {
+	p := r.launch(name, cmd, func() bool {
+		resp, err := http.Get("http://" + probe + "/healthz")
+		return err == nil && resp.Body.Close() == nil
+	})
+	p.url = "http://" + addr
+	return p
+}
+
+// launch runs cmd with its log going to a file, and waits until it is ready.
+func (r *rig) launch(name string, cmd *exec.Cmd, ready func() bool) *proxy {
 	log := must(os.CreateTemp(r.dir, "log"))
 	defer log.Close()
 	cmd.Stderr, cmd.SysProcAttr = log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	p := &proxy{name: name, url: "http://" + addr, cmd: cmd}
-	began := time.Now()
+	p, began := &proxy{name: name, cmd: cmd}, time.Now()
 	check(cmd.Start())
 	r.running = append(r.running, p)
 	for ; time.Since(began) < 10*time.Second; time.Sleep(time.Millisecond) {
-		if resp, err := http.Get("http://" + probe + "/healthz"); err == nil {
+		if ready() {
 			p.startup = time.Since(began)
-			check(resp.Body.Close())
 			return p
 		}
 	}
@@ -120,13 +152,17 @@ func (r *rig) bare() *proxy {
 
 func (r *rig) sidesign(name string, settings ...string) *proxy {
 	addr, admin := freeAddr(), freeAddr()
-	cmd := exec.Command(r.path("sidesign"))
+	return r.start(name, addr, admin, r.command(append(settings, "SIDESIGN_LISTEN="+addr, "SIDESIGN_ADMIN_LISTEN="+admin)))
+}
+
+// command returns a sidesign with a new state directory, before the upstream.
+func (r *rig) command(settings []string, args ...string) *exec.Cmd {
+	cmd := exec.Command(r.path("sidesign"), args...)
 	cmd.Env = append([]string{
-		"SIDESIGN_LISTEN=" + addr, "SIDESIGN_ADMIN_LISTEN=" + admin, "SIDESIGN_LOG_LEVEL=warn",
-		"SIDESIGN_STATE_DIR=" + must(os.MkdirTemp(r.dir, "state")),
+		"SIDESIGN_LOG_LEVEL=warn", "SIDESIGN_STATE_DIR=" + must(os.MkdirTemp(r.dir, "state")),
 		"SIDESIGN_ACHROMAT_URL=http://" + r.plainAddr, "SIDESIGN_AIGENT_URL=http://" + r.plainAddr,
 	}, settings...)
-	return r.start(name, addr, admin, cmd)
+	return cmd
 }
 
 func (r *rig) tlsUpstream() []string {
