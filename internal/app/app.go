@@ -96,6 +96,9 @@ func (a *App) prepare(own egress.Listeners) error {
 			return SettingsError{fmt.Errorf("%s: %s is sidesign's own listener; it must name the service", b.urlVariable, b.Origin)}
 		}
 	}
+	if s := &a.settings; s.IsRelay() && own.Include(a.ctx, parseOrigin(s.SignerURL)) {
+		return SettingsError{fmt.Errorf("SIDESIGN_SIGNER_URL: %s is sidesign's own listener; it must name the shared signer", s.SignerURL)}
+	}
 	a.egress = egress.Transport(a.ctx, own, nil, a.settings.Log)
 	a.onClose(a.egress.CloseIdleConnections)
 	if a.settings.SSHAgentKeyFile != "" { // Opened first, and so closed last: the audit file signs until it closes.

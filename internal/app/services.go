@@ -1,10 +1,12 @@
 package app
 
 import (
+	"context"
 	"slices"
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
+	"sidesign/internal/doctor"
 	"sidesign/internal/service"
 )
 
@@ -15,6 +17,9 @@ type backend struct {
 
 	// connect sets the service's Transport and Key. It is not called for a service that is off.
 	connect func(*App, *service.Service) error
+
+	// diagnoseKey adds to the doctor's report on a service that it has, or has not, reached.
+	diagnoseKey func(a *App, ctx context.Context, r *doctor.Report, reached bool)
 }
 
 // backends is the one list of services. Achromat is last because it gets the
@@ -22,8 +27,8 @@ type backend struct {
 // that then fails.
 func (s *Settings) backends() []backend {
 	return []backend{
-		{aigent.Describe(s.aigentOrigin()), "SIDESIGN_AIGENT_URL", (*App).connectAIgent},
-		{achromat.Describe(s.achromatOrigin(), s.AllowedPaths), "SIDESIGN_ACHROMAT_URL", (*App).connectAchromat},
+		{aigent.Describe(s.aigentOrigin()), "SIDESIGN_AIGENT_URL", (*App).connectAIgent, (*App).diagnoseAIgentKey},
+		{achromat.Describe(s.achromatOrigin(), s.AllowedPaths), "SIDESIGN_ACHROMAT_URL", (*App).connectAchromat, (*App).diagnoseAchromatKey},
 	}
 }
 

@@ -66,5 +66,7 @@ func parseOrigin(raw string) *url.URL {
 }
 
 func (s *Settings) newClient(origin *url.URL, transport *http.Transport, timeout time.Duration) *upstream.Client {
-	return upstream.NewClient(origin, upstream.Options{Transport: transport, Timeout: timeout, UserAgent: "sidesign/" + s.Version})
+	return upstream.NewClient(origin, upstream.Options{Transport: transport, Timeout: timeout, UserAgent: s.userAgent()})
 }
+
+func (s *Settings) userAgent() string { return "sidesign/" + s.Version }
