@@ -13,6 +13,7 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
+	"sidesign/internal/audit"
 	"sidesign/internal/ca"
 	"sidesign/internal/doctor"
 	"sidesign/internal/inbound"
@@ -87,6 +88,9 @@ func (s *Server) diagnoseFiles(r *doctor.Report) {
 	}
 	if settings.ScreenPatternsFile != "" {
 		r.Expect("patterns file", s.openScreen(), settings.ScreenPatternsFile)
+	}
+	if settings.AuditFile != "" {
+		r.Expect("audit file", audit.Check(settings.AuditFile), settings.AuditFile)
 	}
 	if dir := state.Dir(settings.StateDir); exists(dir.Path(ca.CertFile)) {
 		s.diagnoseCA(r, dir)
