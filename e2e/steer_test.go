@@ -70,18 +70,18 @@ func TestEveryStagedFaultReachesTheAgentOnceAndAResetLeavesNoTrace(t *testing.T)
 	}
 }
 
-func TestAResetClearsTheProxysCacheAndCounts(t *testing.T) {
+func TestAResetClearsTheProxysCacheAndPauses(t *testing.T) {
 	t.Parallel()
-	proxy, _ := sidecar(t, "SIDESIGN_RECALL_CACHE_TTL", "1h", "SIDESIGN_CALIBRATE_LIMIT", "1")
-	post := func(path string) testkit.Reply { return testkit.Do(t, "POST", proxy.URL+path, testkit.AllowedCall) }
-	steer(t, proxy.URL, "lessons", stagedLesson)
+	proxy, services, ann, _ := sharedSigner(t, "SIDESIGN_RECALL_CACHE_TTL", "1h")
+	post := func(path string) testkit.Reply { return postAs(t, ann, proxy.URL+path, testkit.AllowedCall) }
+	steer(t, services.URL, "lessons", stagedLesson)
 	post(pathRecall).OK()
 	testkit.Equal(t, "source", post(pathRecall).Header.Get(service.SourceHeader), "cache")
-	steer(t, proxy.URL, "faults", `{"route":"calibrate","fault":"RATE_LIMITED"}`)
+	steer(t, services.URL, "faults", `{"route":"calibrate","fault":"RATE_LIMITED"}`)
 	post(pathCalibrate).Want(429, "RATE_LIMITED")
 	testkit.Equal(t, "source", post(pathCalibrate).Header.Get(service.SourceHeader), "proxy")
 
-	steer(t, proxy.URL, "reset", "")
+	postAs(t, ann, proxy.URL+"/sandbox/reset", "").OK()
 	testkit.Contains(t, post(pathRecall).Body, `"match":false`)
 	post(pathCalibrate).OK()
 }

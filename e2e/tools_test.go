@@ -253,7 +253,7 @@ func TestToolsOverHTTPAndThroughARelayActAsTheClient(t *testing.T) {
 	signer, _, ann, _ := sharedSigner(t)
 	file := signer.Env["SIDESIGN_CLIENTS_FILE"]
 	testkit.WriteFile(t, file, testkit.ReadFile(t, file)+"* allow=recall\n")
-	signer.Signal(syscall.SIGHUP)
+	signer = testkit.Start(t, signer.Env)
 	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
 	post := func(token, body string) testkit.Reply {
 		return testkit.Do(t, "POST", signer.URL+pathTools, body, "Authorization", "Bearer "+token, "Host", "signer.internal",
@@ -261,7 +261,7 @@ func TestToolsOverHTTPAndThroughARelayActAsTheClient(t *testing.T) {
 	}
 	recall, calibrate := toolRequest(1, "achromat_recall", wireInput(`{"a":1}`)), toolRequest(2, "achromat_calibrate", wireInput(`{"a":1}`))
 	post("wrong", recall).Want(401, "SIDESIGN_UNAUTHENTICATED")
-	testkit.Eventually(t, "the rule to hold", func() bool { return strings.Contains(post(ann, calibrate).Body, "SIDESIGN_FORBIDDEN") })
+	testkit.Contains(t, post(ann, calibrate).OK().Body, "failed with SIDESIGN_FORBIDDEN")
 	testkit.Contains(t, post(ann, recall).OK().Body, `"match":false`)
 	testkit.Eventually(t, "the recall's log line", func() bool {
 		for line := range strings.Lines(signer.Logs()) {
