@@ -91,6 +91,7 @@ func TestTheDoctorNamesTheStepThatFailsAndTheWayOut(t *testing.T) {
 			[]string{"fail Achromat key", "fail This machine clients file", "fail This machine patterns file"}},
 		"state":          {plain.Env().With("SIDESIGN_STATE_DIR", damaged), 1, []string{"fail Achromat key: there is none, and none could be saved"}},
 		"audit":          {plain.Env().With("SIDESIGN_AUDIT_FILE", filepath.Join(damaged, "audit")), 1, []string{"fail This machine audit file"}},
+		"issuer":         {plain.Env().With("SIDESIGN_CLIENTS_FILE", damaged, "SIDESIGN_OIDC_ISSUER", serve(testkit.Answer(500, ""))), 1, []string{"fail OIDC issuer keys"}},
 		"down":           {nil, 1, []string{"fail Achromat connection", "set HTTPS_PROXY"}},
 		"DNS":            {behind("http://user:hunter2@no..such:1"), 1, []string{"fail Achromat DNS", "correct HTTPS_PROXY"}},
 		"proxy is down":  {behind("http://user:hunter2@127.0.0.1:1"), 1, []string{"through http://127.0.0.1:1", "fail Achromat connection", "NO_PROXY"}},

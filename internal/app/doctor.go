@@ -15,6 +15,7 @@ import (
 	"sidesign/internal/aigent"
 	"sidesign/internal/audit"
 	"sidesign/internal/ca"
+	"sidesign/internal/clients/issuer"
 	"sidesign/internal/doctor"
 	"sidesign/internal/inbound"
 	"sidesign/internal/listen"
@@ -50,6 +51,9 @@ func Diagnose(ctx context.Context, settings Settings) []doctor.Finding {
 				b.diagnoseKey(s.App, ctx, r, r.ReachService(ctx, s.probe(b.Origin, b.PublicPath, "SSL_CERT_FILE")))
 			})
 		}
+	}
+	if settings.OIDCIssuer != "" {
+		examine("OIDC issuer", s.diagnoseIssuer)
 	}
 	if settings.RedisURL != "" {
 		examine("Valkey", func(ctx context.Context, r *doctor.Report) {
@@ -116,6 +120,16 @@ func (a *App) diagnoseSigner(ctx context.Context, r *doctor.Report) {
 	if !r.Expect("token", a.settings.CheckSigner(ctx), signer.String()+" accepts it") && a.settings.SignerCAFile == "" {
 		r.Reach(ctx, a.probe(signer, "/", "SIDESIGN_SIGNER_CA_FILE"))
 	}
+}
+
+func (a *App) diagnoseIssuer(ctx context.Context, r *doctor.Report) {
+	source, err := issuer.ParseSource(a.settings.OIDCIssuer, a.egress)
+	var name string
+	var keys int
+	if err == nil {
+		name, keys, err = issuer.Check(ctx, source)
+	}
+	r.Expect("keys", err, fmt.Sprintf("%s has %d that sidesign can use", name, keys))
 }
 
 // diagnoseAchromatKey asks for the key's standing only if the service was reached.
