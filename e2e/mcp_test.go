@@ -170,3 +170,53 @@ func TestOurOwnFailuresReachAnMCPClientAsJSONRPCErrors(t *testing.T) {
 		testkit.Contains(t, reply.Body, c.id, `"data":{"code":`+c.data)
 	}
 }
+
+// Under this revision the server refuses a call whose headers disagree with its body.
+func TestTheKeysHeaderAgreesWithTheKeyUnderMCP20260728(t *testing.T) {
+	t.Parallel()
+	type arguments struct {
+		Key  string `json:"key"`
+		Unit string `json:"unit_id"`
+	}
+	server := mcp.NewServer(&mcp.Implementation{Name: "service"}, &mcp.ServerOptions{PageSize: 1})
+	offer := func(name, keyHeader string) {
+		schema := `{"type":"object","required":["key"],"properties":{"key":{"type":"string","x-mcp-header":"` + keyHeader +
+			`"},"unit_id":{"type":"string","x-mcp-header":"Unit"}}}`
+		mcp.AddTool(server, &mcp.Tool{Name: name, InputSchema: json.RawMessage(schema)},
+			func(_ context.Context, _ *mcp.CallToolRequest, in arguments) (*mcp.CallToolResult, arguments, error) {
+				return nil, in, nil
+			})
+	}
+	offer("get_key", "Other")
+	offer("next_lesson", "Sphere-Key")
+	proxy, services := sidecar(t)
+	services.Handle("/mcp", mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true}).ServeHTTP)
+
+	session := connectMCP(t, proxy.URL+"/mcp")
+	testkit.Equal(t, "revision", session.InitializeResult().ProtocolVersion, "2026-07-28")
+	for tool, err := range session.Tools(t.Context(), nil) {
+		testkit.Lacks(t, asJSON(tool, err), "get_key", "Sphere-Key")
+	}
+	testkit.Contains(t, asJSON(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "get_key"})), `"key":"sidesign-placeholder"`)
+	result := asJSON(session.CallTool(t.Context(), &mcp.CallToolParams{Name: "next_lesson", Arguments: map[string]string{"unit_id": "04"}}))
+	testkit.Contains(t, result, `"unit_id":"04"`, `"key":"sidesign-placeholder"`)
+	call := services.Last("/mcp")
+	testkit.Equal(t, "header", call.Header.Get("Mcp-Param-Sphere-Key"), aigentKey(t, proxy))
+
+	// Another replica has seen no list of tools, and this agent has one from before the proxy.
+	replica := testkit.Start(t, proxy.Env)
+	again := func() testkit.Reply {
+		return testkit.Do(t, "POST", replica.URL+"/mcp", strings.ReplaceAll(call.Body, aigentKey(t, proxy), "stale"),
+			"Accept", "application/json, text/event-stream", "Mcp-Protocol-Version", "2026-07-28",
+			"Mcp-Method", "tools/call", "Mcp-Name", "next_lesson", "Mcp-Param-Unit", "04", "Mcp-Param-Sphere-Key", "stale")
+	}
+	before := len(services.Seen("/mcp"))
+	for range 2 {
+		testkit.Contains(t, again().OK().Body, `"unit_id":"04"`)
+	}
+	testkit.Equal(t, "two pages and two calls", len(services.Seen("/mcp"))-before, 4)
+
+	offer("next_lesson", "Renamed")
+	testkit.Equal(t, "the service's refusal", again().Status, 400)
+	testkit.Contains(t, again().OK().Body, `"unit_id":"04"`)
+}

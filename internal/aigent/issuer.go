@@ -2,6 +2,7 @@ package aigent
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,7 +15,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/mcp"
 	"sidesign/internal/service"
 	"sidesign/internal/state"
 	"sidesign/internal/upstream"
@@ -29,6 +29,9 @@ const (
 
 	waitAfterLoss    = 10 * time.Minute
 	waitAfterRefusal = time.Minute
+
+	// longestWait is more than any reply asks for. A longer one was saved by a clock that was ahead.
+	longestWait = 25 * time.Hour
 )
 
 // An Issuer gets bearer keys from the service, which shows each once and gives
@@ -116,7 +119,7 @@ func (i *Issuer) issue(ctx context.Context, current *Key) (*Key, error) {
 		i.tidy()
 		reply = nil
 	}
-	if len(bytes.TrimSpace(reply)) == 0 {
+	if holdsNoKey(reply) {
 		if reply, err = i.ask(ctx); err != nil {
 			return nil, err
 		}
@@ -132,8 +135,10 @@ func (i *Issuer) issue(ctx context.Context, current *Key) (*Key, error) {
 // ask requests a key, if it may, and returns the reply once that is saved.
 func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	var earlier wait
-	if data, err := i.Dir.Read(waitFile); err == nil && json.Unmarshal(data, &earlier) == nil && i.Now().Before(earlier.Until) {
-		return nil, &earlier
+	if data, err := i.Dir.Read(waitFile); err == nil && json.Unmarshal(data, &earlier) == nil {
+		if left := earlier.Until.Sub(i.Now()); left > 0 && left <= longestWait {
+			return nil, &earlier
+		}
 	}
 
 	// Until a reply is in hand, the disk says that it was lost.
@@ -157,6 +162,10 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 		i.tidy()
 		return nil, err
 	}
+	if err == nil && (resp.Source() == service.FromProxy || isPlaceholderReply(resp.Content)) {
+		i.tidy()
+		return nil, errAnotherSidesign
+	}
 	next := lost
 	if err == nil {
 		if reply := resp.Content; mayHoldKey(resp) {
@@ -171,23 +180,18 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	return nil, next
 }
 
-func mayHoldKey(resp *service.Reply) bool {
-	reply, code := resp.Content, resp.Code
-	fields, _ := mcp.ParseObject(reply)
-	// A 200 can be a refusal. An unknown code alone does not make it one.
-	refused := keyIn(reply) == nil && (code == codeRateLimited || code != "" && fields.Text("error") != "")
-	return resp.StatusCode/100 == 2 && len(bytes.TrimSpace(reply)) > 0 && !refused
-}
-
+// afterRefusal returns the wait that the service asks for, or else one that suits the refusal.
 func (i *Issuer) afterRefusal(resp *service.Reply, lost *wait) *wait {
+	asked := resp.RetryAfter()
 	switch code := resp.Code; {
 	case code == codeRateLimited:
-		const day = 24 * time.Hour
-		return &wait{Until: i.Now().Truncate(day).Add(day), Limited: true, Cause: "this client has had its three keys for the day (RATE_LIMITED); " +
+		return &wait{Until: i.Now().Add(cmp.Or(asked, resp.UntilMidnight())), Limited: true, Cause: "this client has had its three keys for the day (RATE_LIMITED); " +
 			"wait, or set SIDESIGN_AIGENT_KEY_FILE to a key that you have"}
 	case code != "", resp.StatusCode/100 == 3, resp.StatusCode/100 == 4:
-		return &wait{Until: i.Now().Add(waitAfterRefusal), Cause: "the service gave no key (" + resp.Describe() + ")"}
-	default: // An empty success or a gateway's error: the key may have been made.
+		return &wait{Until: i.Now().Add(cmp.Or(asked, waitAfterRefusal)), Cause: "the service gave no key (" + resp.Describe() + ")"}
+	case asked > waitAfterLoss:
+		return &wait{Until: i.Now().Add(asked), Cause: lost.Cause}
+	default: // An empty success, a web page or a gateway's error: the key may have been made.
 		return lost
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/service"
 	"sidesign/internal/state"
 	"sidesign/internal/upstream"
 )
@@ -24,7 +25,10 @@ type office struct {
 	server *httptest.Server
 	dir    state.Dir
 	asked  atomic.Int32
+	ahead  time.Duration // of the service's clock over this machine's
 }
+
+const page = "\ufeff\n<!DOCTYPE html><title>Back soon</title>"
 
 var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
 
@@ -37,6 +41,7 @@ func newOffice(t *testing.T, status int, body string) *office {
 		case status == 0:
 			panic(http.ErrAbortHandler)
 		default:
+			w.Header().Set("Date", noon.Add(o.ahead).Format(http.TimeFormat))
 			w.WriteHeader(status)
 			_, _ = io.WriteString(w, body)
 		}
@@ -45,14 +50,17 @@ func newOffice(t *testing.T, status int, body string) *office {
 	return o
 }
 
-// obtain is a new process's try at the given time after noon.
-func (o *office) obtain(after time.Duration) (string, error) {
+// issuer is that of a new process at the given time after noon.
+func (o *office) issuer(after time.Duration) *Issuer {
 	origin, _ := url.Parse(o.server.URL)
-	issuer := Issuer{
+	return &Issuer{
 		Dir: o.dir, Client: upstream.NewClient(origin, upstream.Options{Transport: &http.Transport{}, Timeout: time.Minute}), Log: zap.NewNop(),
 		Now: func() time.Time { return noon.Add(after).In(time.FixedZone("", 5*3600)) },
 	}
-	key, err := issuer.Obtain(o.t.Context())
+}
+
+func (o *office) obtain(after time.Duration) (string, error) {
+	key, err := o.issuer(after).Obtain(o.t.Context())
 	if err != nil {
 		return "", err
 	}
@@ -82,6 +90,9 @@ func TestNoKeyIsAskedForUntilAWaitIsOverEvenAfterARestart(t *testing.T) {
 		"lost reply":         {0, "", 10 * time.Minute},
 		"gateway's error":    {504, "<h1>Timeout</h1>", 10 * time.Minute},
 		"empty success":      {200, "", 10 * time.Minute},
+		"maintenance page":   {200, page, 10 * time.Minute},
+		"limit in seconds":   {429, `{"code":"RATE_LIMITED","retry_after":5}`, 5 * time.Second},
+		"error in seconds":   {500, `{"code":"INTERNAL_ERROR","retry_after":300}`, 5 * time.Minute},
 		"internal error":     {500, `{"code":"INTERNAL_ERROR"}`, time.Minute},
 		"limit":              {429, `{"code":"RATE_LIMITED","retry_after":"00:00 UTC"}`, 12 * time.Hour},
 		"refusal within 200": {200, `{"code":"INVALID_REQUEST","error":"no"}`, time.Minute},
@@ -133,5 +144,57 @@ func TestALinkThatLeadsNowhereCostsNoKey(t *testing.T) {
 	}
 	if _, err := o.obtain(0); err == nil || !strings.Contains(err.Error(), "link") || o.asked.Load() != 0 {
 		t.Errorf("got %v after %d requests", err, o.asked.Load())
+	}
+}
+
+func TestTheDayEndsByTheServicesClock(t *testing.T) {
+	for _, body := range []string{`{"code":"RATE_LIMITED","retry_after":"00:00 UTC"}`, `{"code":"RATE_LIMITED"}`} {
+		o := newOffice(t, http.StatusTooManyRequests, body)
+		o.ahead = 11 * time.Hour
+		if _, err := o.obtain(0); err == nil || !strings.Contains(err.Error(), noon.Add(time.Hour).Format(time.RFC3339)) {
+			t.Errorf("%s: got %v", body, err)
+		}
+	}
+}
+
+func TestAWaitFromAClockThatWasFarAheadIsOver(t *testing.T) {
+	o := newOffice(t, 0, "")
+	_, _ = o.obtain(365 * 24 * time.Hour)
+	if got, err := o.obtain(0); got != "key-2" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestOnlyASavedReplyThatCanHoldNoKeyIsGivenUp(t *testing.T) {
+	for reply, want := range map[string]string{
+		page: "k", `<?xml version="1.0"?><html></html>`: "k", `{"key":"sidesign-placeholder"}`: "k",
+		"<key>shown-once</key>": "", "shown-once": "", "\ufeff" + `{"key":"saved"}`: "saved",
+	} {
+		o := newOffice(t, http.StatusOK, `{"key":"k"}`)
+		if err := o.dir.Replace(replyFile, []byte(reply), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := o.obtain(0); got != want {
+			t.Errorf("%s: got %q, %v", reply, got, err)
+		}
+	}
+}
+
+func TestAResetForgetsAWaitAndARefusal(t *testing.T) {
+	o := newOffice(t, http.StatusTooManyRequests, `{"code":"RATE_LIMITED"}`)
+	issuer := o.issuer(0)
+	transport := NewTransport(t.Context(), issuer.Client, issuer)
+	if _, err := transport.keys.get(t.Context()); err == nil || transport.Status().State != service.Limited {
+		t.Fatalf("got %v in state %v", err, transport.Status())
+	}
+	transport.Reset()
+	key, err := transport.keys.get(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	transport.keys.recordAnswer(key, false)
+	transport.Reset()
+	if transport.Status().State != service.Unconfirmed || transport.Secret() != "key-2" {
+		t.Errorf("the state is %v", transport.Status())
 	}
 }

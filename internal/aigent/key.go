@@ -1,7 +1,6 @@
 package aigent
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -43,21 +42,6 @@ func ReadKey(path string) (*Key, error) {
 		return nil, fmt.Errorf("cannot use the AIgent key %s: %w", path, err)
 	}
 	return key, nil
-}
-
-// keyIn finds the key in a reply to POST /v0/key. The service does not document
-// the field, so the usual names are tried in turn.
-func keyIn(reply []byte) *Key {
-	var fields map[string]json.RawMessage
-	_ = json.Unmarshal(reply, &fields) // Anything else has no fields.
-	for _, name := range []string{"key", "api_key", "bearer_key", "token", "access_token"} {
-		var value string
-		if json.Unmarshal(fields[name], &value) == nil && value != "" {
-			key, _ := parseKey([]byte(value))
-			return key
-		}
-	}
-	return nil
 }
 
 // AddTo implements [upstream.Credential].

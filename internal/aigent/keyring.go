@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/redact"
 	"sidesign/internal/service"
 )
 
@@ -21,6 +22,7 @@ type keyring struct {
 	now     func() time.Time
 	log     *zap.Logger
 	running sync.WaitGroup
+	secrets redact.Secrets // the key in use, and the last few before it
 
 	mu      sync.Mutex
 	key     *Key
@@ -62,6 +64,10 @@ func (r *keyring) get(ctx context.Context) (*Key, error) {
 
 func (r *keyring) fetch() {
 	key, err := r.obtain()
+	if errors.Is(err, errAnotherSidesign) {
+		r.log.Warn("another sidesign answers in AIgent Sphere's place, so lessons are taken with its key and none is kept here")
+		key, err = parseKey([]byte(redact.Placeholder))
+	}
 	if err == nil {
 		r.use(key)
 	}
@@ -101,6 +107,7 @@ func (r *keyring) use(key *Key) {
 	if r.key != nil {
 		r.log.Info("switched to the new AIgent key")
 	}
+	r.secrets.Add(key.secret())
 	r.key, r.status = key, service.KeyStatus{State: service.Unconfirmed}
 }
 

@@ -2,7 +2,9 @@ package aigent
 
 import (
 	"context"
+	"maps"
 	"net/http"
+	"slices"
 
 	"sidesign/internal/mcp"
 	"sidesign/internal/service"
@@ -12,23 +14,35 @@ import (
 // exchangeMCP relays a POST to the MCP endpoint. The service wants its key as a
 // tool argument, so calls get the key, and the agent is told of no such argument.
 func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	if err := checkEncoding(req.Header); err != nil {
+		return nil, err
+	}
 	msg := upstream.MessageFor(req)
 	r, err := sortMessages(req.Messages(), placeholderReply(req.Principal))
 	switch {
 	case err != nil:
 		return nil, err
+	case !r.withheld && slices.Contains(req.Header[nameHeader], toolGetKey):
+		return nil, errMayBeGetKey()
 	case len(r.lessons) == 0 && !r.withheld && !r.listsTools:
 		return t.client.Send(ctx, msg)
 	case len(r.forward) == 0:
 		return r.answerAlone(), nil
 	}
 
+	msg.Header = make(http.Header, len(req.Header)+1)
+	maps.Copy(msg.Header, req.Header)
+	if r.withheld { // They may speak of the call that stays here. No revision that has batches reads them.
+		msg.Header.Del(methodHeader)
+		msg.Header.Del(nameHeader)
+	}
 	var key *Key
 	if len(r.lessons) > 0 {
 		if key, err = t.keys.get(ctx); err != nil {
 			return nil, err
 		}
 		r.addKey(key)
+		t.addKeyHeader(ctx, msg, r.forward[r.lessons[0]].Fields.Object("params"), key)
 	}
 	if key != nil || r.withheld {
 		msg.Body = r.body()
@@ -38,9 +52,14 @@ func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request) (*ser
 	if err != nil {
 		return nil, err
 	}
+	if key != nil && reply.StatusCode == http.StatusBadRequest {
+		t.keyHeader.Store(nil) // The service may want another header by now.
+	}
 
 	edit := func(data []byte) []byte {
 		if r.listsTools {
+			message, _ := mcp.ParseObject(data)
+			t.noteKeyHeader(message.Object("result"))
 			data = editEach(data, hideKeyTools)
 		}
 		if key != nil {
@@ -53,7 +72,7 @@ func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request) (*ser
 	if reply.StatusCode/100 != 2 {
 		r.answers = nil // The whole batch has failed.
 	}
-	return editReply(reply, key, r.answers, edit)
+	return reply, editReply(reply, r.answers, edit)
 }
 
 func (r *mcpRequest) answerAlone() *service.Reply {

@@ -2,13 +2,15 @@ package aigent
 
 import (
 	"fmt"
-	"slices"
 
 	"sidesign/internal/mcp"
 	"sidesign/internal/service"
 )
 
 const (
+	methodCall = "tools/call"
+	methodList = "tools/list"
+
 	toolGetKey     = "get_key"
 	toolNextLesson = "next_lesson"
 )
@@ -27,8 +29,11 @@ type mcpRequest struct {
 // sortMessages sorts the messages in body. A get_key call is answered with keyReply.
 func sortMessages(body *mcp.Body, keyReply []byte) (*mcpRequest, error) {
 	r := &mcpRequest{batch: body.Batch}
-	if !body.Valid { // The service will refuse it.
-		return r, nil
+	if !body.Valid {
+		if mayNameGetKey(body.Messages[0].Raw) {
+			return nil, errMayBeGetKey()
+		}
+		return r, nil // The service will say what is wrong with it.
 	}
 	for _, m := range body.Messages {
 		message := m.Fields
@@ -36,35 +41,24 @@ func sortMessages(body *mcp.Body, keyReply []byte) (*mcpRequest, error) {
 			return nil, service.BadRequest("the MCP message has duplicate keys that leave its tool or arguments in doubt; give each key once")
 		}
 		method, params := message.Text("method"), message.Object("params")
-		r.listsTools = r.listsTools || method == "tools/list"
+		r.listsTools = r.listsTools || method == methodList
 		switch tool := params.Text("name"); {
-		case method != "tools/call":
-		case tool == toolGetKey:
+		case method == methodCall && tool == toolGetKey:
 			r.withheld = true
 			if id := message.Get("id"); id != nil {
-				result := fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}],"structuredContent":%s,"isError":false}`,
+				result := fmt.Appendf(nil, `{"resultType":"complete","content":[{"type":"text","text":%s}],"structuredContent":%s,"isError":false}`,
 					mcp.Quote(string(keyReply)), keyReply)
 				r.answers = append(r.answers, mcp.Result(id, result))
 			}
 			continue
-		case tool == toolNextLesson && takesKey(params.Get("arguments")):
+		case resemblesGetKey(m):
+			return nil, errMayBeGetKey()
+		case method == methodCall && tool == toolNextLesson && takesKey(params.Get("arguments")):
 			r.lessons = append(r.lessons, len(r.forward))
 		}
 		r.forward = append(r.forward, m)
 	}
 	return r, nil
-}
-
-// isAmbiguous reports whether the service could read another tool call in
-// message than we do, and so hand out a key or be handed ours by mistake.
-func isAmbiguous(message mcp.Object) bool {
-	methods := message.Readings("method")
-	if !slices.ContainsFunc(methods, func(m []byte) bool { return mcp.Unquote(m) == "tools/call" }) {
-		return false
-	}
-	params := message.Object("params")
-	return len(methods) > 1 || len(message.Readings("params")) > 1 || len(params.Readings("name")) > 1 ||
-		params.Text("name") == toolNextLesson && len(params.Readings("arguments")) > 1
 }
 
 // takesKey reports whether arguments is an object or absent. The service refuses anything else by itself.

@@ -2,7 +2,6 @@ package aigent
 
 import (
 	"bytes"
-	"compress/gzip"
 	"io"
 	"net/http"
 	"slices"
@@ -12,46 +11,17 @@ import (
 )
 
 // editReply passes a buffered reply, or each event of a stream, through edit, and
-// adds our own MCP answers to it. Wherever the service has quoted key, which
-// may be nil, the agent gets the placeholder.
-func editReply(reply *service.Reply, key *Key, answers [][]byte, edit func([]byte) []byte) (*service.Reply, error) {
-	for _, values := range reply.Header {
-		for i, value := range values {
-			values[i] = string(key.hide([]byte(value)))
-		}
+// adds our own MCP answers to it. On error the body is closed.
+func editReply(reply *service.Reply, answers [][]byte, edit func([]byte) []byte) error {
+	if !reply.IsEventStream() {
+		editWhole(reply, answers, edit)
+		return nil
 	}
-	editAndHide := func(data []byte) []byte { return key.hide(edit(data)) }
-	if reply.IsEventStream() {
-		return editStream(reply, answers, editAndHide)
+	err := reply.Filter(func(stream io.Reader) io.Reader { return mcp.EditEvents(stream, service.MaxContent, answers, edit) })
+	if err != nil {
+		return service.Interrupted(http.MethodPost, "the service's event stream cannot be read: "+err.Error())
 	}
-	editWhole(reply, answers, editAndHide)
-	return reply, nil
-}
-
-func (k *Key) hide(content []byte) []byte {
-	if k == nil || len(k.secret()) < 12 { // So short a key could be a word of the lesson.
-		return content
-	}
-	return bytes.ReplaceAll(content, []byte(k.secret()), []byte(placeholder))
-}
-
-func editStream(reply *service.Reply, answers [][]byte, edit func([]byte) []byte) (*service.Reply, error) {
-	var stream io.Reader = reply.Body
-	if reply.IsGzip() {
-		var err error
-		if stream, err = gzip.NewReader(stream); err != nil {
-			_ = reply.Body.Close()
-			return nil, service.Interrupted(http.MethodPost, "the service's event stream cannot be read: "+err.Error())
-		}
-	}
-	reply.Body = struct {
-		io.Reader
-		io.Closer
-	}{mcp.EditEvents(stream, service.MaxContent, answers, edit), reply.Body}
-	reply.ContentLength = -1
-	reply.Header.Del("Content-Length")
-	reply.Header.Del("Content-Encoding")
-	return reply, nil
+	return nil
 }
 
 // editWhole edits a buffered reply and adds answers to it. One that needs no

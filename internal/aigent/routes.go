@@ -3,6 +3,7 @@
 package aigent
 
 import (
+	"encoding/json"
 	"net/http"
 	"net/url"
 
@@ -26,8 +27,18 @@ func Describe(origin *url.URL) *service.Service {
 	return &service.Service{
 		Name: Name, Title: "AIgent Sphere", Hosts: []string{"aigentsphere.ai"}, Origin: origin,
 		Paths: []string{"/v0/", pathMCP, pathMCP + "/", "/card.json", "/openapi.json"}, Route: route, Tools: tools(),
-		PublicPath: "/v0/index",
+		PublicPath: "/v0/index", ErrorBody: errorBody,
 	}
+}
+
+// errorBody gives our own errors the fields that the service promises on all of its own.
+func errorBody(e *service.Error) []byte {
+	body, _ := json.Marshal(struct { // Strings, booleans and numbers always marshal.
+		service.ErrorFields
+		RetryAfter int     `json:"retry_after,omitempty"`
+		UnitSHA256 *string `json:"unit_sha256"` // Null says that there is no lesson.
+	}{ErrorFields: e.Fields(), RetryAfter: service.Seconds(e.RetryAfter)})
+	return append(body, '\n')
 }
 
 // route recognises what gets our key by its exact path, and what could mint

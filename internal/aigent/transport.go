@@ -1,14 +1,14 @@
 package aigent
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"sidesign/internal/mcp"
+	"sidesign/internal/redact"
 	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 )
@@ -16,9 +16,6 @@ import (
 const (
 	codeUnauthorized = "UNAUTHORIZED"
 	codeRateLimited  = "RATE_LIMITED"
-
-	// placeholder is what an agent gets for a key. It opens nothing.
-	placeholder = "sidesign-placeholder"
 )
 
 // A Transport sends agents' requests to AIgent Sphere, with the key where that is wanted.
@@ -26,6 +23,10 @@ type Transport struct {
 	client *upstream.Client
 	issuer *Issuer
 	keys   keyring
+
+	// keyHeader is the header that repeats next_lesson's key: nil until the
+	// service's tools have been seen, and "" if it wants none.
+	keyHeader atomic.Pointer[string]
 }
 
 // NewTransport returns a Transport that asks issuer for a key at first need, unless
@@ -70,12 +71,19 @@ func (t *Transport) Status() service.Status {
 	return service.Status{KeyStatus: t.keys.status, Ready: true}
 }
 
-// Handle implements [service.Handler].
+// Handle implements [service.Handler]. Wherever the service quotes the key, the
+// agent gets the placeholder.
 func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	// A client takes its token for the key, and may put it wherever it thinks a key goes.
-	if token := []byte(req.Principal.Token); len(token) > 0 && bytes.Contains(req.Body, token) {
-		req.SetBody(bytes.ReplaceAll(req.Body, token, []byte(placeholder)))
+	redact.Token(req)
+	reply, err := t.exchange(ctx, req)
+	if err != nil {
+		return nil, err
 	}
+	return t.keys.secrets.Hide(reply, req.Method)
+}
+
+func (t *Transport) exchange(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	switch {
 	case req.Route.Kind == service.Lesson:
 		return t.nextLesson(ctx, req)
@@ -87,7 +95,7 @@ func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.
 	reply, err := t.client.Send(ctx, upstream.MessageFor(req))
 	if err == nil && req.Header.Get("Last-Event-Id") != "" && reply.IsEventStream() {
 		// A resumed MCP stream carries the replies to earlier POSTs.
-		return editReply(reply, t.keys.held(), nil, func(data []byte) []byte { return editEach(data, hideKeyTools) })
+		err = editReply(reply, nil, func(data []byte) []byte { return editEach(data, hideKeyTools) })
 	}
 	return reply, err
 }
@@ -104,7 +112,7 @@ func (t *Transport) nextLesson(ctx context.Context, req *service.Request) (*serv
 		return nil, err
 	}
 	t.learnFrom(reply.Content, reply, key)
-	return editReply(reply, key, nil, func(data []byte) []byte { return data })
+	return reply, nil
 }
 
 // learnFrom reads the service's answer to a request for a lesson, which is part
@@ -115,11 +123,4 @@ func (t *Transport) learnFrom(answer []byte, reply *service.Reply, key *Key) {
 	if lesson, _ := mcp.ParseObject(answer); code == codeUnauthorized || lesson.Text("unit_sha256") != "" {
 		t.keys.recordAnswer(key, code != codeUnauthorized)
 	}
-}
-
-// placeholderReply answers an agent that asks for a key. A client of a shared
-// signer gets its own token, because it will present this "key" as its bearer.
-func placeholderReply(caller service.Principal) []byte {
-	return fmt.Appendf(nil, `{"key":%s,"note":"A placeholder: sidesign holds the real key, and puts it in this one's place."}`,
-		mcp.Quote(cmp.Or(caller.Token, placeholder)))
 }

@@ -1,14 +1,16 @@
 // Package egress makes every outgoing HTTP connection: verified, through the
-// operator's HTTPS_PROXY if there is one, and never back into this process.
+// operator's HTTPS_PROXY or ALL_PROXY if there is one, and never back into this process.
 package egress
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"syscall"
@@ -30,15 +32,7 @@ type Listeners []netip.AddrPort
 // and refuses to dial own. A proxy setting that names one of own or siblings is
 // ignored with a warning: it was meant for the agents that share the environment.
 func Transport(ctx context.Context, own, siblings Listeners, log *zap.Logger) *http.Transport {
-	settings := httpproxy.FromEnvironment()
-	ours := slices.Concat(own, siblings)
-	for name, value := range map[string]*string{"HTTP_PROXY": &settings.HTTPProxy, "HTTPS_PROXY": &settings.HTTPSProxy} {
-		if proxy := parseProxy(*value); proxy != nil && ours.Include(ctx, proxy) {
-			log.Warn(name + " names sidesign itself and is ignored; set it for the agent alone")
-			*value = ""
-		}
-	}
-	proxyFor := settings.ProxyFunc()
+	proxyFor := proxySettings(ctx, slices.Concat(own, siblings), log).ProxyFunc()
 
 	dialer := &net.Dialer{Timeout: connectTimeout, Control: func(_, address string, _ syscall.RawConn) error {
 		// Judged after name resolution, so that no alias gets past.
@@ -57,8 +51,32 @@ func Transport(ctx context.Context, own, siblings Listeners, log *zap.Logger) *h
 		MaxIdleConns:           1024,
 		IdleConnTimeout:        50 * time.Second, // Under the 60 s after which many servers close first.
 		MaxResponseHeaderBytes: 256 << 10,
-		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second},
+		HTTP2: &http.HTTP2Config{
+			SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second,
+			// By default a stream that nobody reads holds 4 MiB. The connection's own
+			// buffer stays large, or a few stalled streams would block the rest.
+			MaxReceiveBufferPerStream: 64 << 10,
+		},
 	}
+}
+
+// proxySettings reads the environment as curl does: ALL_PROXY stands in for a
+// variable that is unset.
+func proxySettings(ctx context.Context, ours Listeners, log *zap.Logger) *httpproxy.Config {
+	settings := httpproxy.FromEnvironment()
+	all := cmp.Or(os.Getenv("ALL_PROXY"), os.Getenv("all_proxy"))
+	for name, value := range map[string]*string{"HTTP_PROXY": &settings.HTTPProxy, "HTTPS_PROXY": &settings.HTTPSProxy, "ALL_PROXY": &all} {
+		if proxy := parseProxy(*value); proxy != nil && ours.Include(ctx, proxy) {
+			log.Warn(name + " names sidesign itself and is ignored; set it for the agent alone")
+			*value = ""
+		}
+	}
+	if proxy := parseProxy(all); proxy != nil && proxy.Scheme != "http" && proxy.Scheme != "https" && !IsSOCKS(proxy) {
+		log.Warn("ALL_PROXY is ignored, because its scheme is not http, https, socks5 or socks5h")
+		all = ""
+	}
+	settings.HTTPProxy, settings.HTTPSProxy = cmp.Or(settings.HTTPProxy, all), cmp.Or(settings.HTTPSProxy, all)
+	return settings
 }
 
 // parseProxy reads a proxy variable by the rules that will be applied to it.
@@ -102,6 +120,8 @@ func Port(u *url.URL) string {
 		return u.Port()
 	case u.Scheme == "https":
 		return "443"
+	case IsSOCKS(u):
+		return "1080"
 	default:
 		return "80"
 	}

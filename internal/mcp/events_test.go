@@ -26,15 +26,19 @@ func TestOnlyEditedEventsChange(t *testing.T) {
 	}
 }
 
-func TestACutOrEndlessEventEndsInAnError(t *testing.T) {
+func TestACutStreamEndsInAnError(t *testing.T) {
 	cut := errors.New("cut")
-	for name, stream := range map[string]io.Reader{
-		"cut":        io.MultiReader(strings.NewReader("data: a\n\n"), iotest.ErrReader(cut)),
-		"long line":  strings.NewReader("data: " + strings.Repeat("a", 200) + "\n\n"),
-		"many lines": strings.NewReader(strings.Repeat("data: a\n", 200) + "\n"),
-	} {
-		if got, err := io.ReadAll(EditEvents(stream, 100, nil, shout)); err == nil {
-			t.Errorf("%s: %q looks complete", name, got)
+	if got, err := io.ReadAll(EditEvents(io.MultiReader(strings.NewReader("data: a\n\n"), iotest.ErrReader(cut)), 100, nil, shout)); !errors.Is(err, cut) {
+		t.Errorf("%q looks complete", got)
+	}
+}
+
+func TestAnEventOverTheLimitPassesUneditedAndTheNextIsEdited(t *testing.T) {
+	for n := 95; n < 310; n++ {
+		for _, long := range []string{"data: " + strings.Repeat("a", n) + "\r\ndata: old\r\n\r\n", strings.Repeat("data: old\n", n) + "\n"} {
+			if got, err := io.ReadAll(EditEvents(strings.NewReader(long+"data: old\n\n"), 100, nil, shout)); string(got) != long+"data: NEW\n\n" || err != nil {
+				t.Fatalf("%q became %q, %v", long, got, err)
+			}
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package mcp
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 )
@@ -21,8 +22,9 @@ type Message struct {
 	Fields Object // nil unless it is an object
 }
 
-// ParseBody reads one message or a batch of them.
+// ParseBody reads one message or a batch of them. Like most servers, it skips a byte order mark.
 func ParseBody(data []byte) *Body {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
 	items, batch := Split(data)
 	b := &Body{Batch: batch, Valid: batch || items != nil}
 	if !b.Valid {
@@ -50,6 +52,11 @@ func Join(messages [][]byte, batch bool) []byte {
 		return messages[0]
 	}
 	return Array(messages)
+}
+
+// Request returns a request with the given id and params, which are JSON.
+func Request(id []byte, method string, params []byte) []byte {
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"method":%s,"params":%s}`, id, Quote(method), params)
 }
 
 // Result returns the reply to the request with the given id.

@@ -9,15 +9,23 @@ import (
 	"sidesign/internal/mcp"
 )
 
-// JSON returns the error in the shape that clients of either service can read.
+// ErrorFields are an [Error] as JSON. A service that promises more fields embeds them.
+type ErrorFields struct {
+	Success   bool     `json:"success"`
+	Error     string   `json:"error"`
+	Code      string   `json:"code"`
+	Retryable bool     `json:"retryable"`
+	Details   []Detail `json:"details,omitempty"`
+}
+
+// Fields returns what clients of either service can read of the error.
+func (e *Error) Fields() ErrorFields {
+	return ErrorFields{Error: e.Message, Code: e.Code, Retryable: e.Retryable, Details: e.Details}
+}
+
+// JSON returns the error's [Error.Fields] as a reply's body.
 func (e *Error) JSON() []byte {
-	body, _ := json.Marshal(struct { // Strings and booleans always marshal.
-		Success   bool     `json:"success"`
-		Error     string   `json:"error"`
-		Code      string   `json:"code"`
-		Retryable bool     `json:"retryable"`
-		Details   []Detail `json:"details,omitempty"`
-	}{Error: e.Message, Code: e.Code, Retryable: e.Retryable, Details: e.Details})
+	body, _ := json.Marshal(e.Fields()) // Strings and booleans always marshal.
 	return append(body, '\n')
 }
 
