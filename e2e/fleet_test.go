@@ -82,7 +82,7 @@ func TestALoopingClientGets150RecallsAndThreeOthers30Each(t *testing.T) {
 		}
 	}
 	testkit.Equal(t, "recalls sent", len(services.Seen(pathRecall)), 240)
-	testkit.Equal(t, "status", proxy.Status().Quotas[0].Clients[0], quota.ClientStatus{Name: "agent-00", Spent: 150, Reserved: 30, Limit: 150})
+	testkit.Equal(t, "status", proxy.Status().Quotas[0].Clients[0], quota.ClientStatus{Name: "agent-00", Spent: 150, Reserved: 30, Limit: 150, Remaining: 0})
 	testkit.Contains(t, proxy.Metrics(), `sidesign_client_quota_spent{client="agent-01",route="recall"} 30`)
 }
 

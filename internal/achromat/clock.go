@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"sidesign/internal/service"
 )
 
 // clockSlack is how far two readings may differ and still be the same time,
@@ -11,37 +13,56 @@ import (
 const clockSlack = 2 * time.Second
 
 // A clock tells the service's time, from this machine's and a learned offset.
+//
+// There are two offsets. One reply is enough to change the one that signs, since
+// a wrong signature costs only a resend. The other decides which hour's quota is
+// spent, so it follows only when a second reply bears the first out.
 type clock struct {
-	raw    func() time.Time
-	after  func(time.Duration) <-chan time.Time
-	offset atomic.Int64           // a time.Duration
-	latest atomic.Pointer[string] // the Date last learned from
+	raw   func() time.Time
+	after func(time.Duration) <-chan time.Time
+
+	signing, agreed atomic.Int64           // each a time.Duration
+	latest          atomic.Pointer[string] // a Date that left nothing to learn
 }
 
-func (c *clock) now() time.Time { return c.raw().Add(c.skew()) }
+// now returns the time that two replies have agreed on.
+func (c *clock) now() time.Time { return c.raw().Add(time.Duration(c.agreed.Load())) }
 
-func (c *clock) skew() time.Duration { return time.Duration(c.offset.Load()) }
+// skew returns the offset to sign with.
+func (c *clock) skew() time.Duration { return time.Duration(c.signing.Load()) }
 
-// learn measures resp's Date against the raw clock, never the corrected one, so
-// that the offset goes away again when the machine's clock is put right. It
-// reports whether the offset changed.
-func (c *clock) learn(resp *http.Response) bool {
-	text := resp.Header.Get("Date")
-	if latest := c.latest.Load(); latest != nil && *latest == text && resp.StatusCode == http.StatusOK {
-		return false // Under load, most replies repeat the second.
+// learn reads the Date of the reply to a request that was signed with the given
+// offset, and returns the offset that this reply calls for. It measures against
+// the raw clock, so that the offset goes away when the machine's clock is put right.
+func (c *clock) learn(reply *service.Reply, signedWith time.Duration) time.Duration {
+	// Any other reply may come from a gateway, whose clock is not the service's.
+	refusal := refusalIn(reply)
+	accepted := reply.StatusCode/100 == 2 || refusal == codeUnknown || refusal == codeInactive
+	if !accepted && refusal != codeExpired {
+		return signedWith
 	}
-	c.latest.Store(new(text))
+	text := reply.Header.Get("Date")
+	if latest := c.latest.Load(); latest != nil && *latest == text && accepted {
+		return signedWith // Under load, most replies repeat the second.
+	}
 	date, err := http.ParseTime(text)
 	if err != nil || date.Unix() < 1e9 || date.Unix() >= 1e10 { // A timestamp has ten digits.
-		return false
+		return signedWith
 	}
+
 	measured := date.Add(time.Second / 2).Sub(c.raw()).Round(time.Second)
-	if (measured - c.skew()).Abs() <= clockSlack {
-		return false
+	if (measured - signedWith).Abs() <= clockSlack {
+		if accepted {
+			c.agreed.Store(int64(signedWith))
+			c.signing.Store(int64(signedWith))
+			c.latest.Store(new(text))
+		}
+		return signedWith
 	}
 	if measured.Abs() <= clockSlack {
 		measured = 0
 	}
-	c.offset.Store(int64(measured))
-	return true
+	c.signing.Store(int64(measured))
+	c.latest.Store(nil)
+	return measured
 }

@@ -2,6 +2,7 @@ package achromat
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,7 +28,8 @@ type identity struct {
 	stop   context.CancelFunc
 	wake   chan struct{} // tells maintain to ask the service again
 
-	wasReset atomic.Bool // tells maintain to forget its earlier attempts
+	signerFault atomic.Pointer[string] // why the latest attempt to sign failed, or nil
+	wasReset    atomic.Bool            // tells maintain to forget its earlier attempts
 
 	mu     sync.Mutex // serialises updates of latest
 	latest atomic.Pointer[snapshot]
@@ -38,6 +40,7 @@ type snapshot struct {
 	service.KeyStatus
 	checked       bool // the first check has ended
 	stalled       bool // the next attempt to register is minutes or hours away
+	intercepted   bool // the latest check was answered for another key
 	failures      int  // since the last confirmation
 	confirmations int
 	outdated      chan struct{} // closed when a newer snapshot exists
@@ -63,8 +66,12 @@ func (id *identity) snapshot() *snapshot { return id.latest.Load() }
 
 func (id *identity) status() service.Status {
 	v := id.snapshot()
+	key := v.KeyStatus
+	if fault := id.signerFault.Load(); fault != nil && key.State != service.Revoked {
+		key.Cause = *fault
+	}
 	return service.Status{
-		KeyStatus: v.KeyStatus, PublicKey: id.key.PublicKey(), Ready: v.checked && !v.unregistered(),
+		KeyStatus: key, PublicKey: id.key.PublicKey(), Ready: v.checked && !v.unregistered(),
 		ClockOffsetSeconds: new(id.keeper.clock.skew().Seconds()),
 	}
 }
@@ -98,6 +105,28 @@ func (id *identity) reset() {
 	})
 	id.wasReset.Store(true)
 	id.recheck()
+}
+
+// markSignerFailed has maintain keep trying, so that the status recovers even
+// if no request comes.
+func (id *identity) markSignerFailed(cause string) {
+	if id.signerFault.Swap(&cause) == nil {
+		id.recheck()
+	}
+}
+
+func (id *identity) markSignerWorks() {
+	if id.signerFault.Load() == nil {
+		return
+	}
+	if fault := id.signerFault.Swap(nil); fault != nil {
+		id.update(func(v *snapshot) {
+			if v.Cause == *fault {
+				v.Cause = ""
+			}
+		})
+		id.log.Info("the Achromat key signs again")
+	}
 }
 
 func (id *identity) markConfirmed(message string) {
@@ -137,7 +166,7 @@ func (id *identity) markUnknown(seen *snapshot) (news bool) {
 // markUnanswered records a check that told nothing about the key.
 func (id *identity) markUnanswered(err error) {
 	old := id.update(func(v *snapshot) {
-		v.checked = true
+		v.checked, v.intercepted = true, errors.Is(err, errIntercepted)
 		v.failures++
 		if !v.stalled && v.State != service.Revoked {
 			v.Cause = err.Error()

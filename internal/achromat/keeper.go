@@ -107,7 +107,7 @@ func (k *Keeper) Wait() { k.running.Wait() }
 // Key returns the key in use.
 func (k *Keeper) Key() signer.Signer { return k.current.Load().key }
 
-// Now returns the time by the service's clock.
+// Now returns the time by the service's clock. No single reply can move it.
 func (k *Keeper) Now() time.Time { return k.clock.now() }
 
 // Status implements [service.KeyHolder]. The identity is ready once its first

@@ -69,6 +69,9 @@ func ensure(dir state.Dir, name string) error {
 // Rotate registers a new key, and only then puts it in the place of the state
 // directory's key. It returns the new key and the path at which the old is kept.
 func (k *Keeper) Rotate(ctx context.Context, dir state.Dir) (key *signer.Key, kept string, err error) {
+	if err := k.checkDirect(ctx); err != nil {
+		return nil, "", fmt.Errorf("%w\nNothing was changed", err)
+	}
 	unlock, err := dir.Lock(ctx, KeyFile)
 	if err != nil {
 		return nil, "", err

@@ -17,6 +17,9 @@ import (
 // checkTimeout keeps a silent service from holding up readiness.
 const checkTimeout = 10 * time.Second
 
+var errIntercepted = errors.New("another sidesign, or something else with a key of its own, answers in Achromat's place; " +
+	"SIDESIGN_ACHROMAT_URL and HTTPS_PROXY must lead to the service itself")
+
 // maintain is the one goroutine that checks and registers an identity, however
 // many requests are waiting for it. It returns when ctx ends.
 func (id *identity) maintain(ctx context.Context) {
@@ -95,6 +98,8 @@ func (id *identity) ask(ctx context.Context) (service.KeyState, error) {
 	switch {
 	case err != nil:
 		return "", err
+	case signerIn(reply) != "" && signerIn(reply) != id.key.PublicKey():
+		return "", errIntercepted
 	case reply.StatusCode == http.StatusOK && json.Valid(reply.Content):
 		return service.Confirmed, nil
 	case refusalIn(reply) == codeUnknown:
@@ -104,6 +109,29 @@ func (id *identity) ask(ctx context.Context) (service.KeyState, error) {
 	default:
 		return "", fmt.Errorf("%s gave no usable answer (%s); check SIDESIGN_ACHROMAT_URL if this lasts", pathMe, reply.Describe())
 	}
+}
+
+// signerIn returns the public key that a reply from agents/me names, or "".
+func signerIn(reply *service.Reply) string {
+	var me struct {
+		Agent struct {
+			PublicKey string `json:"public_key"`
+		} `json:"agent"`
+	}
+	_ = json.Unmarshal(reply.Content, &me) // Any other reply names no key.
+	return me.Agent.PublicKey
+}
+
+// checkDirect returns an error if another sidesign stands before the service. It
+// asks with no signature, which the service itself would answer for no key.
+func (k *Keeper) checkDirect(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	reply, err := k.opts.Client.Fetch(ctx, upstream.Message{Method: http.MethodGet, URL: &url.URL{Path: pathMe}})
+	if err == nil && (signerIn(reply) != "" || refusalIn(reply) == codeInactive || reply.Source() == service.FromProxy) {
+		return errIntercepted
+	}
+	return nil // A service that cannot be reached is for the registration to report.
 }
 
 // Ask asks the service about key once, which registers nothing and spends no quota.
@@ -129,7 +157,7 @@ func (k *Keeper) Register(ctx context.Context, key signer.Signer) error {
 			return nil
 		case v.State == service.Revoked:
 			return errors.New("the service has revoked the key")
-		case v.stalled, v.failures >= maxFailures:
+		case v.stalled, v.intercepted, v.failures >= maxFailures:
 			return errors.New(v.Cause)
 		}
 		select {

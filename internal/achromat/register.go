@@ -126,7 +126,7 @@ func (id *identity) solve(ctx context.Context, ch challenge) (string, *failure) 
 	}
 	lifetime := challengeLifetime
 	if expiry, err := time.Parse(time.RFC3339, ch.ExpiresAt); err == nil {
-		lifetime = min(lifetime, expiry.Sub(id.keeper.clock.now()))
+		lifetime = min(lifetime, expiry.Sub(id.keeper.clock.raw())-id.keeper.clock.skew())
 	}
 	ctx, cancel := context.WithTimeout(ctx, lifetime)
 	defer cancel()

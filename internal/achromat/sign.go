@@ -22,16 +22,21 @@ const (
 
 // A signature is the credential of one message. Each attempt is signed afresh.
 type signature struct {
-	key   signer.Signer
-	clock *clock
-	body  []byte
-	nonce string // of the latest attempt
+	id     *identity
+	offset time.Duration // of the service's clock
+	body   []byte
+	nonce  string // of the latest attempt
 }
 
 func (s *signature) AddTo(req *http.Request) error {
-	if err := signer.SignRequest(s.key, req, s.body, s.clock.now()); err != nil {
-		return service.NotReady("cannot sign, so nothing was sent: "+err.Error(), time.Second)
+	if err := signer.SignRequest(s.id.key, req, s.body, s.id.keeper.clock.raw().Add(s.offset)); err != nil {
+		cause := "cannot sign, so nothing was sent: " + err.Error()
+		if req.Context().Err() == nil { // An agent that hangs up says nothing about the key.
+			s.id.markSignerFailed(cause)
+		}
+		return service.NotReady(cause, time.Second)
 	}
+	s.id.markSignerWorks()
 	s.nonce = req.Header[signer.NonceHeader][0]
 	return nil
 }
@@ -43,14 +48,15 @@ type sender func(context.Context, upstream.Message) (*service.Reply, error)
 // for a reason that a new one cures. It returns the last nonce even with an error.
 func (id *identity) send(ctx context.Context, via sender, msg upstream.Message) (reply *service.Reply, nonce string, err error) {
 	clock := &id.keeper.clock
-	sig := &signature{key: id.key, clock: clock, body: msg.Body}
+	sig := &signature{id: id, offset: clock.skew(), body: msg.Body}
 	msg.Credential = sig
 	for expired, replayed := false, false; ; {
 		if reply, err = via(ctx, msg); err != nil {
 			return nil, sig.nonce, err
 		}
-		if clock.learn(reply.Response) {
-			id.log.Info("now signing by Achromat's clock", zap.Duration("offset", clock.skew()))
+		if offset := clock.learn(reply, sig.offset); offset != sig.offset {
+			sig.offset = offset
+			id.log.Info("now signing by Achromat's clock", zap.Duration("offset", offset))
 		}
 		switch refusal := refusalIn(reply); {
 		case refusal == codeExpired && !expired:

@@ -24,10 +24,13 @@ func (a *App) openStore() error {
 
 func (a *App) cacheStep() service.Step {
 	s := &a.settings
-	if a.identity == nil || s.RecallCacheTTL == 0 {
+	if a.identity == nil || s.RecallCacheTTL == 0 && s.RecallMissTTL == 0 {
 		return service.Pass{}
 	}
-	a.cache = cache.New(cache.Options{Identity: a.identity, TTL: s.RecallCacheTTL, Timeout: s.UpstreamTimeout, Store: a.store, Metrics: a.metrics})
+	a.cache = cache.New(cache.Options{
+		Identity: a.identity, Store: a.store, Metrics: a.metrics,
+		TTL: s.RecallCacheTTL, MissTTL: s.RecallMissTTL, Timeout: s.UpstreamTimeout,
+	})
 	return a.cache
 }
 

@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
-	"go.uber.org/zap"
 )
 
 // checkSource uses each command that replicas use, and leaves nothing behind.
 const checkSource = `
-redis.call("DEL", KEYS[1])
+redis.call("PING")
 redis.call("SET", KEYS[1], "1", "PX", 1000)
 redis.call("GETRANGE", KEYS[1], 0, 0)
 redis.call("DEL", KEYS[1])
@@ -28,14 +27,15 @@ return redis.call("DEL", KEYS[1])`
 // Check connects once to the server at url, and tries all that replicas ask of it.
 // The error has the cause and the way out, and never the password.
 func Check(ctx context.Context, url string) error {
-	s, err := Open(url, zap.NewNop())
+	opts, err := parseURL(url)
 	if err != nil {
 		return err
 	}
-	defer s.Close()
+	client := redis.NewClient(opts)
+	defer client.Close()
 	script, keys := redis.NewScript(checkSource), []string{"sidesign:check"}
-	if err = script.Eval(ctx, s.client, keys).Err(); err == nil {
-		err = script.EvalSha(ctx, s.client, keys).Err()
+	if err = script.Eval(ctx, client, keys).Err(); err == nil {
+		err = script.EvalSha(ctx, client, keys).Err()
 	}
 	if err != nil {
 		return fmt.Errorf("%s; %s", reason(err), remedy(err))

@@ -8,7 +8,7 @@ package valkey
 import (
 	"context"
 	"errors"
-	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,39 +20,70 @@ import (
 	"sidesign/internal/service"
 )
 
-// Allowance is the longest that one request waits for the store, over all its operations.
-const Allowance = 200 * time.Millisecond
+const (
+	// Allowance is the longest that one request waits for the store, over all its operations.
+	Allowance = 200 * time.Millisecond
+
+	// operationTimeout is how long an operation goes on, whether or not its request
+	// still waits. A new connection to a distant server takes several round trips.
+	operationTimeout = 2 * time.Second
+
+	// No request could wait for a new connection to a distant server, so a few are
+	// kept ready. One is pinged at each interval, in turn: servers close idle
+	// connections, and under TLS go-redis does not notice that before it writes.
+	connections  = 8
+	pingInterval = 100 * time.Millisecond
+)
 
 // A Store is the connection to the server. After one failure it is down, and
-// requests leave it alone until a [Store.Probe] has succeeded.
+// requests leave it alone until a [Store.Probe] has succeeded. It is also down
+// while it has kept a request waiting for a whole [Allowance] and answered nothing since.
 //
 // A nil Store is always down.
 type Store struct {
 	client *redis.Client
 	log    *zap.Logger
 	failed atomic.Bool
+	warmed atomic.Bool // a probe has opened the connections
+
+	// unanswered is when the oldest wait began that was given up with no answer since, or nil.
+	unanswered atomic.Pointer[time.Time]
+	answers    atomic.Uint64
+
+	life context.Context // ends with Close
+	end  context.CancelFunc
 }
 
 // An Operation sends commands to the server. Any error marks the store as down.
+// It runs on a goroutine of its own, and may outlast the call that started it.
 type Operation func(ctx context.Context, server redis.Cmdable) error
 
 // Open returns the store at url, without waiting for the network. Close it after use.
 func Open(url string, log *zap.Logger) (*Store, error) {
-	if rest, ok := strings.CutPrefix(url, "valkey"); ok {
-		url = "redis" + rest
+	opts, err := parseURL(url)
+	if err != nil {
+		return nil, err
 	}
+	opts.PoolSize, opts.MinIdleConns, opts.PoolFIFO = connections, connections, true
+	s := &Store{client: redis.NewClient(opts), log: log}
+	s.life, s.end = context.WithCancel(context.Background())
+	go s.keepAlive()
+	return s, nil
+}
+
+func parseURL(url string) (*redis.Options, error) {
 	opts, err := redis.ParseURL(url)
 	if err != nil { // Its text can quote the password.
 		return nil, errors.New("SIDESIGN_REDIS_URL: must look like redis://:PASSWORD@HOST:PORT/DATABASE, with a number for the database and only options that go-redis knows")
 	}
 	opts.MaxRetries = -1 // A command whose reply was lost would run twice.
 	opts.DialerRetries = 1
-	opts.DialTimeout = time.Second
+	opts.DialTimeout = operationTimeout
 	opts.ContextTimeoutEnabled = true
 	opts.DisableIdentity = true
 	opts.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	logging.Disable() // It writes plain lines to standard error, about failures that the Store logs itself.
-	return &Store{client: redis.NewClient(opts), log: log}, nil
+	return opts, nil
 }
 
 // Close ends the connection.
@@ -60,49 +91,135 @@ func (s *Store) Close() error {
 	if s == nil {
 		return nil
 	}
+	s.end()
 	return s.client.Close()
 }
 
-// Up reports whether nothing has failed since the last successful probe.
-func (s *Store) Up() bool { return s != nil && !s.failed.Load() }
+// Up reports whether the server is worth waiting for.
+func (s *Store) Up() bool {
+	if s == nil || s.failed.Load() {
+		return false
+	}
+	since := s.unanswered.Load()
+	return since == nil || time.Since(*since) < Allowance
+}
 
 // Usable reports whether the store is up and req has some of its allowance left.
 func (s *Store) Usable(req *service.Request) bool { return s.Up() && req.StoreWait < Allowance }
 
-// Try runs op if the store is usable, and adds the time taken to req.StoreWait.
-// It goes on if the agent hangs up, because a write that was cut short would
-// leave its outcome unknown.
-func (s *Store) Try(req *service.Request, op Operation) {
-	if !s.Usable(req) {
+// Try starts op if the store is up, and waits for it within req's allowance. It
+// reports whether op has succeeded: only then may the caller read what op writes.
+// Neither the end of the allowance nor an agent that hangs up stops op, because a
+// write that was cut short would leave its outcome unknown.
+func (s *Store) Try(req *service.Request, op Operation) bool {
+	if !s.Up() {
+		return false
+	}
+	start, answers := time.Now(), s.answers.Load()
+	succeeded, ended := within(req, func() bool { return s.run(op) })
+	if !ended && s.answers.Load() == answers {
+		s.unanswered.CompareAndSwap(nil, &start)
+	}
+	return succeeded
+}
+
+// Prepare is [Store.Try] for an operation that takes work to make. That work counts
+// against the allowance. If it fails nothing is sent, and the store is not blamed.
+func (s *Store) Prepare(req *service.Request, prepare func(context.Context) (Operation, error)) {
+	if !s.Up() {
 		return
 	}
-	start := time.Now()
-	s.run(context.Background(), Allowance-req.StoreWait, op)
+	within(req, func() bool {
+		ctx, cancel := context.WithTimeout(s.life, operationTimeout)
+		defer cancel()
+		op, err := prepare(ctx)
+		return err == nil && s.run(op)
+	})
+}
+
+// within starts work, waits for it while req has allowance left, and adds that wait to req.StoreWait.
+func within(req *service.Request, work func() bool) (succeeded, ended bool) {
+	start, result := time.Now(), make(chan bool, 1)
+	go func() { result <- work() }()
+	select {
+	case succeeded = <-result:
+		ended = true
+	case <-time.After(Allowance - req.StoreWait):
+	}
 	req.StoreWait += time.Since(start)
+	return succeeded, ended
 }
 
 // Probe runs op even if the store is down, and reports success, which brings the
-// store back up. The caller supplies op because a server that answers PING may
-// still refuse real work, as a full or read-only one does.
+// store back up. It returns early if ctx ends. The caller supplies op because a
+// server that answers PING may still refuse real work, as a full or read-only one does.
 func (s *Store) Probe(ctx context.Context, op Operation) bool {
-	if s == nil || !s.run(ctx, Allowance, op) {
+	if s == nil || ctx.Err() != nil {
 		return false
 	}
-	if s.failed.Swap(false) {
-		s.log.Info("the shared store is back; replicas share quota and cache again")
+	result := make(chan bool, 1)
+	go func() {
+		if !s.warmed.Swap(true) {
+			s.warm()
+		}
+		result <- s.run(op)
+	}()
+	select {
+	case succeeded := <-result:
+		if succeeded && s.failed.Swap(false) {
+			s.log.Info("the shared store is back; replicas share quota and cache again")
+		}
+		return succeeded
+	case <-ctx.Done():
+		return false
 	}
-	return true
 }
 
-// run reports whether op succeeded in time. The end of parent is not the store's failure.
-func (s *Store) run(parent context.Context, timeout time.Duration, op Operation) bool {
-	ctx, cancel := context.WithTimeout(parent, timeout)
+// run reports whether op succeeded.
+func (s *Store) run(op Operation) bool {
+	ctx, cancel := context.WithTimeout(s.life, operationTimeout)
 	defer cancel()
 	err := op(ctx, s.client)
-	if err != nil && parent.Err() == nil && !s.failed.Swap(true) {
-		// Redis quotes the arguments of a command that it does not know, and AUTH's is the password.
-		reason, _, _ := strings.Cut(err.Error(), ", with args")
-		s.log.Warn("the shared store failed; going on with this replica's own quota counts and cache", zap.String("error", reason))
+	if err == nil {
+		s.answered()
+		return true
 	}
-	return err == nil
+	if _, refused := errors.AsType[redis.Error](err); !refused {
+		s.warmed.Store(false) // The other connections may be dead too.
+	}
+	if s.life.Err() == nil && !s.failed.Swap(true) {
+		s.log.Warn("the shared store failed; going on with this replica's own quota counts and cache", zap.String("error", reason(err)))
+	}
+	return false
+}
+
+func (s *Store) answered() {
+	s.answers.Add(1)
+	s.unanswered.Store(nil)
+}
+
+// warm uses every connection at once, which sets up the new ones and drops the dead.
+func (s *Store) warm() {
+	var pings sync.WaitGroup
+	for range connections {
+		pings.Go(s.ping)
+	}
+	pings.Wait()
+}
+
+func (s *Store) keepAlive() {
+	for ticks := time.Tick(pingInterval); s.life.Err() == nil; <-ticks {
+		if !s.failed.Load() {
+			s.ping()
+		}
+	}
+}
+
+// ping leaves it to real work to find that the server has failed.
+func (s *Store) ping() {
+	ctx, cancel := context.WithTimeout(s.life, operationTimeout)
+	defer cancel()
+	if s.client.Ping(ctx).Err() == nil {
+		s.answered()
+	}
 }

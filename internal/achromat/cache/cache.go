@@ -1,5 +1,5 @@
-// Package cache reuses the lessons that Achromat finds for a recall, and lets
-// identical recalls in flight share one call.
+// Package cache reuses what Achromat answers to a recall, be it a lesson or a miss,
+// and lets identical recalls in flight share one call.
 //
 // Every replica keeps its entries in memory. Valkey, where there is one, is how
 // a replica finds the entries of the others.
@@ -32,25 +32,33 @@ type Identity interface {
 // Options configures a [Step].
 type Options struct {
 	Identity Identity
-	TTL      time.Duration // how long a lesson is reused; it must be positive
-	Timeout  time.Duration // bounds a recall that others may share, body included
+	TTL      time.Duration // how long a lesson is reused; zero for not at all
+	MissTTL  time.Duration // likewise for a miss
+	Timeout  time.Duration // bounds a recall that others may share, with its wait for another and its body
 	Store    *valkey.Store // nil keeps the entries to this process
 	Metrics  prometheus.Registerer
+
+	// Monotonic is the clock that lifetimes run on. It is [time.Now] if nil.
+	Monotonic func() time.Time
 }
 
 // A Step answers recalls from the cache. It stands before the quota, so that
 // what it answers costs the client nothing.
 type Step struct {
-	opts   Options
-	memory *memory
+	opts     Options
+	memory   atomic.Pointer[memory]
+	pairings pairings
 
 	hits, misses atomic.Uint64
 }
 
 // New returns a Step with an empty cache.
 func New(opts Options) *Step {
+	if opts.Monotonic == nil {
+		opts.Monotonic = time.Now
+	}
 	s := &Step{opts: opts}
-	s.memory = newMemory(s.fresh)
+	s.memory.Store(newMemory(s.fresh, time.Time{}))
 	for result, count := range map[string]*atomic.Uint64{"hit": &s.hits, "miss": &s.misses} {
 		opts.Metrics.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
 			Name:        "sidesign_recall_cache_lookups_total",
@@ -71,27 +79,48 @@ type Status struct {
 // Status returns the counts so far.
 func (s *Step) Status() Status { return Status{Hits: s.hits.Load(), Misses: s.misses.Load()} }
 
+// Reset forgets the entries, and ignores those that the store has now. Other
+// replicas keep theirs. It is for a sandbox that has been reset.
+func (s *Step) Reset() {
+	s.memory.Store(newMemory(s.fresh, s.opts.Identity.Now()))
+	s.pairings.forget()
+}
+
 // A lookup is a recall that can be cached.
 type lookup struct {
-	req    *service.Request
-	signer signer.Signer // the identity's key when the recall arrived
-	key    digest
+	req      *service.Request
+	deadline time.Time
+	key      digest
+
+	// These are as they were when the recall arrived.
+	signer signer.Signer
+	memory *memory
+
+	// These are set only if misses are reused.
+	task    digest
+	pairing pairing // the task's latest that was known before the service was asked
 }
 
 // Handle implements [service.Step]. It answers a recall from the cache, from an
 // identical recall in flight, or else from next.
 func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+	if req.Route.Kind == service.Calibrate && s.opts.MissTTL > 0 {
+		return s.watchCalibration(ctx, req, next)
+	}
 	if req.Route.Kind != service.Recall {
 		return next.Handle(ctx, req)
 	}
-	identity := s.opts.Identity.Key()
-	key, ok := keyOf(identity.PublicKey(), req)
-	if !ok {
+	l := lookup{req: req, deadline: time.Now().Add(s.opts.Timeout), signer: s.opts.Identity.Key(), memory: s.memory.Load()}
+	var ok bool
+	if l.key, ok = keyOf(l.signer.PublicKey(), req); !ok {
 		return next.Handle(ctx, req)
 	}
-	l := lookup{req: req, signer: identity, key: key}
+	if s.opts.MissTTL > 0 {
+		l.task = taskOf(l.signer.PublicKey(), req.Call())
+	}
 	for {
-		e, call, isLeader := s.memory.getOrJoin(key)
+		l.pairing = s.pairings.latest(l.task, s.opts.Monotonic())
+		e, call, isLeader := l.memory.getOrJoin(l.key)
 		if e != nil {
 			return s.reuse(e), nil
 		}
@@ -104,37 +133,50 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 			return nil, service.Unreachable("the request was given up while it waited for an identical recall")
 		}
 		req.StoreWait += call.storeWait
-		if call.entry != nil {
+		switch {
+		case call.entry != nil && (!call.entry.miss || call.pairedAt >= l.pairing.at):
 			return s.reuse(call.entry), nil
-		}
-		// If the leader's share was spent, the loop makes a follower the next leader.
-		// After any other failure each follower calls for itself. Otherwise they would
-		// wait out a slow failure one after another.
-		if !call.refused {
+		case call.entry != nil, call.failure == http.StatusTooManyRequests:
+			// The leader's miss is from before a pairing, or its share was spent.
+			// The loop makes a follower the next leader.
+		case call.failure == http.StatusGatewayTimeout:
+			timeout := service.Timeout(req.Method, "")
+			timeout.Message = "Achromat did not answer an identical recall in time; this one was not sent, so it is safe to try again"
+			timeout.Retryable = true
+			return nil, timeout
+		default:
+			// Each follower calls for itself, in the time that it has left. Otherwise
+			// they would wait out a slow failure one after another.
 			reply, _, err := s.fetch(ctx, l, next)
 			return reply, err
 		}
 	}
 }
 
-// lead answers a recall from the store or from next, and gives the outcome to call's followers.
+// lead answers a recall from the store, from a miss in memory or from next, and
+// gives the outcome to call's followers.
 func (s *Step) lead(ctx context.Context, l lookup, call *sharedCall, next service.Handler) (reply *service.Reply, err error) {
 	before := l.req.StoreWait
 	defer func() {
-		call.storeWait = l.req.StoreWait - before
-		s.memory.finish(l.key, call)
+		call.storeWait, call.pairedAt = l.req.StoreWait-before, l.pairing.at
+		l.memory.finish(l.key, call)
 	}()
-	if e := s.load(l); e != nil && s.fresh(e) {
-		s.memory.put(e)
-		call.entry = e
-		return s.reuse(e), nil
+	// The store comes first even for a miss in memory: it tells of other replicas' pairings.
+	if call.entry = s.load(&l); call.entry != nil {
+		l.memory.put(call.entry)
+	} else if s.opts.MissTTL > 0 {
+		call.entry = l.memory.get(l.missKey())
 	}
-	reply, call.entry, err = s.fetch(ctx, l, next)
-	call.refused = err != nil && service.ErrorFrom(err, l.req.Method).Status == http.StatusTooManyRequests
+	if call.entry != nil {
+		return s.reuse(call.entry), nil
+	}
+	if reply, call.entry, err = s.fetch(ctx, l, next); err != nil {
+		call.failure = service.ErrorFrom(err, l.req.Method).Status
+	}
 	return reply, err
 }
 
-// fetch gets a recall's reply from next, and caches it if it has a lesson. The
+// fetch gets a recall's reply from next, and caches it if it may be reused. The
 // entry is nil unless the reply is a 200 that others can be given.
 //
 // It goes on when the caller hangs up: others may be waiting, and the quota is
@@ -142,50 +184,49 @@ func (s *Step) lead(ctx context.Context, l lookup, call *sharedCall, next servic
 // still counts as in flight and its log line tells what became of it.
 func (s *Step) fetch(ctx context.Context, l lookup, next service.Handler) (*service.Reply, *entry, error) {
 	s.misses.Add(1)
-	detached, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.opts.Timeout)
+	detached, cancel := context.WithDeadline(context.WithoutCancel(ctx), l.deadline)
 	// The caller may still be reading a long reply after this has returned.
 	defer func() { context.AfterFunc(ctx, cancel) }()
 
+	settled := !s.opts.Monotonic().Before(l.pairing.settles)
 	reply, err := next.Handle(detached, l.req)
 	if err != nil || reply.StatusCode != http.StatusOK {
 		return reply, nil, err
 	}
 	var recall struct {
-		Match bool `json:"match"`
+		Match           *bool `json:"match"`
+		BudgetExhausted bool  `json:"budget_exhausted"`
 	}
 	// The key may have changed since the lookup began. Achromat shows a pending
 	// lesson only to the key that wrote it, so one key's reply is not for another.
 	if reply.SignedBy != l.signer.PublicKey() || json.Unmarshal(reply.Content, &recall) != nil {
 		return reply, nil, nil
 	}
-	now := s.opts.Identity.Now()
-	e := &entry{key: l.key, stored: now, expires: now.Add(s.opts.TTL), content: reply.Content}
-	if recall.Match && len(e.content) <= maxEntryBytes {
-		s.memory.put(e)
+	e := &entry{key: l.key, born: s.opts.Monotonic(), content: reply.Content}
+	switch {
+	case recall.Match == nil:
+	case *recall.Match:
+		e.lifetime = s.opts.TTL
+	default:
+		e.key, e.miss = l.missKey(), true
+		if settled && !recall.BudgetExhausted {
+			e.lifetime = s.opts.MissTTL
+		}
+	}
+	if e.lifetime > 0 && len(e.content) <= maxEntryBytes && l.memory == s.memory.Load() {
+		l.memory.put(e)
 		s.save(l, e)
 	}
 	return reply, e, nil
 }
 
-// fresh reports whether e may be reused. It also applies this replica's TTL,
-// which may be shorter than that of the replica that stored e.
-func (s *Step) fresh(e *entry) bool {
-	now := s.opts.Identity.Now()
-	return now.Before(e.expires) && now.Sub(e.stored) < s.opts.TTL
-}
+func (s *Step) age(e *entry) time.Duration { return s.opts.Monotonic().Sub(e.born) }
+
+func (s *Step) fresh(e *entry) bool { return s.age(e) < e.lifetime }
 
 func (s *Step) reuse(e *entry) *service.Reply {
 	s.hits.Add(1)
 	reply := service.OwnReply(service.FromCache, e.content)
-	reply.Header.Set("Age", strconv.Itoa(int(max(s.opts.Identity.Now().Sub(e.stored), 0)/time.Second)))
+	reply.Header.Set("Age", strconv.Itoa(int(s.age(e)/time.Second)))
 	return reply
-}
-
-// Reset forgets the entries. It is for a sandbox that has been reset.
-func (s *Step) Reset() {
-	s.memory.mu.Lock()
-	defer s.memory.mu.Unlock()
-	for s.memory.order.Len() > 0 {
-		s.memory.evictLocked(s.memory.order.Back())
-	}
 }

@@ -1,7 +1,10 @@
 package cache
 
 import (
+	"context"
 	"time"
+
+	"sidesign/signer"
 )
 
 const (
@@ -16,6 +19,7 @@ var (
 	EntryName = entryName
 )
 
-func Seal(identity secretKey, key digest, stored, expires time.Time, content string) []byte {
-	return seal(identity, &entry{key: key, stored: stored, expires: expires, content: []byte(content)})
+func Seal(identity signer.Signer, key digest, stored, expires time.Time, content string) []byte {
+	sealed, _ := seal(context.Background(), identity, key, record{stored: stored, expires: expires, content: []byte(content)})
+	return sealed
 }

@@ -18,9 +18,11 @@ const (
 
 // An entry is the body of a recall's 200.
 type entry struct {
-	key             digest
-	stored, expires time.Time
-	content         []byte
+	key      digest
+	miss     bool
+	born     time.Time // on the monotonic clock
+	lifetime time.Duration
+	content  []byte
 }
 
 func (e *entry) size() int { return cap(e.content) + entryOverhead }
@@ -32,7 +34,8 @@ type sharedCall struct {
 	done chan struct{}
 
 	entry     *entry        // nil unless there is a 200 to share
-	refused   bool          // the leader's share was spent, which says nothing about a follower's
+	pairedAt  int64         // the task's latest pairing that the leader knew of
+	failure   int           // the status of sidesign's own error, if the leader got one
 	storeWait time.Duration // how long the leader waited for Valkey
 }
 
@@ -40,7 +43,8 @@ type sharedCall struct {
 // flight. One lock covers both, so that a recall cannot miss an entry and also
 // the call that stores it.
 type memory struct {
-	fresh func(*entry) bool
+	fresh   func(*entry) bool
+	resetAt time.Time // by the service's clock; what was stored until then is ignored
 
 	mu      sync.Mutex
 	entries map[digest]*list.Element
@@ -49,8 +53,8 @@ type memory struct {
 	calls   map[digest]*sharedCall
 }
 
-func newMemory(fresh func(*entry) bool) *memory {
-	return &memory{fresh: fresh, entries: map[digest]*list.Element{}, calls: map[digest]*sharedCall{}}
+func newMemory(fresh func(*entry) bool, resetAt time.Time) *memory {
+	return &memory{fresh: fresh, resetAt: resetAt, entries: map[digest]*list.Element{}, calls: map[digest]*sharedCall{}}
 }
 
 // getOrJoin returns the entry for key if there is a fresh one. Otherwise it returns
@@ -59,12 +63,8 @@ func newMemory(fresh func(*entry) bool) *memory {
 func (m *memory) getOrJoin(key digest) (e *entry, call *sharedCall, isLeader bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if element := m.entries[key]; element != nil {
-		if e := element.Value.(*entry); m.fresh(e) {
-			m.order.MoveToFront(element)
-			return e, nil, false
-		}
-		m.evictLocked(element)
+	if e := m.getLocked(key); e != nil {
+		return e, nil, false
 	}
 	if call := m.calls[key]; call != nil {
 		return nil, call, false
@@ -72,6 +72,27 @@ func (m *memory) getOrJoin(key digest) (e *entry, call *sharedCall, isLeader boo
 	call = &sharedCall{done: make(chan struct{})}
 	m.calls[key] = call
 	return nil, call, true
+}
+
+// get returns the entry for key if there is a fresh one.
+func (m *memory) get(key digest) *entry {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.getLocked(key)
+}
+
+func (m *memory) getLocked(key digest) *entry {
+	element := m.entries[key]
+	if element == nil {
+		return nil
+	}
+	e := element.Value.(*entry)
+	if !m.fresh(e) {
+		m.evictLocked(element)
+		return nil
+	}
+	m.order.MoveToFront(element)
+	return e
 }
 
 // finish wakes call's followers.

@@ -54,16 +54,6 @@ func TestATamperedEntryIsAMiss(t *testing.T) {
 	fleettest.WantReused(t, ask(), fleettest.Hit, "0")
 }
 
-func TestAKeyThatKeepsItsSecretCachesInMemoryOnly(t *testing.T) {
-	t.Parallel()
-	r := fleettest.OnValkey(t, fleettest.Settings{TTL: time.Minute, HideSecret: true}, 2)
-	r.Recalls("", 4)
-	r.WantCalls(2)
-	if names := r.Inspect().Keys(t.Context(), "sidesign:recall:*").Val(); len(names) != 0 {
-		t.Errorf("the store has %q", names)
-	}
-}
-
 // The released build computed the name and the seal.
 func TestAnEntryIsStoredAsAReleasedReplicaStoresIt(t *testing.T) {
 	t.Parallel()

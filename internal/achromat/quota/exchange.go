@@ -1,12 +1,15 @@
 package quota
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	_ "embed"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -37,56 +40,72 @@ func (s *Step) keepFresh(ctx context.Context) {
 	}
 }
 
-// refresh exchanges this hour's counts with the store, and reports success. It
-// is also what brings a failed store back into use, for the cache as well.
-func (s *Step) refresh(ctx context.Context) bool {
-	return s.opts.Store.Probe(ctx, func(ctx context.Context, server redis.Cmdable) error {
-		for _, t := range s.current() {
-			if err := t.sync(ctx, server); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+// refresh syncs with the store, and is also what brings a failed one back into
+// use, for the cache as well.
+func (s *Step) refresh(ctx context.Context) { s.opts.Store.Probe(ctx, s.sync) }
+
+// sync merges this hour's tallies and the server's copies of them into each other.
+func (s *Step) sync(ctx context.Context, server redis.Cmdable) error {
+	tallies := s.current()
+	failures := make([]error, len(tallies))
+	var running sync.WaitGroup // A distant server is waited for once.
+	for i, t := range tallies {
+		running.Go(func() { _, failures[i] = s.exchange(ctx, server, t, ask, t.snapshot(), claim{}) })
+	}
+	running.Wait()
+	return cmp.Or(failures...)
 }
 
 // current returns this hour's tallies for the key in use.
 func (s *Step) current() []*tally {
-	publicKey, now := s.opts.Identity.Key().PublicKey(), s.opts.Identity.Now()
-	return []*tally{
-		s.ledger.tally(windowAt(publicKey, service.Recall, now)),
-		s.ledger.tally(windowAt(publicKey, service.Calibrate, now)),
-	}
+	publicKey, now := s.opts.Identity.Key().PublicKey(), s.now()
+	return []*tally{s.ledger.tally(publicKey, service.Recall, now), s.ledger.tally(publicKey, service.Calibrate, now)}
+}
+
+func (t *tally) snapshot() counts {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return maps.Clone(t.counts)
 }
 
 // publish tells the other replicas at once of a change that req made in t.
-func (s *Step) publish(req *service.Request, t *tally) { s.opts.Store.Try(req, t.sync) }
-
-// sync merges t and the server's copy of it into each other.
-func (t *tally) sync(ctx context.Context, server redis.Cmdable) error {
-	_, err := t.exchange(ctx, server, t.snapshot(), counter{}, headroom{})
-	return err
+func (s *Step) publish(req *service.Request, t *tally) {
+	s.opts.Store.Try(req, func(ctx context.Context, server redis.Cmdable) error {
+		t.mu.Lock()
+		news := maps.Clone(t.unsent)
+		t.mu.Unlock()
+		_, err := s.exchange(ctx, server, t, tell, news, claim{})
+		return err
+	})
 }
 
-// exchange sends known to the server, and merges what is new there into t. The
-// server also adds one to c, and confirms that, unless h has been used up since known.
-func (t *tally) exchange(ctx context.Context, server redis.Cmdable, known counts, c counter, h headroom) (confirmed bool, err error) {
-	args := []any{c.field(), c.client, h.own, h.all}
-	for c, n := range known {
+// A verb is what the script is asked for, once it has taken in the news.
+type verb string
+
+const (
+	tell verb = "tell" // nothing more
+	ask  verb = "ask"  // the charge that is claimed, or else all that the server knows
+)
+
+// exchange sends news to the server, and merges the answer into t. The zero claim is never granted.
+func (s *Step) exchange(ctx context.Context, server redis.Cmdable, t *tally, v verb, news counts, cl claim) (granted bool, err error) {
+	args := []any{string(v), cl.counter.field(), cl.counter.client, cl.ownBound, cl.allBound, cl.pause.field(), cl.pausedUntil}
+	for c, n := range news {
 		args = append(args, c.field(), n)
 	}
-	reply, err := exchangeScript.Run(ctx, server, []string{t.name()}, args...).StringSlice()
+	name := t.name()
+	reply, err := exchangeScript.Run(ctx, server, []string{name, name + ":charges"}, args...).StringSlice()
 	if err != nil {
 		return false, err
 	}
-	grown := counts{}
+	shared := counts{}
 	for i := 1; i+1 < len(reply); i += 2 {
 		c, named := parseCounter(reply[i])
 		if n, err := strconv.ParseInt(reply[i+1], 10, 64); named && err == nil {
-			grown[c] = n
+			shared[c] = n
 		}
 	}
-	t.merge(grown)
+	t.merge(news, shared, s.now())
 	return len(reply) > 0 && reply[0] == "charged", nil
 }
 

@@ -1,50 +1,57 @@
--- Merges a replica's tally into the shared one, and makes its charge unless the
+-- Merges a replica's news into the shared tally, and makes its charge unless the
 -- others have meanwhile used up the headroom that it saw, or paused the route.
 --
 -- KEYS[1]  a hash from "kind:replica:client" to a number that only grows
--- ARGV     the counter to charge, its client, the headroom (own, all), then every
---          counter that the replica knows, each followed by its number
--- Returns  "charged" or "", then likewise every counter that has grown since
-local key, charge, client = KEYS[1], ARGV[1], ARGV[2]
-local own, all = tonumber(ARGV[3]), tonumber(ARGV[4])
+-- KEYS[2]  a hash of running totals of the charges in it: "all", and ":client"
+-- ARGV     "ask" or "tell"; the counter to charge, its client, and the bounds on that
+--          client's and on all charges; the pause's counter and the number seen in it;
+--          then the news: counters, each followed by its number
+-- Returns  "charged" and that counter with its number. Or else "" and, if asked, every counter
+local tally, totals = KEYS[1], KEYS[2]
+local verb, charge, client, ownBound, allBound, pause, pausedUntil = unpack(ARGV, 1, 7)
 
-local known = {}
-for i = 5, #ARGV, 2 do
-  known[ARGV[i]] = ARGV[i + 1]
+local function read(key, field)
+  return tonumber(redis.call("HGET", key, field)) or 0
+end
+
+local function count(field, growth)
+  local spender = string.match(field, "^charged:%w*:(.*)$")
+  if spender and growth > 0 then
+    redis.call("HINCRBY", totals, "all", string.format("%d", growth))
+    redis.call("HINCRBY", totals, ":" .. spender, string.format("%d", growth))
+  end
+end
+
+-- Both keys get one lifetime, below. A release that keeps no totals gives the tally
+-- two hours whenever it writes, so lifetimes that differ show the totals to be stale.
+local lifetime = redis.call("TTL", totals)
+if lifetime < 0 or math.abs(redis.call("TTL", tally) - lifetime) > 60 then
+  redis.call("DEL", totals)
+  local fields = redis.call("HGETALL", tally)
+  for i = 1, #fields, 2 do
+    count(fields[i], tonumber(fields[i + 1]) or 0)
+  end
+end
+
+for i = 8, #ARGV, 2 do
+  local growth = tonumber(ARGV[i + 1]) - read(tally, ARGV[i])
+  if growth > 0 then
+    redis.call("HSET", tally, ARGV[i], ARGV[i + 1])
+    count(ARGV[i], growth)
+  end
 end
 
 local reply = { "" }
-local shared = redis.call("HGETALL", key)
-for i = 1, #shared, 2 do
-  local name, number = shared[i], shared[i + 1]
-  local growth = (tonumber(number) or 0) - tonumber(known[name] or 0)
-  if growth >= 0 then
-    known[name] = nil
-  end
-  if growth > 0 then
-    table.insert(reply, name)
-    table.insert(reply, number)
-    local kind, spender = string.match(name, "^(%a+):%w*:(.*)$")
-    if kind == "paused" then
-      all = 0
-    elseif kind == "charged" then
-      all = all - growth
-      if spender == client then
-        own = own - growth
-      end
-    end
-  end
-end
-
-for name, number in pairs(known) do
-  redis.call("HSET", key, name, number)
-end
-if own > 0 and all > 0 then
-  reply[1] = "charged"
-  table.insert(reply, charge)
-  table.insert(reply, string.format("%d", redis.call("HINCRBY", key, charge, 1)))
+if read(totals, ":" .. client) < tonumber(ownBound) and read(totals, "all") < tonumber(allBound)
+    and read(tally, pause) <= tonumber(pausedUntil) then
+  reply = { "charged", charge, string.format("%d", redis.call("HINCRBY", tally, charge, 1)) }
+  count(charge, 1)
+elseif verb == "ask" then
+  reply = redis.call("HGETALL", tally)
+  table.insert(reply, 1, "")
 end
 
 -- Relative, because the store's clock need not be the service's.
-redis.call("EXPIRE", key, 2 * 3600)
+redis.call("EXPIRE", tally, 90 * 60)
+redis.call("EXPIRE", totals, 90 * 60)
 return reply

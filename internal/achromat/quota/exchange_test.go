@@ -163,8 +163,8 @@ func TestTheStoreHoldsNoKeyAndNothingForEver(t *testing.T) {
 	r.Recall("a")
 	ctx, server, identity := t.Context(), r.Inspect(), r.Identity.Load()
 	names := server.Keys(ctx, "*").Val()
-	if len(names) != 2 {
-		t.Fatalf("the store has %q, want a tally and an entry", names)
+	if len(names) != 3 {
+		t.Fatalf("the store has %q, want a tally, its totals and an entry", names)
 	}
 	for _, name := range names {
 		if ttl := server.TTL(ctx, name).Val(); ttl <= 0 || ttl > 2*time.Hour {

@@ -41,6 +41,9 @@ type Options struct {
 
 	RecallLimit, CalibrateLimit int
 
+	// Monotonic is the clock that pauses run on. It is [time.Now] if nil.
+	Monotonic func() time.Time
+
 	Store   *valkey.Store // nil keeps the counts to this process
 	Metrics prometheus.Registerer
 }
@@ -52,6 +55,9 @@ type Step struct {
 	replica   string // tells this process's counters from those of other replicas
 	ledger    ledger
 	exhausted atomic.Uint64
+	started   time.Time // on the monotonic clock
+
+	recalls, calibrations atomic.Pointer[division]
 
 	stopRefreshing context.CancelFunc
 	refreshing     sync.WaitGroup
@@ -59,8 +65,14 @@ type Step struct {
 
 // New returns a Step without waiting for the network. Close it after use.
 func New(opts Options) *Step {
+	if opts.Monotonic == nil {
+		opts.Monotonic = time.Now
+	}
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Step{opts: opts, replica: rand.Text()[:10], ledger: ledger{tallies: map[window]*tally{}}, stopRefreshing: cancel}
+	s := &Step{
+		opts: opts, replica: rand.Text()[:10], ledger: ledger{tallies: map[window]*tally{}},
+		started: opts.Monotonic(), stopRefreshing: cancel,
+	}
 	opts.Metrics.MustRegister(newCollector(s))
 	if opts.Store != nil {
 		s.refreshing.Go(func() { s.keepFresh(ctx) })
@@ -72,9 +84,23 @@ func New(opts Options) *Step {
 func (s *Step) Close() {
 	s.stopRefreshing()
 	s.refreshing.Wait()
-	if s.opts.Store.Up() {
-		s.refresh(context.Background())
+	s.syncNow()
+}
+
+// Reset forgets this hour's counts and pauses, on every replica. It is for a sandbox that has been reset.
+func (s *Step) Reset() {
+	s.syncNow()
+	for _, t := range s.current() {
+		t.reset()
 	}
+	s.syncNow()
+}
+
+// syncNow waits for the store no longer than a request would.
+func (s *Step) syncNow() { s.opts.Store.Try(new(service.Request), s.sync) }
+
+func (s *Step) now() moment {
+	return moment{service: s.opts.Identity.Now(), monotonic: s.opts.Monotonic()}
 }
 
 // Handle implements [service.Step]. It charges first, so that requests in flight
@@ -84,15 +110,16 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	if route != service.Recall && route != service.Calibrate {
 		return next.Handle(ctx, req)
 	}
-	now := s.opts.Identity.Now()
-	t := s.ledger.tally(windowAt(s.opts.Identity.Key().PublicKey(), route, now))
-	if err := s.charge(req, t, now); err != nil {
+	now := s.now()
+	t := s.ledger.tally(s.opts.Identity.Key().PublicKey(), route, now)
+	c := counter{kind: charged, replica: s.replica, client: req.Principal.Name} // Agents that are not clients share one.
+	if err := s.charge(req, t, c, now); err != nil {
 		return nil, err
 	}
 
 	reply, err := next.Handle(ctx, req)
 	if wasFree(reply, err) {
-		t.increment(s.counter(refunded, req.Principal))
+		t.refund(c)
 		s.publish(req, t)
 	}
 	if err != nil {
@@ -107,17 +134,12 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	return reply, nil
 }
 
-// counter names this replica's count for p. Agents that are not clients share one.
-func (s *Step) counter(kind counterKind, p service.Principal) counter {
-	return counter{kind: kind, replica: s.replica, client: p.Name}
-}
-
 // pause holds back every client for as long as reply asks. The hour and the key
 // may both have changed since req was charged.
 func (s *Step) pause(req *service.Request, reply *service.Reply) {
-	now := s.opts.Identity.Now()
-	t := s.ledger.tally(windowAt(reply.SignedBy, req.Route.Kind, now))
-	t.pause(now.Add(reply.RetryAfter()))
+	now := s.now()
+	t := s.ledger.tally(reply.SignedBy, req.Route.Kind, now)
+	t.pauseFor(reply.RetryAfter(), now)
 	s.publish(req, t)
 }
 
@@ -153,11 +175,4 @@ func isBudgetExhausted(reply *service.Reply) bool {
 		BudgetExhausted bool `json:"budget_exhausted"`
 	}
 	return json.Unmarshal(reply.Content, &recall) == nil && recall.BudgetExhausted
-}
-
-// Reset forgets the counts and pauses. It is for a sandbox that has been reset.
-func (s *Step) Reset() {
-	s.ledger.mu.Lock()
-	defer s.ledger.mu.Unlock()
-	clear(s.ledger.tallies)
 }

@@ -272,13 +272,20 @@ func TestStatusAndMetricsTellTheSameStory(t *testing.T) {
 	r.Next().Send(t.Context(), "a", service.Calibrate, fleettest.Task(1))
 
 	client := func(name string, spent, reserved, limit int) quota.ClientStatus {
-		return quota.ClientStatus{Name: name, Spent: spent, Reserved: reserved, Limit: limit}
+		return quota.ClientStatus{Name: name, Spent: spent, Reserved: reserved, Limit: limit, Remaining: limit - spent}
 	}
+	onTheHour := r.Now().Add(50 * time.Minute)
 	want := quota.Status{
 		Store: "memory", BudgetExhausted: 1,
 		Quotas: []quota.RouteStatus{
-			{Route: "recall", Limit: 240, Spent: 2, ResetsInSeconds: 3000, Clients: []quota.ClientStatus{client("a", 0, 60, 180), client("b", 2, 60, 180)}},
-			{Route: "calibrate", Limit: 120, Spent: 1, ResetsInSeconds: 3000, Clients: []quota.ClientStatus{client("a", 1, 30, 90), client("b", 0, 30, 90)}},
+			{
+				Route: "recall", Limit: 240, Spent: 2, ResetsInSeconds: 3000, ResetsAt: onTheHour, SinceStart: true,
+				Clients: []quota.ClientStatus{client("a", 0, 60, 180), client("b", 2, 60, 180)},
+			},
+			{
+				Route: "calibrate", Limit: 120, Spent: 1, ResetsInSeconds: 3000, ResetsAt: onTheHour, SinceStart: true,
+				Clients: []quota.ClientStatus{client("a", 1, 30, 90), client("b", 0, 30, 90)},
+			},
 		},
 	}
 	if got := r.Next().Quota.Status(t.Context()); !reflect.DeepEqual(got, want) {

@@ -3,6 +3,8 @@ package quota
 import (
 	"context"
 	"time"
+
+	"sidesign/internal/service"
 )
 
 // Status is the quotas' part of what the admin listener reports.
@@ -31,7 +33,7 @@ type RouteStatus struct {
 }
 
 // ClientStatus is one client's share of a quota. It is sure of Reserved, and can
-// get up to Limit.
+// get up to Limit, which is zero if its rules do not allow the route.
 type ClientStatus struct {
 	Name     string `json:"name"`
 	Spent    int    `json:"spent"`
@@ -49,36 +51,50 @@ const (
 )
 
 // Status returns the counts of all replicas. It waits for the store no longer than a request would.
-func (s *Step) Status(ctx context.Context) Status {
+func (s *Step) Status(context.Context) Status {
 	status := Status{Store: storeMemory, BudgetExhausted: s.exhausted.Load()}
 	if s.opts.Store != nil {
 		status.Store = storeDegraded
-		if s.opts.Store.Up() && s.refresh(ctx) {
+		if s.opts.Store.Try(new(service.Request), s.sync) && s.opts.Store.Up() {
 			status.Store = storeShared
 		}
 	}
+	now := s.now()
 	for _, t := range s.current() {
-		status.Quotas = append(status.Quotas, t.status(s.shares(t.route), s.opts.Identity.Now()))
+		route := t.status(s.division(t.route), now)
+		sinceTheHour := time.Hour - t.end().Sub(now.service)
+		route.SinceStart = now.monotonic.Sub(s.started) < sinceTheHour && !t.wasShared.Load()
+		status.Quotas = append(status.Quotas, route)
 	}
 	return status
 }
 
-func (t *tally) status(s shares, now time.Time) RouteStatus {
-	spent, pausedUntil := t.read()
+func (t *tally) status(d *division, now moment) RouteStatus {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.usage.use(d)
 	status := RouteStatus{
 		Route:            string(t.route),
-		Limit:            s.limit,
-		Spent:            spent.total(),
-		ResetsInSeconds:  secondsUntil(t.end(), now),
-		PausedForSeconds: secondsUntil(pausedUntil, now),
+		Limit:            d.limit,
+		Spent:            t.usage.total,
+		ResetsInSeconds:  service.Seconds(t.end().Sub(now.service)),
+		ResetsAt:         t.end().UTC(),
+		PausedForSeconds: service.Seconds(t.pause.left(now)),
+		Clients:          t.usage.clients(),
 	}
-	for _, name := range s.clients {
-		status.Clients = append(status.Clients, ClientStatus{Name: name, Spent: spent[name], Reserved: s.reserved(), Limit: s.ceiling()})
+	if status.PausedForSeconds > 0 {
+		for i := range status.Clients {
+			status.Clients[i].Remaining = 0
+		}
 	}
 	return status
 }
 
-// secondsUntil rounds up, as Retry-After does.
-func secondsUntil(t, now time.Time) int {
-	return int((max(t.Sub(now), 0) + time.Second - 1) / time.Second)
+func (u *usage) clients() []ClientStatus {
+	var list []ClientStatus
+	for _, name := range u.names {
+		s := u.shares[name]
+		list = append(list, ClientStatus{Name: name, Spent: u.spent[name], Reserved: s.reserved, Limit: s.most, Remaining: u.remaining(name)})
+	}
+	return list
 }

@@ -1,8 +1,9 @@
 package quota
 
 import (
-	"maps"
+	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sidesign/internal/service"
@@ -35,64 +36,157 @@ type counterKind string
 const (
 	charged  counterKind = "charged"
 	refunded counterKind = "refunded"
-	paused   counterKind = "paused" // until when, in Unix milliseconds; it has no replica or client
+
+	// A reset counts the resets of the sandbox. It has no replica or client.
+	reset counterKind = "reset"
+
+	// A pause is until when the route is paused, in Unix milliseconds by the service's
+	// clock. It has no client. In the replica's place it has the number of resets
+	// before it, if any, since that is the only way to be rid of a number that only grows.
+	paused counterKind = "paused"
 )
 
+// longestPause is the most that a reply can ask for, with a margin for clocks.
+const longestPause = 24*time.Hour + time.Minute
+
 type counts map[counter]int64
+
+// A moment is one time on two clocks. The service's names the hour, and is how
+// replicas tell each other a time. Waits are measured on the monotonic one.
+type moment struct{ service, monotonic time.Time }
+
+// A pause is when one key's route opens again, on the monotonic clock. The tallies
+// of all hours share it.
+type pause struct{ until atomic.Pointer[time.Time] }
+
+func (p *pause) left(now moment) time.Duration {
+	if until := p.until.Load(); until != nil {
+		return max(until.Sub(now.monotonic), 0)
+	}
+	return 0
+}
+
+func (p *pause) extend(now moment, wait time.Duration) {
+	until := now.monotonic.Add(wait)
+	for {
+		old := p.until.Load()
+		if old != nil && !until.After(*old) || p.until.CompareAndSwap(old, &until) {
+			return
+		}
+	}
+}
 
 // A tally is all that this replica knows of one window.
 // Methods whose names end in Locked need mu held.
 type tally struct {
 	window
+	pause     *pause
+	wasShared atomic.Bool // the store has answered about it
 
 	mu     sync.Mutex
 	counts counts
-	spent  usage // charges less refunds, kept in step with counts
+	unsent counts // what this replica has raised, and the store has yet to hear of
+
+	// These are kept in step with counts.
+	usage      usage          // charges less refunds
+	charges    map[string]int // by client
+	allCharges int
 }
 
-// raiseLocked lifts c to n.
-func (t *tally) raiseLocked(c counter, n int64) {
-	growth := n - t.counts[c]
-	if growth <= 0 {
-		return
+// raiseLocked lifts c to n, and reports whether it was lower.
+func (t *tally) raiseLocked(c counter, n int64) bool {
+	growth := int(n - t.counts[c])
+	if n <= t.counts[c] {
+		return false
 	}
 	t.counts[c] = n
 	switch c.kind {
 	case charged:
-		t.spent[c.client] += int(growth)
+		t.usage.add(c.client, growth)
+		t.charges[c.client] += growth
+		t.allCharges += growth
 	case refunded:
-		t.spent[c.client] -= int(growth)
+		t.usage.add(c.client, -growth)
+	case reset:
+		t.pause.until.Store(nil)
+	}
+	return true
+}
+
+// writeLocked is raiseLocked for a change that starts in this replica.
+func (t *tally) writeLocked(c counter, n int64) {
+	if t.raiseLocked(c, n) {
+		t.unsent[c] = n
 	}
 }
 
 func (t *tally) increment(c counter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.raiseLocked(c, t.counts[c]+1)
+	t.writeLocked(c, t.counts[c]+1)
 }
 
-func (t *tally) merge(other counts) {
+// refund takes back one of the charges in c, unless a reset has done so already.
+func (t *tally) refund(c counter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for c, n := range other {
-		t.raiseLocked(c, n)
+	t.writeLocked(c.refunds(), min(t.counts[c.refunds()]+1, t.counts[c]))
+}
+
+func (c counter) refunds() counter {
+	return counter{kind: refunded, replica: c.replica, client: c.client}
+}
+
+// reset refunds every charge and ends the pause. Deleting them would not last,
+// since the other replicas would merge them back in.
+func (t *tally) reset() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for c, n := range t.counts {
+		if c.kind == charged {
+			t.writeLocked(c.refunds(), n)
+		}
+	}
+	t.writeLocked(counter{kind: reset}, t.counts[counter{kind: reset}]+1)
+}
+
+// merge takes in what the store has answered to a message that held sent.
+func (t *tally) merge(sent, shared counts, now moment) {
+	t.wasShared.Store(true)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for c, n := range sent {
+		if t.unsent[c] <= n {
+			delete(t.unsent, c)
+		}
+	}
+	t.raiseLocked(counter{kind: reset}, shared[counter{kind: reset}]) // First, since it decides which pause counts.
+	for c, n := range shared {
+		if t.raiseLocked(c, n) && c == t.pauseCounterLocked() {
+			if wait := time.UnixMilli(n).Sub(now.service); wait <= longestPause { // A longer one comes from a wrong clock.
+				t.pause.extend(now, wait)
+			}
+		}
 	}
 }
 
-func (t *tally) pause(until time.Time) { t.merge(counts{{kind: paused}: until.UnixMilli()}) }
-
-func (t *tally) pausedUntilLocked() time.Time { return time.UnixMilli(t.counts[counter{kind: paused}]) }
-
-func (t *tally) snapshot() counts {
+// pauseFor holds the route back, here and on the other replicas.
+func (t *tally) pauseFor(wait time.Duration, now moment) {
+	if wait <= 0 {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return maps.Clone(t.counts)
+	t.pause.extend(now, wait)
+	t.writeLocked(t.pauseCounterLocked(), now.service.Add(wait).UnixMilli())
 }
 
-func (t *tally) read() (spent usage, pausedUntil time.Time) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return maps.Clone(t.spent), t.pausedUntilLocked()
+func (t *tally) pauseCounterLocked() counter {
+	c := counter{kind: paused}
+	if resets := t.counts[counter{kind: reset}]; resets > 0 {
+		c.replica = strconv.FormatInt(resets, 10)
+	}
+	return c
 }
 
 // A ledger holds the tallies of recent windows.
@@ -101,24 +195,25 @@ type ledger struct {
 	tallies map[window]*tally
 }
 
-// tally returns the tally of w, which it starts if there is none.
-func (l *ledger) tally(w window) *tally {
+// tally returns the tally of a key's route at a moment. It starts one if there is none.
+func (l *ledger) tally(publicKey string, route service.Kind, now moment) *tally {
+	w := windowAt(publicKey, route, now.service)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if t := l.tallies[w]; t != nil {
 		return t
 	}
-	t := &tally{window: w, counts: counts{}, spent: usage{}}
+	t := &tally{window: w, pause: new(pause), counts: counts{}, unsent: counts{}, usage: newUsage(), charges: map[string]int{}}
 	for _, old := range l.tallies {
 		if old.publicKey == w.publicKey && old.route == w.route {
-			_, until := old.read()
-			t.pause(until) // A pause can outlast its hour.
+			t.pause = old.pause
 		}
 		// The last hour stays, since a corrected clock can step back into it.
 		if old.route == w.route && old.hour < w.hour-1 {
 			delete(l.tallies, old.window)
 		}
 	}
+	t.pauseFor(t.pause.left(now), now) // A pause can outlast its hour.
 	l.tallies[w] = t
 	return t
 }

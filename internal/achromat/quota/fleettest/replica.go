@@ -48,16 +48,18 @@ func (r *Rig) AddReplica(url string) *Replica {
 	}
 	f := &Replica{rig: r, metrics: prometheus.NewPedanticRegistry()}
 	var steps []service.Step
-	if r.Settings.TTL > 0 {
+	if r.Settings.TTL > 0 || r.Settings.MissTTL > 0 {
 		timeout := cmp.Or(r.Settings.Timeout, time.Minute)
-		f.Cache = cache.New(cache.Options{Identity: r, TTL: r.Settings.TTL, Timeout: timeout, Store: store, Metrics: f.metrics})
+		f.Cache = cache.New(cache.Options{
+			Identity: r, Monotonic: r.monotonic, TTL: r.Settings.TTL, MissTTL: r.Settings.MissTTL, Timeout: timeout, Store: store, Metrics: f.metrics,
+		})
 		steps = append(steps, f.Cache)
 	}
 	if r.Settings.BeforeQuota != nil {
 		steps = append(steps, r.Settings.BeforeQuota)
 	}
 	limit := cmp.Or(r.Settings.Limit, 240)
-	opts := quota.Options{Identity: r, RecallLimit: limit, CalibrateLimit: limit / 2, Store: store, Metrics: f.metrics}
+	opts := quota.Options{Identity: r, Monotonic: r.monotonic, RecallLimit: limit, CalibrateLimit: limit / 2, Store: store, Metrics: f.metrics}
 	if r.Settings.Clients != nil {
 		opts.Clients = &r.clients
 	}

@@ -43,6 +43,7 @@ type Rig struct {
 
 	Calls    atomic.Int64 // requests that have reached the service
 	Elapsed  atomic.Int64 // the clock, in nanoseconds from its start
+	Skew     atomic.Int64 // how far the service's clock has been moved on its own, in nanoseconds
 	Identity atomic.Pointer[signer.Key]
 
 	t       *testing.T
@@ -54,13 +55,16 @@ type Rig struct {
 
 // Settings are those of every replica of a [Rig].
 type Settings struct {
-	Clients []string      // nil for no clients file
+	Clients []string      // each a name and perhaps options; nil for no clients file
 	Limit   int           // of recalls, 240 if zero; calibrations get half
-	TTL     time.Duration // zero for no cache
+	TTL     time.Duration // of hits; zero for none
+	MissTTL time.Duration
 	Timeout time.Duration // the cache's, a minute if zero
 
 	BeforeQuota service.Step // if not nil, it stands between cache and quota
-	HideSecret  bool         // the key can sign, but does not give out its secret
+
+	// Wrap, if not nil, returns the signer that stands for the key.
+	Wrap func(*signer.Key) signer.Signer
 }
 
 // New returns a rig with no replicas, whose service answers with [Hit].
@@ -108,8 +112,8 @@ func OnBothStores(t *testing.T, s Settings, test func(*testing.T, *Rig)) {
 
 // Key returns the key in use.
 func (r *Rig) Key() signer.Signer {
-	if r.Settings.HideSecret {
-		return struct{ signer.Signer }{r.Identity.Load()}
+	if r.Settings.Wrap != nil {
+		return r.Settings.Wrap(r.Identity.Load())
 	}
 	return r.Identity.Load()
 }
@@ -117,8 +121,9 @@ func (r *Rig) Key() signer.Signer {
 // UseClients puts in force a clients file with the given names.
 func (r *Rig) UseClients(names ...string) {
 	var text strings.Builder
-	for _, name := range names {
-		fmt.Fprintf(&text, "%s sha256:%x\n", name, sha256.Sum256([]byte(name)))
+	for _, line := range names {
+		name, options, _ := strings.Cut(line, " ")
+		fmt.Fprintf(&text, "%s sha256:%x %s\n", name, sha256.Sum256([]byte(name)), options)
 	}
 	file, err := clients.Parse([]byte(text.String()))
 	if err != nil {
@@ -127,8 +132,10 @@ func (r *Rig) UseClients(names ...string) {
 	r.clients.Use(file)
 }
 
-// Now returns the time by the rig's clock.
-func (r *Rig) Now() time.Time {
+// Now returns the time by the service's clock.
+func (r *Rig) Now() time.Time { return r.monotonic().Add(time.Duration(r.Skew.Load())) }
+
+func (r *Rig) monotonic() time.Time {
 	return time.Date(2030, 1, 1, 12, 10, 0, 0, time.UTC).Add(time.Duration(r.Elapsed.Load()))
 }
 
