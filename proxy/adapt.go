@@ -50,9 +50,15 @@ func (t roundTripper) Handle(ctx context.Context, req *service.Request) (*servic
 type tokens func(token string) (client string, ok bool)
 
 func (lookup tokens) Authenticate(_ context.Context, credential service.Credential) (service.Principal, error) {
-	client, ok := lookup(credential.Token)
-	if !ok {
-		return service.Principal{}, errors.New("unknown token")
+	if credential.Token != "" { // If not, it is a certificate.
+		if client, ok := lookup(credential.Token); ok {
+			return service.Client(client, credential.Token), nil
+		}
 	}
-	return service.Client(client, credential.Token), nil
+	return service.Principal{}, errors.New("unknown token")
+}
+
+func (lookup tokens) Recognises(token string) bool {
+	_, ok := lookup(token)
+	return ok
 }

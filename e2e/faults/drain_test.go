@@ -214,3 +214,25 @@ func (l *load) reply(a *agent, id string) (closing bool, err error) {
 	l.answered.Add(1)
 	return resp.Close, nil
 }
+
+func TestAConnectionThatHasBegunNoRequestDoesNotHoldTheDrain(t *testing.T) {
+	for _, name := range []string{"TCP", "TLS listener", "CONNECT"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := &load{t: t}
+			p := l.start(name)
+			l.mustDial() // It stays silent after any handshake.
+			for _, late := range []string{"\r\n", "\r\n\r\n"} {
+				a := l.mustDial()
+				_, _ = io.WriteString(a, l.request("first"))
+				_, err := l.reply(a, "first")
+				must(t, err)
+				awaitMetric(t, p, "sidesign_requests_in_flight", 0)
+				_, _ = io.WriteString(a, late)
+			}
+			awaitMetric(t, p, "sidesign_open_connections", 3)
+			testkit.Equal(t, "exit code", p.Stop(), 0)
+			testkit.Lacks(t, p.Logs(), "outlasted")
+		})
+	}
+}

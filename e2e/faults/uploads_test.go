@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net/http"
@@ -28,16 +29,26 @@ func TestTwoThousandStalledUploadsNeitherExhaustMemoryNorLast(t *testing.T) {
 	for name, upload := range map[string]string{
 		"of the largest size": head(pathRecall, maxBody) + almost(maxBody),
 		// At this size the limits on requests and on bytes are both just reached.
-		"of half that size":  head(pathRecall, half) + almost(half),
-		"with a long header": withHeaders("Padding: " + almost(30_000) + "\r\n"),
-		"with many headers":  withHeaders(many.String()),
+		"of half that size":            head(pathRecall, half) + almost(half),
+		"of the largest size over TLS": head(pathRecall, maxBody) + almost(maxBody),
+		"of half that size over TLS":   head(pathRecall, half) + almost(half),
+		"with a long header":           withHeaders("Padding: " + almost(30_000) + "\r\n"),
+		"with many headers":            withHeaders(many.String()),
 		"in chunks": fmt.Sprintf("POST %s HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%s",
 			pathRecall, maxBody, almost(maxBody)),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			p := startLimited(t, nil)
-			conns := stallUploads(t, p, upload, uploads)
+			env, open := testkit.Env{}, func(conn *testkit.Conn) *testkit.Conn { return conn }
+			if strings.HasSuffix(name, "over TLS") {
+				config := trusting(t, listenWithTLS(t, env), "localhost")
+				config.ClientSessionCache, config.CurvePreferences = tls.NewLRUClientSessionCache(1), []tls.CurveID{tls.X25519}
+				config.DynamicRecordSizingDisabled = true // Full records, as OpenSSL sends.
+				open = func(conn *testkit.Conn) *testkit.Conn { return secure(conn, config) }
+			}
+			p := startLimited(t, env)
+			dial := func() *testkit.Conn { return open(testkit.Dial(t, p.URL)) }
+			conns := stallUploads(t, p, dial, upload, uploads)
 			for _, probe := range []string{"/healthz", "/readyz"} {
 				testkit.Do(t, http.MethodGet, p.AdminURL+probe, "").OK()
 			}
@@ -45,7 +56,7 @@ func TestTwoThousandStalledUploadsNeitherExhaustMemoryNorLast(t *testing.T) {
 			// Nothing here closes a connection: the proxy must. The scrapes meanwhile make
 			// garbage, as other work would, so the heap grows as far as the collector lets it.
 			awaitMetric(t, p.Process, "sidesign_open_connections", 0)
-			post(t, p.Process, pathRecall, "{}").OK()
+			dial().Send(head(pathRecall, 0)).Reply().OK()
 			codes := map[string]int{}
 			for _, conn := range conns {
 				codes[conn.Reply().Code]++
@@ -54,11 +65,7 @@ func TestTwoThousandStalledUploadsNeitherExhaustMemoryNorLast(t *testing.T) {
 			if timedOut+refused != uploads || timedOut == 0 || refused == 0 {
 				t.Errorf("the uploads were answered with %v", codes)
 			}
-			peak := peakMiB(t, p.Process)
-			t.Logf("%d timed out, %d refused, peak memory %d MiB", timedOut, refused, peak)
-			if peak >= 128 && !testkit.Race() {
-				t.Errorf("the peak was %d MiB, want under 128", peak)
-			}
+			wantPeakUnder128MiB(t, p)
 		})
 	}
 }
@@ -66,13 +73,13 @@ func TestTwoThousandStalledUploadsNeitherExhaustMemoryNorLast(t *testing.T) {
 // oneBurst lets each burst have the machine, so that its first upload has not timed out before its last has begun.
 var oneBurst sync.Mutex
 
-func stallUploads(t *testing.T, p limited, upload string, n int) []*testkit.Conn {
+func stallUploads(t *testing.T, p limited, dial func() *testkit.Conn, upload string, n int) []*testkit.Conn {
 	t.Helper()
 	oneBurst.Lock()
 	defer oneBurst.Unlock()
 	var conns []*testkit.Conn
 	for range n {
-		conn := testkit.Dial(t, p.URL)
+		conn := dial()
 		_, err := io.WriteString(conn, upload)
 		must(t, err)
 		conns = append(conns, conn)

@@ -1,11 +1,10 @@
 package inbound
 
 import (
-	"context"
 	"encoding/base64"
+	"errors"
 	"net/http"
 	"strings"
-	"time"
 
 	"sidesign/internal/guard"
 	"sidesign/internal/service"
@@ -13,9 +12,10 @@ import (
 
 // admit decides whether the caller may use the proxy at all.
 func (s *Server) admit(e *exchange) error {
-	if s.opts.Clients != nil && !s.authenticate(e) {
-		return service.Unauthenticated("no valid client token; send one from `sidesign client add` as a Bearer token, " +
-			"as the Basic password, in Proxy-Authorization or in Sidesign-Token")
+	if s.opts.Clients != nil {
+		if err := s.authenticate(e); err != nil {
+			return err
+		}
 	}
 	if e.proxied {
 		return nil // Its Host says where it is going, and route checks that.
@@ -28,20 +28,44 @@ func (s *Server) admit(e *exchange) error {
 	return guard.CheckSite(e.in)
 }
 
-// authenticate looks for any valid token. It runs for every request, so a
-// removed client gains nothing from an open connection.
-func (s *Server) authenticate(e *exchange) bool {
+// authenticate looks for any valid token, and failing that for a client
+// certificate. It runs for every request, so a removed client gains nothing from
+// an open connection.
+func (s *Server) authenticate(e *exchange) error {
+	var refusal *service.Error
+	admits := func(credential service.Credential) bool {
+		client, err := s.opts.Clients.Authenticate(e.in.Context(), credential)
+		if err == nil {
+			e.Principal = client
+		} else if reason, ok := errors.AsType[*service.Error](err); ok && (refusal == nil || isUndecided(reason)) {
+			refusal = reason
+		}
+		return err == nil
+	}
+
 	tokens := tokensIn(e.in.Header)
-	if e.tunnel != nil {
-		tokens = append([]string{e.tunnel.token}, tokens...)
+	if t := e.wire.tunnel; t != nil {
+		tokens = append([]string{t.token}, tokens...)
 	}
 	for _, token := range tokens {
-		if client, err := s.opts.Clients.Authenticate(e.in.Context(), service.Credential{Token: token}); err == nil {
-			e.Principal = client
-			return true
+		if token != "" && admits(service.Credential{Token: token}) {
+			return nil
 		}
 	}
-	return false
+	if refusal != nil && isUndecided(refusal) {
+		return refusal // The token may be valid, and name another client than the certificate does.
+	}
+	if chain := e.wire.chain; chain != nil {
+		if admits(service.Credential{Certificate: chain[0], Authority: chain[len(chain)-1]}) {
+			return nil
+		}
+		e.closing = true // Only a new connection can bring a renewed certificate.
+	}
+	if refusal != nil {
+		return refusal
+	}
+	return service.Unauthenticated("no valid client token; send one from `sidesign client add` as a Bearer token, " +
+		"as the Basic password, in Proxy-Authorization or in Sidesign-Token")
 }
 
 func tokensIn(header http.Header) []string {
@@ -67,25 +91,4 @@ func tokenIn(credential string) string {
 	default:
 		return ""
 	}
-}
-
-// endIfRemoved calls end if token stops being valid before ctx ends. It is for
-// streams and tunnels, which have no next request at which to be refused.
-func (s *Server) endIfRemoved(ctx context.Context, token string, end func() error) {
-	if s.opts.Clients == nil {
-		return
-	}
-	go func() {
-		for tick := time.Tick(time.Second); ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tick:
-				if _, err := s.opts.Clients.Authenticate(ctx, service.Credential{Token: token}); err != nil {
-					_ = end()
-					return
-				}
-			}
-		}
-	}()
 }

@@ -48,7 +48,7 @@ func (s *Server) serveConnect(e *exchange) error {
 			return service.Forbidden(err.Error())
 		}
 		plan.action = &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: func(_ *http.Request, near net.Conn, _ *goproxy.ProxyCtx) {
-			go s.interceptTunnel(&tunnel{Conn: near, authority: e.in.URL, token: e.Principal.Token}, certificate)
+			go s.interceptTunnel(&tunnel{Conn: near, authority: e.in.URL, token: e.Principal.Token}, e.wire, certificate)
 		}}
 	} else {
 		far, err := s.dialOtherHost(e.in.Context(), e.in.URL)
@@ -59,35 +59,30 @@ func (s *Server) serveConnect(e *exchange) error {
 	}
 
 	e.Status, e.Source, e.bodyRead = http.StatusOK, service.FromService, true
-	w := &hijacker{ResponseWriter: e.w}
-	s.connect.ServeHTTP(w, e.in.WithContext(context.WithValue(e.in.Context(), planKey{}, plan)))
-	if plan.far != nil {
+	s.connect.ServeHTTP(hijacker{e.w}, e.in.WithContext(context.WithValue(e.in.Context(), planKey{}, plan)))
+	if far := plan.far; far != nil {
 		// The far end lasts no longer than the agent's, whoever closes that.
-		near, ok := unwrap[*conn](w.conn)
-		if !ok {
-			return plan.far.Close()
-		}
-		context.AfterFunc(near.ctx, func() { _ = plan.far.Close() })
-		s.endIfRemoved(near.ctx, e.Principal.Token, near.Close)
+		stop := s.watch(e, func() {})
+		context.AfterFunc(e.wire.socket.ctx, func() {
+			stop()
+			_ = far.Close()
+		})
 	}
 	return nil
 }
 
 // A hijacker hands goproxy a connection that starts with whatever the agent
 // sent right behind its CONNECT, which goproxy's ConnectHijack would drop.
-type hijacker struct {
-	http.ResponseWriter
-	conn net.Conn
-}
+type hijacker struct{ http.ResponseWriter }
 
-func (h *hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	c, rw, err := http.NewResponseController(h.ResponseWriter).Hijack()
 	if err != nil {
 		return nil, nil, err
 	}
 	ahead, _ := rw.Peek(rw.Reader.Buffered())
-	h.conn = &replayed{Conn: c, ahead: ahead}
-	return h.conn, bufio.NewReadWriter(bufio.NewReaderSize(h.conn, 16), rw.Writer), nil
+	c = &replayed{Conn: c, ahead: ahead}
+	return c, bufio.NewReadWriter(bufio.NewReaderSize(c, 16), rw.Writer), nil
 }
 
 // replayed is a connection from which some bytes have been read ahead.
@@ -104,8 +99,6 @@ func (c *replayed) Read(p []byte) (int, error) {
 	c.ahead = c.ahead[n:]
 	return n, nil
 }
-
-func (c *replayed) NetConn() net.Conn { return c.Conn }
 
 // CloseWrite and CloseRead make goproxy close a tunnel one direction at a time.
 func (c *replayed) CloseWrite() error { return closeWrite(c.Conn) }

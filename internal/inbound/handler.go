@@ -8,8 +8,10 @@ import (
 	"strconv"
 	"time"
 
+	"sidesign/internal/mcp"
 	"sidesign/internal/record"
 	"sidesign/internal/service"
+	"sidesign/internal/target"
 )
 
 // An exchange is one request on its way through the listener. Its Entry gathers
@@ -19,21 +21,33 @@ type exchange struct {
 	w  http.ResponseWriter
 	in *http.Request // as the agent sent it
 
-	tunnel   *tunnel // the intercepted CONNECT that it came through, if any
-	proxied  bool    // the agent takes us for a forward proxy, not for the service
-	prefixed bool    // the path named the service
-	bodyRead bool    // to its end
+	wire    *wire    // what it came on
+	account *account // its client's; nil until it is in flight
+	weight  int64    // what it holds of maxBuffered
+
+	proxied  bool // the agent takes us for a forward proxy, not for the service
+	prefixed bool // the path named the service
+	bodyRead bool // to its end
+	closing  bool // the connection has no place here
 }
 
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
-	e := &exchange{w: w, in: r, tunnel: tunnelFrom(r.Context()), bodyRead: r.ContentLength == 0}
+	e := &exchange{w: w, in: r, wire: wireOf(r), bodyRead: r.ContentLength == 0}
 	e.Start, e.Method = time.Now(), r.Method
-	if e.proxied = e.tunnel != nil || r.Method == http.MethodConnect || r.URL.IsAbs() && !s.isOwn(r.URL); e.proxied {
+	e.wire.expectHead(false)
+	e.wire.socket.markBusy()
+	if r.ProtoMajor == 2 {
+		defer s.record(e)
+		e.refuseHTTP2()
+		return
+	}
+	if e.proxied = e.wire.tunnel != nil || r.Method == http.MethodConnect || r.URL.IsAbs() && !s.isOwn(r.URL); e.proxied {
 		e.Host = r.Host
 	}
 
 	func() {
 		defer s.record(e) // Deferred, because a cut reply ends in a panic.
+		defer s.release(e)
 		if err := s.serve(e); err != nil {
 			s.refuse(e, service.ErrorFrom(err, r.Method))
 		}
@@ -56,7 +70,8 @@ func (s *Server) record(e *exchange) {
 func (e *exchange) discardBody() {
 	control := http.NewResponseController(e.w)
 	_ = control.Flush()
-	e.in.Header = nil                              // No budget covers a refused request, and net/http holds it for a while yet.
+	// No budget covers a refused request, and it is held for a while yet.
+	e.in.Header, e.Request = nil, nil
 	if e.Status == http.StatusServiceUnavailable { // Overloaded: this is no time to wait out the read timeout.
 		_ = control.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
 	}
@@ -66,12 +81,10 @@ func (e *exchange) discardBody() {
 
 // serve is the way of a request. It returns an error only before it has answered.
 func (s *Server) serve(e *exchange) error {
-	if !s.inFlight.take(1, maxInFlight) {
-		return service.Overloaded(fmt.Sprintf("sidesign has %d requests in flight, which is its limit; try again shortly", maxInFlight))
-	}
-	defer s.inFlight.give(1)
-
 	if err := s.admit(e); err != nil {
+		return err
+	}
+	if err := s.begin(e); err != nil {
 		return err
 	}
 	if err := s.route(e); err != nil {
@@ -84,13 +97,13 @@ func (s *Server) serve(e *exchange) error {
 		return s.serveOtherHost(e)
 	}
 
-	release, err := s.buffer(e)
-	defer release()
-	if err != nil {
+	if err := s.buffer(e); err != nil {
 		return err
 	}
 	e.Request.Header = forService(e.in.Header)
-	reply, err := s.opts.Chain.Handle(e.in.Context(), e.Request)
+	ctx := e.in.Context()
+	gate := &replyGate{replies: s.largeReplies, account: e.account, request: ctx}
+	reply, err := s.opts.Chain.Handle(service.WithReplyGate(ctx, gate), e.Request)
 	if err != nil {
 		return err
 	}
@@ -99,11 +112,39 @@ func (s *Server) serve(e *exchange) error {
 	return nil
 }
 
+// begin counts the request, and its connection, as its client's.
+func (s *Server) begin(e *exchange) error {
+	socket := e.wire.socket
+	account, err := s.listener.claim(socket, e.Principal.Name)
+	if err != nil {
+		e.closing = true
+		return err
+	}
+	if !s.inFlight.take(&account.inFlight, 1) {
+		return service.Overloaded(fmt.Sprintf("sidesign has %d requests in flight, which is its limit; try again shortly", maxInFlight))
+	}
+	if !socket.beginServing() {
+		s.inFlight.give(&account.inFlight, 1)
+		return tooManyConnections()
+	}
+	e.account = account
+	return nil
+}
+
+// release gives back all that the request holds.
+func (s *Server) release(e *exchange) {
+	if e.account != nil {
+		s.buffered.give(&e.account.buffered, e.weight)
+		s.inFlight.give(&e.account.inFlight, 1)
+		e.wire.socket.endServing()
+	}
+}
+
 // refuse answers with an error of our own.
 func (s *Server) refuse(e *exchange, p *service.Error) {
 	header, status, body := e.w.Header(), p.Status, p.JSON()
-	if e.Request != nil && e.Service.ErrorBody != nil {
-		body = e.Service.ErrorBody(p)
+	if svc := s.intended(e); svc != nil && svc.ErrorBody != nil {
+		body = svc.ErrorBody(p)
 	}
 	maps.Copy(header, p.Header())
 	switch {
@@ -117,18 +158,44 @@ func (s *Server) refuse(e *exchange, p *service.Error) {
 	e.Status = status
 
 	if e.isMCP() {
+		messages := e.Request.Messages()
+		if len(messages.Messages) > maxBatchErrors {
+			messages = new(mcp.Body)
+		}
 		var answered bool
-		if body, answered = p.JSONRPC(e.Request.Messages()); answered {
+		if body, answered = p.JSONRPC(messages); answered {
 			status = http.StatusOK // With any other, clients report the transport and drop the reply.
 		}
 	}
-	if !e.bodyRead || s.draining.Load() || e.tunnel != nil && status == http.StatusProxyAuthRequired {
+	if !e.bodyRead || e.closing || s.draining.Load() || e.wire.tunnel != nil && status == http.StatusProxyAuthRequired {
 		header.Set("Connection", "close")
 	}
 	header.Set("Content-Length", strconv.Itoa(len(body)))
+	e.allowWrite()
 	e.w.WriteHeader(status)
 	n, _ := e.w.Write(body) // An agent that has gone needs no answer.
 	e.Bytes = int64(n)
 }
+
+// intended returns the service that a request is for, even if it is refused
+// before it is routed, or nil.
+func (s *Server) intended(e *exchange) *service.Service {
+	switch {
+	case e.Service != nil:
+		return e.Service
+	case e.proxied:
+		if named, _ := s.routeHost(e); len(named) > 0 {
+			return named[0]
+		}
+		return nil
+	default:
+		path, _ := target.Normalize("/" + e.in.URL.EscapedPath())
+		svc, _ := s.opts.Services.ForPath(path)
+		return svc
+	}
+}
+
+// allowWrite gives the agent writeTimeout to take what is written next.
+func (e *exchange) allowWrite() { _ = e.wire.SetWriteDeadline(time.Now().Add(writeTimeout)) }
 
 func (e *exchange) isMCP() bool { return e.Request != nil && e.Request.Route.Kind == service.MCP }

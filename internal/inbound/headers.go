@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"sidesign/internal/service"
 )
 
 // forService returns the headers of an agent's request that a service may see.
@@ -18,13 +20,13 @@ func forService(in http.Header) http.Header {
 
 func staysHere(name string) bool {
 	switch name {
-	case "Authorization", "Sidesign-Token", "Cookie", "X-Api-Key", // The service gets our credential alone.
+	case "Authorization", "Cookie", "X-Api-Key", // The service gets our credential alone.
 		"Forwarded", "X-Real-Ip", "True-Client-Ip", "Cdn-Loop", "Baggage", // It learns nothing that an edge or a mesh added.
 		"Expect", "Content-Length", "Accept-Encoding":
 		return true
 	}
 	// Cloudflare, before the services, refuses a request that has CF-Connecting-IP.
-	for _, prefix := range [...]string{"Achromat-", "X-Forwarded-", "Cf-", "X-Envoy-"} {
+	for _, prefix := range [...]string{service.OwnHeaderPrefix, "Achromat-", "X-Forwarded-", "Cf-", "X-Envoy-"} {
 		if strings.HasPrefix(name, prefix) {
 			return true
 		}

@@ -1,7 +1,6 @@
 package inbound
 
 import (
-	"context"
 	"crypto/tls"
 	"io"
 	"net"
@@ -14,15 +13,14 @@ import (
 type tunnel struct {
 	net.Conn
 	authority *url.URL // what the CONNECT named
-	token     string   // what admitted the CONNECT
+	token     string   // what admitted the CONNECT, unless a certificate did
 }
 
-func (t *tunnel) NetConn() net.Conn { return t.Conn }
 func (t *tunnel) CloseWrite() error { return closeWrite(t.Conn) }
 
 // interceptTunnel answers the CONNECT, and hands the connection to our own
 // http.Server, so that the requests on it are served like any other.
-func (s *Server) interceptTunnel(t *tunnel, certificate *tls.Certificate) {
+func (s *Server) interceptTunnel(t *tunnel, outer *wire, certificate *tls.Certificate) {
 	_ = t.SetDeadline(time.Now().Add(readTimeout))
 	first := make([]byte, 1)
 	_, err := io.WriteString(t, "HTTP/1.1 200 Connection established\r\n\r\n")
@@ -38,28 +36,17 @@ func (s *Server) interceptTunnel(t *tunnel, certificate *tls.Certificate) {
 
 	// Some clients, Node's among them, use CONNECT for http:// URLs too.
 	const tlsHandshake = 22
-	if first[0] != tlsHandshake {
-		s.intercept.deliver(t)
-		return
+	var inside net.Conn = t
+	if first[0] == tlsHandshake {
+		inside = tls.Server(t, &tls.Config{
+			Certificates: []tls.Certificate{*certificate}, NextProtos: []string{"http/1.1"},
+			SessionTicketsDisabled: true, // No later connection shares this configuration.
+		})
 	}
-	s.intercept.deliver(tls.Server(t, &tls.Config{
-		Certificates: []tls.Certificate{*certificate}, NextProtos: []string{"http/1.1"},
-		SessionTicketsDisabled: true, // No later connection shares this configuration.
-	}))
-}
-
-type tunnelKey struct{}
-
-func withTunnel(ctx context.Context, c net.Conn) context.Context {
-	if t, ok := unwrap[*tunnel](c); ok {
-		return context.WithValue(ctx, tunnelKey{}, t)
-	}
-	return ctx
-}
-
-func tunnelFrom(ctx context.Context) *tunnel {
-	t, _ := ctx.Value(tunnelKey{}).(*tunnel)
-	return t
+	w := newWire(inside, outer.socket)
+	w.tunnel, w.chain = t, outer.chain
+	w.tlsLayers += outer.tlsLayers
+	s.intercept.deliver(w)
 }
 
 // A handoff is a listener whose connections come from within the process.

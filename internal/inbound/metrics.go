@@ -13,4 +13,7 @@ func (s *Server) registerMetrics() {
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "sidesign_open_connections", Help: "Open connections from agents, tunnels included."},
 		func() float64 { return float64(len(s.listener.open())) })
 	s.listener.refused = with.NewCounter(prometheus.CounterOpts{Name: "sidesign_refused_connections_total", Help: "Connections beyond the limit."})
+	s.listener.evicted = with.NewCounter(prometheus.CounterOpts{
+		Name: "sidesign_evicted_connections_total", Help: "Connections closed to make room for another client's.",
+	})
 }

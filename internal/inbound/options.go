@@ -2,7 +2,8 @@
 // routes it, buffers its body, hands it to the chain, and relays the reply.
 //
 // It knows no service's protocol. To follow one request, read handler.go, then
-// admit.go, route.go, buffer.go and relay.go.
+// admit.go, route.go, buffer.go and relay.go. How clients share the limits is in
+// limits.go and listener.go.
 package inbound
 
 import (
@@ -27,7 +28,8 @@ type Options struct {
 	Clients      Authenticator
 	AllowedHosts []string
 
-	// TLS, if set, secures the listener.
+	// TLS, if set, secures the listener. A client certificate that it verifies is
+	// offered to Clients when a request has no valid token.
 	TLS *tls.Config
 
 	// Intercept, if set, makes the listener a forward proxy as well. It returns
@@ -48,4 +50,8 @@ type Authenticator interface {
 	// Authenticate returns the client that a credential belongs to now. An error
 	// that is a [*service.Error] says why there is none in words for the caller.
 	Authenticate(ctx context.Context, credential service.Credential) (service.Principal, error)
+
+	// Recognises reports whether token is meant for us, and so must not reach
+	// another host, even if it admits nobody just now. It never waits.
+	Recognises(token string) bool
 }

@@ -68,6 +68,9 @@ func (s *Server) dialOtherHost(ctx context.Context, u *url.URL) (net.Conn, error
 // client's token. It uses ReverseProxy because goproxy ends a cut reply as if it were whole.
 func (s *Server) serveOtherHost(e *exchange) (err error) {
 	_ = http.NewResponseController(e.w).SetReadDeadline(time.Time{}) // Its body is not ours to limit.
+	ctx, cancel := context.WithCancel(e.in.Context())
+	defer cancel()
+	defer s.watch(e, cancel)()
 	log, _ := zap.NewStdLogAt(s.opts.Log, zap.DebugLevel)
 	(&httputil.ReverseProxy{
 		Transport:     s.opts.Tunnel,
@@ -87,7 +90,10 @@ func (s *Server) serveOtherHost(e *exchange) (err error) {
 			if s.draining.Load() && resp.StatusCode != http.StatusSwitchingProtocols {
 				resp.Header.Set("Connection", "close")
 			}
-			s.endIfRemoved(e.in.Context(), e.Principal.Token, resp.Body.Close)
+			if !hasBody(e.in.Method, resp.StatusCode) {
+				_ = resp.Body.Close()
+				resp.Body = http.NoBody
+			}
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, cause error) {
@@ -96,16 +102,12 @@ func (s *Server) serveOtherHost(e *exchange) (err error) {
 				err = otherHostError(e.in.Host, cause)
 			}
 		},
-	}).ServeHTTP(e.w, e.in)
+	}).ServeHTTP(e.w, e.in.WithContext(ctx))
 	return err
 }
 
 func (s *Server) isToken(credential string) bool {
-	if s.opts.Clients == nil {
-		return false
-	}
-	_, err := s.opts.Clients.Authenticate(context.Background(), service.Credential{Token: tokenIn(credential)})
-	return err == nil
+	return s.opts.Clients != nil && s.opts.Clients.Recognises(tokenIn(credential))
 }
 
 func otherHostError(host string, err error) error {

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	"sidesign/internal/service"
 )
@@ -28,11 +27,15 @@ func (s *Server) relay(e *exchange, reply *service.Reply) {
 		header.Set("Connection", "close")
 	}
 	e.Answered(reply)
+	e.allowWrite()
 	e.w.WriteHeader(reply.StatusCode)
+	if !hasBody(e.in.Method, reply.StatusCode) {
+		return
+	}
 
+	defer s.watch(e, func() { _ = reply.Body.Close() })()
 	control := http.NewResponseController(e.w)
 	if reply.ContentLength < 0 {
-		s.endIfRemoved(e.in.Context(), e.Principal.Token, reply.Body.Close)
 		_ = control.Flush()
 	}
 	if err := e.copyBody(control, reply); err != nil {
@@ -50,6 +53,12 @@ func (s *Server) relay(e *exchange, reply *service.Reply) {
 	}
 }
 
+// hasBody reports whether a reply can have a body. One that cannot may still have
+// a Content-Length, and over HTTP/2 net/http then reports its body as cut.
+func hasBody(method string, status int) bool {
+	return method != http.MethodHead && status != http.StatusNoContent && status != http.StatusNotModified
+}
+
 func (e *exchange) copyBody(control *http.ResponseController, reply *service.Reply) error {
 	buf := chunks.Get().(*chunk)
 	defer chunks.Put(buf)
@@ -57,7 +66,7 @@ func (e *exchange) copyBody(control *http.ResponseController, reply *service.Rep
 		n, readErr := reply.Body.Read(buf[:])
 		if n > 0 {
 			// For each piece, not the whole: a stream may last and pause as long as it likes.
-			_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
+			e.allowWrite()
 			_, err := e.w.Write(buf[:n])
 			// The last piece waits for the handler to return, which saves a system call.
 			if e.Bytes += int64(n); err == nil && e.Bytes != reply.ContentLength {
@@ -69,7 +78,7 @@ func (e *exchange) copyBody(control *http.ResponseController, reply *service.Rep
 		}
 		if errors.Is(readErr, io.EOF) {
 			if reply.ContentLength < 0 { // The closing chunk is still to be written.
-				_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
+				e.allowWrite()
 			}
 			return nil
 		}

@@ -54,6 +54,8 @@ func (s *Server) route(e *exchange) error {
 	e.Request.TraceID = service.TraceID(e.in.Header["Traceparent"]...)
 	if len(named) == 1 {
 		e.Request.Host = target.Hostname(e.in.Host)
+	} else if host := e.in.Header.Get("Sidesign-Host"); slices.Contains(e.Service.Hosts, host) {
+		e.Request.Host = host // A relay passes on the name by which its agent asked.
 	}
 	return nil
 }
@@ -65,8 +67,8 @@ func (s *Server) routeHost(e *exchange) ([]*service.Service, error) {
 		return nil, service.Forbidden("sidesign is not a forward proxy here; give the agent its address as the base URL, or set SIDESIGN_FORWARD_PROXY=true")
 	}
 	authority := e.in.URL
-	if e.tunnel != nil {
-		authority = e.tunnel.authority
+	if e.wire.tunnel != nil {
+		authority = e.wire.tunnel.authority
 		inner := &url.URL{Host: e.in.Host}
 		if e.in.Method == http.MethodConnect || target.Hostname(inner.Host) != target.Hostname(authority.Host) ||
 			inner.Port() != "" && inner.Port() != egress.Port(authority) {
@@ -115,7 +117,7 @@ func (s *Server) localize(e *exchange, location string) string {
 		return location
 	}
 	path, _ := target.Normalize("/" + u.EscapedPath())
-	if svc, rest := s.opts.Services.ForPath(path); e.Request.Host == "" && (e.prefixed || svc != e.Service || rest != path) {
+	if svc, rest := s.opts.Services.ForPath(path); e.prefixed || e.Request.Host == "" && (svc != e.Service || rest != path) {
 		path = "/" + e.Service.Name + path
 	}
 	local := target.URL(path, u.RawQuery)

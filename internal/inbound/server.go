@@ -25,16 +25,19 @@ type Server struct {
 	intercept *handoff
 
 	inFlight, buffered budget
+	largeReplies       *largeReplies
 	draining           atomic.Bool
 }
 
 // New returns a Server that will serve on l, and owns it.
 func New(l net.Listener, opts Options) *Server {
-	s := &Server{opts: opts, listener: newListener(l, opts.TLS), intercept: newHandoff(l.Addr())}
+	s := &Server{
+		opts: opts, listener: newListener(l, opts), intercept: newHandoff(l.Addr()),
+		inFlight: budget{limit: maxInFlight}, buffered: budget{limit: maxBuffered}, largeReplies: newLargeReplies(),
+	}
 	s.registerMetrics()
 	s.connect = s.newConnectHandler()
 
-	// Mostly failed TLS handshakes, which whoever set up the agent needs to see.
 	errorLog, _ := zap.NewStdLogAt(opts.Log, zap.WarnLevel) // It fails only for an unknown level.
 	var onlyHTTP1 http.Protocols
 	onlyHTTP1.SetHTTP1(true) // One request to a connection keeps the limits simple, and CONNECT possible.
@@ -46,7 +49,7 @@ func New(l net.Listener, opts Options) *Server {
 		ReadTimeout:                  readTimeout,
 		IdleTimeout:                  idleTimeout,
 		ConnState:                    trackState,
-		ConnContext:                  withTunnel,
+		ConnContext:                  withWire,
 		ErrorLog:                     errorLog,
 	}
 	return s

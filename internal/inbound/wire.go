@@ -1,0 +1,154 @@
+package inbound
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"sidesign/internal/service"
+)
+
+// shortHead is the weight of a request head that any connection may hold.
+const shortHead = 8 << 10
+
+// A wire is the plain text that net/http reads requests from: a socket or an
+// intercepted tunnel, above its TLS if it has any. It watches each request's head
+// arrive, which happens before any handler could.
+type wire struct {
+	net.Conn
+	socket *conn
+	tunnel *tunnel // nil unless it is inside one
+
+	chain     []*x509.Certificate // the client's, from leaf to root, if the listener's TLS verified one
+	tlsLayers int                 // its own and its tunnel's
+	handshake func() error        // nil once it is done, and without TLS
+
+	mu              sync.Mutex // net/http reads ahead while a handler runs
+	inHead          bool
+	weight, charged int64 // of the head so far
+}
+
+func newWire(c net.Conn, socket *conn) *wire {
+	w := &wire{Conn: c, socket: socket, inHead: true}
+	if secured, ok := c.(*tls.Conn); ok {
+		w.tlsLayers, w.handshake = 1, func() error { return w.shakeHands(secured) }
+	}
+	return w
+}
+
+func (w *wire) shakeHands(c *tls.Conn) error {
+	_ = c.SetWriteDeadline(time.Now().Add(readTimeout)) // net/http has set the other.
+	if err := c.Handshake(); err != nil {
+		if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
+			err = errors.New("the client spoke no TLS")
+			writeRefusal(plain.Conn, service.BadRequest("this listener speaks TLS; use https:// in its URL"))
+		}
+		if w.socket.ctx.Err() == nil { // Whoever set up the agent needs to see why.
+			w.socket.listener.log.Warn("TLS handshake error", zap.Stringer("from", c.RemoteAddr()), zap.Error(err))
+		}
+		return io.EOF
+	}
+	_ = c.SetWriteDeadline(time.Time{})
+	if chains := c.ConnectionState().VerifiedChains; len(chains) > 0 {
+		w.chain = chains[0]
+	}
+	w.socket.markIdle()
+	return nil
+}
+
+func (w *wire) Read(p []byte) (int, error) {
+	if w.handshake != nil {
+		if err := w.handshake(); err != nil {
+			w.handshake = func() error { return err }
+			return 0, err
+		}
+		w.handshake = nil
+	}
+	if !w.chargeHead() {
+		if w.socket.dismiss() {
+			_ = w.SetWriteDeadline(time.Now().Add(time.Second))
+			writeRefusal(w, service.Overloaded(fmt.Sprintf("sidesign holds %d MiB of long headers that are still arriving, which is its limit; try again shortly", maxLongHeads>>20)))
+			_ = w.CloseWrite()
+			w.socket.listener.refused.Inc()
+		}
+		return 0, io.EOF
+	}
+	n, err := w.Conn.Read(p)
+	w.noteHead(p[:n])
+	return n, err
+}
+
+// chargeHead pays for a long head when more of it is wanted. A head that arrives
+// in one piece is never charged.
+func (w *wire) chargeHead() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if due := w.weight - shortHead - w.charged; due > 0 {
+		if !w.socket.listener.longHeads.take(due, maxLongHeads) {
+			return false
+		}
+		w.charged += due
+	}
+	return true
+}
+
+func (w *wire) noteHead(data []byte) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	// Some clients send a spare CRLF after a body. That begins no request.
+	if w.inHead && (w.weight > 0 || len(bytes.TrimLeft(data, "\r\n")) > 0) {
+		w.weight += int64(len(data) + itemWeight*bytes.Count(data, []byte("\n")))
+		w.socket.markBusy()
+	}
+}
+
+// expectHead says whether what is read next is the head of a request.
+func (w *wire) expectHead(expected bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.charged > 0 {
+		w.socket.listener.longHeads.give(w.charged)
+	}
+	w.inHead, w.weight, w.charged = expected, 0, 0
+}
+
+func (w *wire) Close() error {
+	w.expectHead(false)
+	return w.Conn.Close()
+}
+
+func (w *wire) CloseWrite() error { return closeWrite(w.Conn) }
+
+func trackState(c net.Conn, state http.ConnState) {
+	if w, ok := c.(*wire); ok && state == http.StateIdle {
+		w.socket.markIdle()
+		w.expectHead(true)
+	}
+}
+
+type wireKey struct{}
+
+func withWire(ctx context.Context, c net.Conn) context.Context {
+	return context.WithValue(ctx, wireKey{}, c)
+}
+
+func wireOf(r *http.Request) *wire { return r.Context().Value(wireKey{}).(*wire) }
+
+// writeRefusal answers where net/http has no request to answer.
+func writeRefusal(w io.Writer, e *service.Error) {
+	body := e.JSON()
+	_ = (&http.Response{
+		StatusCode: e.Status, ProtoMajor: 1, ProtoMinor: 1, Close: true,
+		Header: e.Header(), Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
+	}).Write(w)
+}
