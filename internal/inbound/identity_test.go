@@ -128,7 +128,7 @@ func start(t *testing.T) *fixture {
 	metrics := prometheus.NewRegistry()
 	server := inbound.New(l, inbound.Options{
 		Services: service.List{{
-			Name: "toy", Hosts: []string{"toy.test"}, Transport: namer{}, ParseCall: func([]byte) service.Call { return service.Call{} },
+			Name: "achromat", Hosts: []string{"toy.test"}, Transport: namer{}, ParseCall: func([]byte) service.Call { return service.Call{} },
 			Route: func(string, *url.URL) service.Route { return service.Route{Kind: service.Recall} },
 		}},
 		Chain: service.Chain(), Clients: f.directory,

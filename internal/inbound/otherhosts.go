@@ -35,6 +35,9 @@ func (s *Server) dialOtherHost(ctx context.Context, u *url.URL) (net.Conn, error
 	if via == nil {
 		return transport.DialContext(ctx, "tcp", addr)
 	}
+	if egress.IsSOCKS(via) {
+		return egress.DialSOCKS(ctx, transport, via, addr)
+	}
 
 	// goproxy sets no deadline and closes little, so it gets a connection that we keep hold of.
 	viaAddr := net.JoinHostPort(via.Hostname(), egress.Port(via))
@@ -52,13 +55,13 @@ func (s *Server) dialOtherHost(ctx context.Context, u *url.URL) (net.Conn, error
 		}
 	})
 	if dial == nil {
-		return nil, errors.Join(errors.New("tunnels chain only through an http or https HTTPS_PROXY"), raw.Close())
+		return nil, errors.Join(errors.New("tunnels chain only through an http, https or socks5 proxy"), raw.Close())
 	}
 	_ = raw.SetDeadline(time.Now().Add(chainTimeout))
 	far, err := dial("tcp", addr)
 	if err != nil {
 		_ = raw.Close()
-		return nil, fmt.Errorf("through HTTPS_PROXY: %w", err)
+		return nil, fmt.Errorf("through the operator's proxy: %w", err)
 	}
 	_ = raw.SetDeadline(time.Time{})
 	return far, nil
