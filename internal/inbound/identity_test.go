@@ -83,13 +83,13 @@ func (d *directory) Recognises(token string) bool {
 	return known
 }
 
-// namer is a service that answers with its caller's name. For /recall it promises
+// namer is a service that answers with its caller's name. For a recall it promises
 // more than that, and never sends it.
 type namer struct{}
 
 func (namer) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	reply := service.OwnReply(service.FromProxy, []byte(req.Principal.Name))
-	if req.URL.Path == "/recall" {
+	if req.URL.Path == "/api/v1/recall" {
 		rest, w := io.Pipe()
 		context.AfterFunc(ctx, func() { _ = w.CloseWithError(ctx.Err()) })
 		reply.Body, reply.ContentLength = io.NopCloser(io.MultiReader(reply.Body, rest)), 100
@@ -213,7 +213,7 @@ func TestWhatIsRunningEndsWithTheRightToIt(t *testing.T) {
 		<-r.Context().Done()
 	}))
 	t.Cleanup(other.Close)
-	reply, stream, tunnel := request("POST", "/recall"), request("GET", other.URL), request("CONNECT", other.Listener.Addr().String())
+	reply, stream, tunnel := request("POST", "/api/v1/recall"), request("GET", other.URL), request("CONNECT", other.Listener.Addr().String())
 	for name, c := range map[string]struct {
 		becomes answer
 		running []string
