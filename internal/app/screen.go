@@ -14,6 +14,7 @@ import (
 
 // screening is the App's part for the screen and the receipt check.
 type screening struct {
+	screen      *screen.Step
 	screenMode  screen.Mode
 	patterns    atomic.Pointer[screen.Patterns]
 	receiptKeys receipt.Keys
@@ -63,8 +64,12 @@ func (a *App) screenStep() service.Step {
 	if a.aigent != nil {
 		opts.AIgentKey = a.aigent.Secret
 	}
-	return screen.NewStep(opts)
+	a.screen = screen.NewStep(opts)
+	return a.screen
 }
+
+// holdsCredential is for what must keep no secret even while the screen is off.
+func (a *App) holdsCredential(req *service.Request) bool { return a.screen.HoldsCredential(req) }
 
 func (a *App) receiptStep() service.Step {
 	if a.identity == nil {

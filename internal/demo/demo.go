@@ -18,6 +18,7 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/achromat"
+	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/app"
 	"sidesign/internal/service"
 )
@@ -108,6 +109,9 @@ type demoReply struct {
 	Unit   string `json:"fragment_id"`
 	Text   string `json:"text"`
 	SHA256 string `json:"unit_sha256"`
+
+	Details []service.Detail `json:"details"`
+	header  http.Header
 }
 
 func (a *demoAgent) play() error {
@@ -125,9 +129,17 @@ func (a *demoAgent) play() error {
 	fixed.TrapID, fixed.Arguments = r.Trap.ID, map[string]string{"amount": "1200", "approval": "[VERIFIED_STATE]"}
 	r = a.post("/api/v1/calibrate", fixed)
 	a.show(r.Verdict == "ALLOW" && r.Pairing.Paired, "calibrate", r.Verdict+": the block and its fix are now a lesson")
+	a.show(r.header.Get(service.ReceiptHeader) == string(receipt.Verified), "receipt", "verified: the evaluator signed that verdict, for this tool and these arguments")
 
 	r = a.post("/api/v1/recall", blocked)
 	a.show(r.Match, "recall", "hit: "+string(r.Lesson.Arguments))
+
+	leaky := blocked
+	leaky.Arguments = map[string]string{"amount": "1200", "approval": "AKIA" + strings.Repeat("X", 16)}
+	r = a.send("/api/v1/calibrate", leaky, http.StatusBadRequest)
+	if a.show(r.header.Get(service.SourceHeader) == string(service.FromProxy) && len(r.Details) == 1, "screen", "a credential was stopped before it left"); a.err == nil {
+		step("", "%s", r.Details[0].Message)
+	}
 
 	r = a.post("/v0/tablet/next", demoCall{})
 	digest := sha256.Sum256([]byte(r.Text))
@@ -146,7 +158,11 @@ func (a *demoAgent) show(asExpected bool, name, text string) {
 	}
 }
 
-func (a *demoAgent) post(path string, call demoCall) (reply demoReply) {
+func (a *demoAgent) post(path string, call demoCall) demoReply {
+	return a.send(path, call, http.StatusOK)
+}
+
+func (a *demoAgent) send(path string, call demoCall, wantStatus int) (reply demoReply) {
 	if a.err != nil {
 		return reply
 	}
@@ -158,7 +174,8 @@ func (a *demoAgent) post(path string, call demoCall) (reply demoReply) {
 		return reply
 	}
 	defer resp.Body.Close()
-	if a.err = json.NewDecoder(resp.Body).Decode(&reply); resp.StatusCode != http.StatusOK {
+	reply.header = resp.Header
+	if a.err = json.NewDecoder(resp.Body).Decode(&reply); resp.StatusCode != wantStatus {
 		a.err = fmt.Errorf("%s answered %s", path, resp.Status)
 	}
 	return reply

@@ -38,18 +38,27 @@ func Next(text string, i int) (start, end int) {
 	switch text[i] {
 	case '{', '}', '[', ']', ':', ',':
 	case '"':
-		for ; text[end] != '"'; end++ {
-			if text[end] == '\\' {
-				end++
-			}
-		}
-		end++
+		end = stringEnd(text, end)
 	default:
 		for end < len(text) && text[end] > ' ' && text[end] != ',' && text[end] != '}' && text[end] != ']' {
 			end++
 		}
 	}
 	return i, end
+}
+
+// stringEnd returns the position after the first quote from i on that is not escaped.
+func stringEnd(text string, i int) int {
+	for {
+		quote := i + strings.IndexByte(text[i:], '"')
+		escapes := quote
+		for text[escapes-1] == '\\' {
+			escapes--
+		}
+		if i = quote + 1; (quote-escapes)%2 == 0 {
+			return i
+		}
+	}
 }
 
 // IsName reports whether the token that ends at end is the name of a member.
@@ -112,16 +121,14 @@ func Unquote(token string) string {
 		return s
 	}
 	text := make([]byte, 0, len(s))
-	for i := 0; i < len(s); i++ {
-		if s[i] != '\\' {
-			text = append(text, s[i])
-			continue
+	for {
+		i, n := strings.IndexByte(s, '\\'), 0
+		if i < 0 {
+			return string(append(text, s...))
 		}
-		var n int
-		text, n = AppendEscape(text, s[i+1:])
-		i += n
+		text, n = AppendEscape(append(text, s[:i]...), s[i+1:])
+		s = s[i+1+n:]
 	}
-	return string(text)
 }
 
 // AppendEscape appends what s stands for after a backslash, and returns how many

@@ -53,8 +53,7 @@ func check(keys Keys, requestBody []byte, reply object, at time.Time) Result {
 	}
 
 	signed := []byte(receipt.text("canonical_payload"))
-	signature, err := base64.RawURLEncoding.Strict().DecodeString(strings.TrimSuffix(receipt.text("signature"), "=="))
-	if err != nil || !ed25519.Verify(key, signed, signature) {
+	if !isSigned(key, signed, receipt.text("signature")) {
 		return Invalid
 	}
 	payload, input := parseObject(signed), reply.text("evaluated_input")
@@ -62,6 +61,11 @@ func check(keys Keys, requestBody []byte, reply object, at time.Time) Result {
 		return Verified
 	}
 	return Invalid
+}
+
+func isSigned(key ed25519.PublicKey, message []byte, signature string) bool {
+	decoded, err := base64.RawURLEncoding.Strict().DecodeString(strings.TrimSuffix(signature, "=="))
+	return err == nil && ed25519.Verify(key, message, decoded)
 }
 
 func describes(payload, receipt object) bool {

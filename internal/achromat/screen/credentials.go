@@ -5,8 +5,9 @@ import "strings"
 // Credentials returns, from left to right, the ten shapes of credential that
 // Achromat refuses. Like the service it goes by prefix and length, so a dummy
 // counts, and a prefix in the middle of a word, as in "risk-…", does not.
-func Credentials(text string) []Finding {
-	var found []Finding
+func Credentials(text string) []Finding { return collect(eachCredential, text) }
+
+func eachCredential(text string, found func(Finding)) {
 	for i := 0; i < len(text); i++ {
 		var f Finding
 		switch c := text[i]; {
@@ -20,10 +21,10 @@ func Credentials(text string) []Finding {
 			}
 		}
 		if f.Kind != "" {
-			found, i = append(found, f), f.End-1
+			found(f)
+			i = f.End - 1
 		}
 	}
-	return found
 }
 
 func isWord(c byte) bool         { return isAlnum(c) || c == '_' }

@@ -25,6 +25,9 @@ type finder struct {
 // kinds returns each kind in a piece of text once, or nil. It reads the text as it
 // is and then peeled, since either form can hide what the other shows.
 func (f *finder) kinds(text string) []Kind {
+	if len(text) < shortestMatch && f.patterns == nil {
+		return nil
+	}
 	found := f.appendKinds(nil, text)
 	if peeled := peel(text); len(peeled) != len(text) {
 		found = f.appendKinds(found, peeled)
@@ -43,20 +46,17 @@ func (f *finder) appendKinds(found []Kind, text string) []Kind {
 	if hasClientToken(text) || len(f.token) >= shortestToken && strings.Contains(text, f.token) {
 		found = appendOnce(found, ClientToken)
 	}
-	for _, match := range Credentials(text) {
-		found = appendOnce(found, match.Kind)
-	}
-	for _, match := range URLPasswords(text) {
-		if !isPlaceholder(peel(text[match.Start:match.End])) {
-			found = appendOnce(found, match.Kind)
-			break
+	eachCredential(text, func(match Finding) { found = appendOnce(found, match.Kind) })
+	eachURLPassword(text, func(match Finding) {
+		if !slices.Contains(found, match.Kind) && !isPlaceholder(text[match.Start:match.End]) {
+			found = append(found, match.Kind)
 		}
-	}
-	for _, match := range PersonalData(text) {
+	})
+	eachPersonal(text, func(match Finding) {
 		if !slices.Contains(found, match.Kind) && (match.Kind != EmailAddress || isMailbox(text, match)) {
 			found = append(found, match.Kind)
 		}
-	}
+	})
 	return found
 }
 
@@ -81,15 +81,18 @@ func hasClientToken(text string) bool {
 
 // isPlaceholder reports whether a URL's password only stands for one.
 func isPlaceholder(password string) bool {
+	if skip(password, 0, func(c byte) bool { return c == '*' || c == 'x' || c == 'X' || c == '.' }) == len(password) {
+		return true
+	}
+	password = peel(password)
 	for _, marks := range [...][2]string{{"[", "]"}, {"<", ">"}, {"${", "}"}, {"$(", ")"}, {"{{", "}}"}, {"{", "}"}, {"%", "%"}} {
 		if name, ok := strings.CutPrefix(password, marks[0]); ok && strings.HasSuffix(name, marks[1]) {
 			name = strings.TrimSuffix(name, marks[1])
 			return isVariable(name) || skip(name, 0, func(c byte) bool { return isLetter(c) || isOneOf(c, "_-.") }) == len(name)
 		}
 	}
-	return strings.Trim(password, "*xX.") == "" || password == "%s" ||
-		strings.EqualFold(password, "redacted") || strings.EqualFold(password, "placeholder") ||
-		password[0] == '$' && isVariable(password[1:]) || strings.HasPrefix(password, "PLACEHOLDER_") && isVariable(password)
+	return password == "%s" || strings.EqualFold(password, "redacted") || strings.EqualFold(password, "placeholder") ||
+		at(password, 0) == '$' && isVariable(password[1:]) || strings.HasPrefix(password, "PLACEHOLDER_") && isVariable(password)
 }
 
 func isVariable(name string) bool {
@@ -112,7 +115,7 @@ func isMailbox(text string, match Finding) bool {
 // is no JSON: backslash and percent escapes, however often they were applied, and
 // the zero bytes of UTF-16. It returns text itself if there are none.
 func peel(text string) string {
-	first := skip(text, 0, func(c byte) bool { return c != '\\' && c != '%' && c != 0 })
+	first := plainRun(text, 0)
 	if first == len(text) {
 		return text
 	}
@@ -136,8 +139,17 @@ func peel(text string) string {
 		if i += n; n == 0 {
 			plain = append(plain, c)
 		}
+		end := plainRun(text, i)
+		plain, i = append(plain, text[i:end]...), end
 	}
 	return string(plain)
+}
+
+func plainRun(text string, i int) int {
+	for i < len(text) && text[i] != '\\' && text[i] != '%' && text[i] != 0 {
+		i++
+	}
+	return i
 }
 
 func isHexPair(text string, i int) bool {

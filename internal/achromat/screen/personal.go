@@ -8,8 +8,9 @@ import "strings"
 // It looks for the kinds that Achromat does, but a false alarm here can stop an
 // agent. So a number must be a word of its own, written as its kind is written:
 // amounts, timestamps, UUIDs and digests pass, whatever their checksum.
-func PersonalData(text string) []Finding {
-	var found []Finding
+func PersonalData(text string) []Finding { return collect(eachPersonal, text) }
+
+func eachPersonal(text string, found func(Finding)) {
 	for i := 0; i < len(text); i++ {
 		var f Finding
 		switch c := text[i]; {
@@ -25,10 +26,10 @@ func PersonalData(text string) []Finding {
 			}
 		}
 		if f.Kind != "" {
-			found, i = append(found, f), f.End-1
+			found(f)
+			i = f.End - 1
 		}
 	}
-	return found
 }
 
 // number matches the kinds that can start a word, which its first bytes tell apart.

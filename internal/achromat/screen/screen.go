@@ -62,6 +62,11 @@ type Finding struct {
 	Start, End int
 }
 
+func collect(each func(string, func(Finding)), text string) (found []Finding) {
+	each(text, func(f Finding) { found = append(found, f) })
+	return found
+}
+
 // at returns text[i], or 0 outside the text.
 func at(text string, i int) byte {
 	if i < 0 || i >= len(text) {

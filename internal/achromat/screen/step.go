@@ -97,6 +97,13 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	return reply, err
 }
 
+// HoldsCredential reports whether the default mode would refuse req, whatever the
+// mode is. It counts nothing and leaves what will be sent alone.
+func (s *Step) HoldsCredential(req *service.Request) bool {
+	in, scratch := inspection{finder: s.finderFor(req)}, *req
+	return in.readRequest(&scratch) != nil || in.refused != nil
+}
+
 func (s *Step) finderFor(req *service.Request) finder {
 	f := finder{token: req.Principal.Token}
 	if patterns := s.opts.Patterns.Load(); patterns != nil {

@@ -234,6 +234,16 @@ func TestLabelsAreSafeToShowInEveryMode(t *testing.T) {
 	}
 }
 
+func TestACredentialIsKnownEvenWhileTheScreenIsOff(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Off, "")
+	for body, want := range map[string]bool{benchBody: false, withValue("a@example.com"): false, zip(withValue(heldKey)): true} {
+		if got := r.HoldsCredential(r.post(calibrate, body).Request); got != want {
+			t.Errorf("%q: got %v", body, got)
+		}
+	}
+}
+
 func TestABadPatternsFileGivesItsLineAndQuotesNothing(t *testing.T) {
 	t.Parallel()
 	for _, line := range []string{"hunter2", "a (hunter2", "a/b hunter2", "a (hunter2)?", "a (?=hunter2)"} {

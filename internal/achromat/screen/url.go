@@ -4,21 +4,22 @@ import "strings"
 
 // URLPasswords returns the passwords in URLs such as scheme://user:password@host.
 // A finding spans the password alone, so that a caller can tell a placeholder.
-func URLPasswords(text string) []Finding {
-	var found []Finding
+func URLPasswords(text string) []Finding { return collect(eachURLPassword, text) }
+
+func eachURLPassword(text string, found func(Finding)) {
 	for start := 0; ; {
 		n := strings.Index(text[start:], "://")
 		if n < 0 {
-			return found
+			return
 		}
 		hasScheme := isAlnum(at(text, start+n-1))
 		start += n + len("://")
-		n = strings.IndexFunc(text[start:], func(r rune) bool { return r == '@' || r == '/' || IsSpace(r) })
+		n = strings.IndexFunc(text[start:], func(r rune) bool { return r == '@' || r == '/' || (r <= ' ' || r > '~') && IsSpace(r) })
 		if !hasScheme || n < 0 || text[start+n] != '@' {
 			continue
 		}
 		if _, password, _ := strings.Cut(text[start:start+n], ":"); password != "" && !isPortAndQuery(password) {
-			found = append(found, Finding{URLPassword, start + n - len(password), start + n})
+			found(Finding{URLPassword, start + n - len(password), start + n})
 		}
 	}
 }
