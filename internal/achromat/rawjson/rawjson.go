@@ -10,7 +10,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"iter"
-	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -49,6 +48,11 @@ func Next(text string, i int) (start, end int) {
 
 // stringEnd returns the position after the first quote from i on that is not escaped.
 func stringEnd(text string, i int) int {
+	for stop := min(i+8, len(text)); i < stop && text[i] != '\\'; i++ { // A short string is not worth a search.
+		if text[i] == '"' {
+			return i + 1
+		}
+	}
 	for {
 		quote := i + strings.IndexByte(text[i:], '"')
 		escapes := quote
@@ -72,17 +76,20 @@ func IsName(text string, end int) bool {
 // NextValue is like [Next], but takes an object or an array whole.
 func NextValue(text string, i int) (start, end int) {
 	start, end = Next(text, i)
-	for depth, token := 0, start; ; token, end = Next(text, end) {
-		switch text[token] {
+	if text[start] != '{' && text[start] != '[' {
+		return start, end
+	}
+	for depth := 1; depth > 0; {
+		switch end++; text[end-1] {
 		case '{', '[':
 			depth++
 		case '}', ']':
 			depth--
-		}
-		if depth <= 0 {
-			return start, end
+		case '"':
+			end = stringEnd(text, end)
 		}
 	}
+	return start, end
 }
 
 // Members yields the decoded name and the text of each member of an object, repeats too.
@@ -157,12 +164,32 @@ func AppendEscape(text []byte, s string) ([]byte, int) {
 
 // codeUnit reads uXXXX.
 func codeUnit(s string) (rune, bool) {
-	if len(s) < 5 || s[0] != 'u' || !IsHex(s[1]) || !IsHex(s[2]) || !IsHex(s[3]) || !IsHex(s[4]) {
+	if len(s) < 5 || s[0] != 'u' {
 		return 0, false
 	}
-	n, _ := strconv.ParseInt(s[1:5], 16, 32)
-	return rune(n), true
+	high, isHigh := HexByte(s[1:])
+	low, isLow := HexByte(s[3:])
+	if !isHigh || !isLow {
+		return 0, false
+	}
+	return rune(high)<<8 | rune(low), true
 }
 
-// IsHex reports whether c is a hexadecimal digit.
-func IsHex(c byte) bool { return '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'f' }
+// HexByte reads the two hexadecimal digits that s starts with. Unlike strconv,
+// it allocates no error, which text can ask for at every byte.
+func HexByte(s string) (b byte, ok bool) {
+	if len(s) < 2 {
+		return 0, false
+	}
+	for _, c := range [...]byte{s[0], s[1]} {
+		switch lower := c | 0x20; {
+		case '0' <= c && c <= '9':
+			b = b<<4 | (c - '0')
+		case 'a' <= lower && lower <= 'f':
+			b = b<<4 | (lower - 'a' + 10)
+		default:
+			return 0, false
+		}
+	}
+	return b, true
+}

@@ -40,8 +40,9 @@ func blankRecall(req *service.Request) *service.Error {
 }
 
 // appendBlanked also returns the size as Achromat counts it, without needless escapes.
+// It stops once that is over the limit.
 func appendBlanked(body []byte, value string) (_ []byte, size int) {
-	for start, end := rawjson.Next(value, 0); start < end; start, end = rawjson.Next(value, end) {
+	for start, end := rawjson.Next(value, 0); start < end && size <= maxArguments; start, end = rawjson.Next(value, end) {
 		token := value[start:end]
 		switch c := token[0]; {
 		case c == '{' || c == '}' || c == '[' || c == ']' || c == ':' || c == ',':

@@ -2,7 +2,6 @@ package screen
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"sidesign/internal/achromat/rawjson"
@@ -128,12 +127,12 @@ func peel(text string) string {
 			i = skip(text, i, func(c byte) bool { return c == '\\' })
 			plain, n = rawjson.AppendEscape(plain, text[i:])
 		case '%':
-			for strings.HasPrefix(text[i:], "25") && isHexPair(text, i+2) {
-				i += 2
+			last := byte('%') // While an escape gives another %, the digits after it go on.
+			for b, ok := rawjson.HexByte(text[i:]); ok && last == '%'; b, ok = rawjson.HexByte(text[i+n:]) {
+				last, n = b, n+2
 			}
-			if isHexPair(text, i) {
-				b, _ := strconv.ParseUint(text[i:i+2], 16, 8)
-				plain, n = append(plain, byte(b)), 2
+			if n > 0 {
+				plain = append(plain, last)
 			}
 		}
 		if i += n; n == 0 {
@@ -150,8 +149,4 @@ func plainRun(text string, i int) int {
 		i++
 	}
 	return i
-}
-
-func isHexPair(text string, i int) bool {
-	return rawjson.IsHex(at(text, i)) && rawjson.IsHex(at(text, i+1))
 }

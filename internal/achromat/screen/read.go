@@ -139,6 +139,9 @@ func (in *inspection) readJSON(text string) {
 				levels[depth-1].name = piece
 			}
 		default:
+			if len(token) < shortestMatch && in.patterns == nil {
+				continue
+			}
 			found = in.appendKinds(nil, token)
 			if whole := wholeNumber(token); whole != "" {
 				found = in.appendKinds(found, whole)
@@ -153,15 +156,15 @@ func (in *inspection) readJSON(text string) {
 // wholeNumber returns the digits that Achromat would store for a long integer
 // written with a fraction or an exponent, such as 4.111111111111111e15, or else "".
 func wholeNumber(token string) string {
-	const shortest, longest = 9, 19
+	const shortest, longest = 13, 19 // as of a card
 	if len(token) < shortest {
 		return ""
 	}
-	mantissa, exponent, _ := strings.Cut(strings.ToLower(strings.TrimPrefix(token, "-")), "e")
-	whole, fraction, _ := strings.Cut(mantissa, ".")
+	end := skip(token, 0, func(c byte) bool { return !isLetter(c) })
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(token[:end], "-"), ".")
 	shift := 0
-	if exponent != "" {
-		shift, _ = strconv.Atoi(exponent)
+	if end < len(token) {
+		shift, _ = strconv.Atoi(token[end+1:])
 	} else if fraction == "" || strings.Trim(fraction, "0") != "" {
 		return ""
 	}
