@@ -15,7 +15,7 @@ import (
 func needRealClients(t *testing.T) {
 	t.Helper()
 	if os.Getenv("TEST_CLIENTS") != "1" {
-		t.Skip("set TEST_CLIENTS=1 on Linux, with curl, node, java and a python3 that has requests and httpx")
+		t.Skip("set TEST_CLIENTS=1 on Linux, with curl, wget, git, node, java and a python3 that has requests and httpx")
 	}
 }
 
@@ -71,21 +71,34 @@ func TestTheExampleAgentAndTheREADMEsCurlLinesWorkAgainstServe(t *testing.T) {
 	testkit.Contains(t, shell(script), `"status":"active"`, `"match":`, `"unit_sha256":"`)
 }
 
-func TestANameAndTokenInTheBaseURLWorkInRealClients(t *testing.T) {
+func TestEachDocumentedWayToATLSSignerWorksInRealClients(t *testing.T) {
 	needRealClients(t)
 	t.Parallel()
 	dir := t.TempDir()
 	mountCertificate(t, dir)
-	proxy, _, ann, _ := sharedSigner(t, "SIDESIGN_TLS_CERT_FILE", dir+"/tls.crt", "SIDESIGN_TLS_KEY_FILE", dir+"/tls.key")
-	url, roots := strings.Replace(proxy.URL, "http://", "https://ann:"+ann+"@", 1)+pathMe, dir+"/ca.crt"
-	for _, args := range [][]string{
-		{"curl", "-sS", url},
-		{"python3", "-c", "import requests, sys; print(requests.get(sys.argv[1]).text)", url},
-		{"python3", "-c", "import httpx, sys; print(httpx.get(sys.argv[1]).text)", url},
+	bundle := filepath.Join(t.TempDir(), "bundle.pem")
+	proxy, _, ann, _ := sharedSigner(t, "SIDESIGN_TLS_CERT_FILE", dir+"/tls.crt", "SIDESIGN_TLS_KEY_FILE", dir+"/tls.key",
+		"SIDESIGN_FORWARD_PROXY", "true", "SIDESIGN_CA_BUNDLE_FILE", bundle, "SSL_CERT_FILE", dir+"/ca.crt")
+	signer, withToken := strings.Replace(proxy.URL, "http://", "https://", 1), strings.Replace(proxy.URL, "http://", "https://ann:"+ann+"@", 1)
+	const (
+		requests = `python3 -c 'import requests, sys; print(requests.get(sys.argv[1]).text)' `
+		httpx    = `python3 -c 'import httpx, sys; print(httpx.get(sys.argv[1]).text)' `
+		urllib   = `python3 -c 'import sys, urllib.request as u; print(u.urlopen(u.Request(sys.argv[1], headers={"Authorization": sys.argv[2]})).read())' `
+		fetch    = `node -e 'fetch(process.argv[1], {headers: {Authorization: process.argv[2]}}).then(r => r.text()).then(console.log)' `
+	)
+	byHeader, asProxy, builtIn := signer+pathMe+" 'Bearer "+ann+"'", "HTTPS_PROXY="+withToken+" ", "https://mom.achromat.ai"+pathMe
+	for _, script := range []string{
+		"curl -sS " + withToken + pathMe, requests + withToken + pathMe, httpx + withToken + pathMe,
+		urllib + byHeader, fetch + byHeader,
+		asProxy + "curl -sS --proxy-cacert $SSL_CERT_FILE " + builtIn, asProxy + requests + builtIn, asProxy + httpx + builtIn,
 	} {
-		cmd := exec.Command(args[0], args[1:]...)
-		cmd.Env = []string{"SSL_CERT_FILE=" + roots, "CURL_CA_BUNDLE=" + roots}
-		out, _ := cmd.CombinedOutput()
-		testkit.Contains(t, string(out), `"status":"active"`)
+		cmd := exec.Command("sh", "-c", script)
+		cmd.Env = []string{"PATH=" + os.Getenv("PATH")}
+		for _, name := range []string{"SSL_CERT_FILE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS"} {
+			cmd.Env = append(cmd.Env, name+"="+bundle)
+		}
+		if out, _ := cmd.CombinedOutput(); !strings.Contains(string(out), `"status":"active"`) {
+			t.Errorf("%s: %s", script, out)
+		}
 	}
 }

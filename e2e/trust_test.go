@@ -68,6 +68,17 @@ func TestWgetGitAndDenoTrustTheCAAndWhatTheyTrustedBefore(t *testing.T) {
 	}
 }
 
+func TestWgetTrustsAForwardProxyByTheFileBesideItsBundle(t *testing.T) {
+	needRealClients(t)
+	t.Parallel()
+	bundle := filepath.Join(t.TempDir(), "bundle.pem")
+	proxy := testkit.Start(t, testkit.Env{"SIDESIGN_FORWARD_PROXY": "true", "SIDESIGN_CA_BUNDLE_FILE": bundle}, "serve", "--sandbox")
+	wget := exec.Command("wget", "-nv", "-O-", "https://mom.achromat.ai"+pathMe)
+	wget.Env = []string{"HOME=" + t.TempDir(), "https_proxy=" + proxy.URL, "SYSTEM_WGETRC=" + bundle + ".wgetrc"}
+	out, _ := wget.CombinedOutput()
+	testkit.Contains(t, string(out), `"status":"active"`)
+}
+
 func TestOnlyABundleOfOurOwnIsWrittenOver(t *testing.T) {
 	t.Parallel()
 	dir, stateDir := t.TempDir(), t.TempDir()

@@ -33,7 +33,10 @@ func (s *Server) useForwardProxy(opts *inbound.Options) error {
 	if settings.CABundleFile == "" {
 		return nil
 	}
-	if err := authority.WriteBundle(settings.CABundleFile, os.Getenv("SSL_CERT_FILE"), settings.extraRoots...); err != nil {
+	if err = authority.WriteBundle(settings.CABundleFile, os.Getenv("SSL_CERT_FILE"), settings.extraRoots...); err == nil {
+		err = ca.OfferWgetrc(settings.CABundleFile)
+	}
+	if err != nil {
 		return fmt.Errorf("SIDESIGN_CA_BUNDLE_FILE: %w", err)
 	}
 	return nil

@@ -42,6 +42,20 @@ func (a *Authority) WriteBundle(path, rootsFile string, extraFiles ...string) er
 	return state.Dir(filepath.Dir(path)).Replace(filepath.Base(path), encodeAll(slices.Concat(ours, roots)), 0o644)
 }
 
+// OfferWgetrc puts a file that names the bundle beside it, unless there is one, for
+// agents' SYSTEM_WGETRC. Built on GnuTLS, wget takes certificates from no variable.
+func OfferWgetrc(bundlePath string) error {
+	bundlePath, err := filepath.Abs(bundlePath)
+	if err != nil {
+		return err
+	}
+	dir, name := state.Dir(filepath.Dir(bundlePath)), filepath.Base(bundlePath)+".wgetrc"
+	if _, err := os.Lstat(dir.Path(name)); err == nil {
+		return nil
+	}
+	return dir.Replace(name, []byte("ca_certificate = "+bundlePath+"\n"), 0o644)
+}
+
 // checkReplaceable allows only what can be lost without harm: no file, an empty one,
 // or a bundle that some sidesign wrote. Every release starts those with its stored root.
 func (a *Authority) checkReplaceable(path string) error {

@@ -33,12 +33,16 @@ Usage:
   sidesign status [--json] [--wait DURATION] [--live]
                                       Ask a running proxy; exit 0 if its identity is confirmed
   sidesign rotate achromat|aigent     Get a new key, and keep the old one under another name
-  sidesign client add|remove|list [NAME]
-                                      Edit SIDESIGN_CLIENTS_FILE; add prints the new token once
-  sidesign client check               Validate that file, and print each client's rules and shares
+  sidesign client add NAME [token|oidc:SUBJECT|tls:NAME] [OPTION=VALUE...]
+                                      Add a client, or one more way to know it; a token is printed once
+  sidesign client remove NAME [sha256:START|oidc:SUBJECT|tls:NAME]
+                                      Remove a client from SIDESIGN_CLIENTS_FILE, or just one of those
+  sidesign client set NAME OPTION=VALUE...
+                                      Set weight, max, allow or domains; the name '*' has the defaults
+  sidesign client list|check          Print the names, or each client's rules and shares
   sidesign audit show [--since DURATION] [--client NAME] [--json] [FILE...]
                                       Print audit records; FILE defaults to SIDESIGN_AUDIT_FILE
-  sidesign audit verify [--key PUBLIC_KEY] [FILE...]
+  sidesign audit verify [--key PUBLIC_KEY]... [FILE...]
                                       Exit 0 if every record is intact
   sidesign version
 
