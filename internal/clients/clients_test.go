@@ -220,6 +220,7 @@ func FuzzClientsFile(f *testing.F) {
 		f.Add(file)
 	}
 	f.Add("a sdsn_TOKEN")
+	f.Add("a oidc:x:* weight=2 # c\na tls:y\n* max=5% allow=recall domains=robotics")
 	f.Fuzz(func(t *testing.T, file string) {
 		before, err := Parse([]byte(file))
 		if err != nil || before.Has("added") {
