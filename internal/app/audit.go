@@ -1,7 +1,6 @@
 package app
 
 import (
-	"sidesign/internal/achromat/screen"
 	"sidesign/internal/audit"
 	"sidesign/internal/service"
 )
@@ -26,7 +25,7 @@ func (a *App) auditSteps() (outer, inner service.Step) {
 	}
 	a.audit.Start(audit.Options{
 		Identity: a.identity, Grace: a.settings.ShutdownTimeout, Log: a.settings.Log, Metrics: a.metrics,
-		HoldsSecret: func(req *service.Request) bool { return len(screen.Credentials(string(req.Body))) > 0 },
+		HoldsSecret: a.holdsCredential,
 	})
 	a.onClose(a.audit.Close) // Registered late, so that it runs while the key and the connections are still there.
 	return a.audit.Outer(), a.audit.Inner()
