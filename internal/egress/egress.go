@@ -5,6 +5,7 @@ package egress
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -42,17 +43,21 @@ func Transport(ctx context.Context, own, siblings Listeners, log *zap.Logger) *h
 		return nil
 	}}
 	return &http.Transport{
-		Proxy:                  func(req *http.Request) (*url.URL, error) { return proxyFor(req.URL) },
-		DialContext:            dialer.DialContext,
+		Proxy: func(req *http.Request) (*url.URL, error) { return proxyFor(req.URL) },
+		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
+			conn, err := dialer.DialContext(ctx, network, address)
+			return timed(conn), err
+		},
+		TLSClientConfig:        &tls.Config{ClientSessionCache: tls.NewLRUClientSessionCache(16)},
 		TLSHandshakeTimeout:    connectTimeout,
 		ForceAttemptHTTP2:      true, // A custom dialer would turn it off.
 		DisableCompression:     true, // Bodies pass unchanged.
 		MaxIdleConnsPerHost:    1024,
 		MaxIdleConns:           1024,
-		IdleConnTimeout:        50 * time.Second, // Under the 60 s after which many servers close first.
+		IdleConnTimeout:        idleTimeout,
 		MaxResponseHeaderBytes: 256 << 10,
 		HTTP2: &http.HTTP2Config{
-			SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second,
+			SendPingTimeout: pingAfter, PingTimeout: pingTimeout,
 			// By default a stream that nobody reads holds 4 MiB. The connection's own
 			// buffer stays large, or a few stalled streams would block the rest.
 			MaxReceiveBufferPerStream: 64 << 10,

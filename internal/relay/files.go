@@ -71,7 +71,7 @@ type way struct {
 
 func (t *Transport) newWay(roots *x509.CertPool) *way {
 	transport := t.opts.Egress.Clone()
-	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	if t.opts.Signer.Scheme == "http" {
 		transport.Proxy = nil // A proxy could read the token.
 	}

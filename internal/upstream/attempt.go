@@ -7,6 +7,9 @@ import (
 	"net"
 	"net/http/httptrace"
 	"strings"
+	"time"
+
+	"sidesign/internal/egress"
 )
 
 var errResend = errors.New("the connection failed after the request was sent")
@@ -21,6 +24,11 @@ type attempt struct {
 	// would cost the request its Content-Length.
 	unprotected bool
 
+	// now is when the attempt began, by which an idle connection's silence is measured.
+	now time.Time
+
+	unsigned  bool // the credential failed, so nothing was sent
+	discarded bool // its connection may have been dead, and was closed before any write
 	connected bool
 	resent    bool // net/http set out to send an unprotected request again
 }
@@ -29,9 +37,17 @@ func (a *attempt) watch(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: a.gotConn})
 }
 
+func (a *attempt) expire() { a.cancel(context.DeadlineExceeded) }
+
 // gotConn runs on the goroutine that called RoundTrip, before each write of the request.
 func (a *attempt) gotConn(info httptrace.GotConnInfo) {
-	if a.connected && a.unprotected {
+	if !a.connected && info.WasIdle && egress.MayBeDead(info.Conn, isHTTP2(info.Conn), a.now) {
+		// A request written to a dead connection could never be shown not to have run.
+		a.discarded = true
+		a.cancel(errResend)
+		_ = info.Conn.Close()
+	}
+	if a.connected && (a.unprotected || a.discarded) {
 		// HTTP/2 looks at the context before it writes. HTTP/1 does not, but
 		// then the connection is this request's alone.
 		a.resent = true

@@ -38,11 +38,12 @@ type Client struct {
 	origin    *url.URL
 	opts      Options
 	userAgent []string
+	now       func() time.Time // by which idle connections are judged
 }
 
 // NewClient returns a client for origin.
 func NewClient(origin *url.URL, opts Options) *Client {
-	return &Client{origin: origin, opts: opts, userAgent: []string{opts.UserAgent}}
+	return &Client{origin: origin, opts: opts, userAgent: []string{opts.UserAgent}, now: time.Now}
 }
 
 // Origin returns where the client sends its requests.
@@ -89,32 +90,40 @@ func (c *Client) Fetch(ctx context.Context, msg Message) (*service.Reply, error)
 }
 
 func (c *Client) send(ctx context.Context, msg Message) (*service.Reply, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	timer := time.AfterFunc(c.opts.Timeout, func() { cancel(context.DeadlineExceeded) })
-	defer timer.Stop()
-
-	for n := 1; ; n++ {
-		a := attempt{cancel: cancel, unprotected: len(msg.Body) == 0 && !service.Repeatable(msg.Method)}
-		out, err := c.prepare(a.watch(ctx), msg)
-		if err != nil {
-			cancel(nil)
-			return nil, err
+	deadline := time.Now().Add(c.opts.Timeout)
+	for n := 1; ; {
+		a := attempt{unprotected: len(msg.Body) == 0 && !service.Repeatable(msg.Method), now: c.now()}
+		reply, err := c.try(ctx, &a, msg, deadline)
+		if err == nil || a.unsigned {
+			return reply, err
 		}
-		reply, err := c.roundTrip(out, msg.Buffer)
-		if err == nil {
-			return reply, nil
-		}
-		if turnedAway(err) && n < maxAttempts && ctx.Err() == nil {
-			continue
+		if ctx.Err() == nil && time.Now().Before(deadline) {
+			if a.discarded {
+				continue // However many idle connections there are, each is discarded once.
+			} else if n++; turnedAway(err) && !a.resent && n <= maxAttempts {
+				continue
+			}
 		}
 		// After a resend, err is about the second copy and says nothing of the first.
-		mayHaveRun := a.resent || a.connected && !turnedAway(err)
-		if ctx.Err() != nil {
+		return nil, c.explain(msg.Method, err, !a.discarded && (a.resent || a.connected && !turnedAway(err)))
+	}
+}
+
+// try makes one attempt. If that was cut short, the error is the reason why.
+func (c *Client) try(ctx context.Context, a *attempt, msg Message, deadline time.Time) (reply *service.Reply, err error) {
+	ctx, a.cancel = context.WithCancelCause(ctx)
+	timer := time.AfterFunc(time.Until(deadline), a.expire)
+	defer timer.Stop()
+	out, err := c.prepare(a.watch(ctx), msg)
+	if a.unsigned = err != nil; err == nil {
+		if reply, err = c.roundTrip(out, msg.Buffer); err != nil && ctx.Err() != nil && !turnedAway(err) {
 			err = context.Cause(ctx)
 		}
-		cancel(nil)
-		return nil, c.explain(msg.Method, err, mayHaveRun)
 	}
+	if err != nil {
+		a.cancel(nil)
+	}
+	return reply, err
 }
 
 func (c *Client) prepare(ctx context.Context, msg Message) (*http.Request, error) {
@@ -194,5 +203,7 @@ func (c *Client) Dedicated() (client *Client, done func()) {
 	}
 	opts := c.opts
 	opts.Transport = transport
-	return NewClient(c.origin, opts), end
+	client = NewClient(c.origin, opts)
+	client.now = func() time.Time { return time.Time{} } // The connection is kept however long the proof of work takes.
+	return client, end
 }

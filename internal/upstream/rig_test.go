@@ -2,7 +2,6 @@ package upstream
 
 import (
 	"context"
-	"crypto/tls"
 	"crypto/x509"
 	"io"
 	"net"
@@ -53,7 +52,7 @@ func newRig(t *testing.T, protocol upstreamtest.Protocol, script ...upstreamtest
 		step(w, req)
 	})
 	if pem, err := os.ReadFile(r.RootsFile); err == nil {
-		r.transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		r.transport.TLSClientConfig.RootCAs = x509.NewCertPool()
 		r.transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(pem)
 	}
 	dial := r.transport.DialContext
@@ -136,6 +135,8 @@ func (c *spiedConn) Write(p []byte) (int, error) {
 	}
 	return c.Conn.Write(p)
 }
+
+func (c *spiedConn) NetConn() net.Conn { return c.Conn }
 
 func (c *spiedConn) Close() error {
 	defer c.closed.Store(true)
