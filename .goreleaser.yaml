@@ -1,3 +1,4 @@
+# Publishes a release. packaging/release.py makes its files, and works without GoReleaser too.
 version: 2
 project_name: sidesign
 
@@ -5,24 +6,25 @@ builds:
   - env: [CGO_ENABLED=0]
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=false]
     ldflags: ["-s -w -X main.version={{ .Version }}"]
-    # Nothing depends on the time of the build, so a commit always gives the same binaries.
-    mod_timestamp: "{{ .CommitTimestamp }}"
+    hooks:
+      post: python3 packaging/release.py {{ .Os }}/{{ .Arch }} --binary "{{ .Path }}" --version {{ .Version }} --out dist/packages
 
 archives:
-  - formats: [tar.gz]
-    format_overrides:
-      - goos: windows
-        formats: [zip]
-    files:
-      - README*
-      - docs/*.md
-      - deploy/sidesign.service
+  - formats: [none]
+
+snapshot:
+  # pip has no spelling for the default.
+  version_template: "{{ incpatch .Version }}-dev.0"
 
 checksum:
   name_template: checksums.txt
+  extra_files:
+    - glob: dist/packages/sidesign*
 
 release:
   # A person reads the notes before anything is public.
   draft: true
+  extra_files:
+    - glob: dist/packages/sidesign*
