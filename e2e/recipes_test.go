@@ -68,7 +68,7 @@ func TestTheExampleAgentAndTheREADMEsCurlLinesWorkAgainstServe(t *testing.T) {
 			script += strings.ReplaceAll(line, "http://127.0.0.1:8642", proxy.URL)
 		}
 	}
-	testkit.Contains(t, shell(script), `"status":"active"`, `"match":`, `"unit_sha256":"`)
+	testkit.Contains(t, shell(script), `"success":true`, `"match":false`)
 }
 
 func TestEachDocumentedWayToATLSSignerWorksInRealClients(t *testing.T) {
