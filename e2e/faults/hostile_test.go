@@ -173,9 +173,13 @@ func (tr *trial) send(a *agent, address string, n int) error {
 		return fmt.Errorf("no status line, which some clients take as leave to send again: %w", err)
 	}
 	ours := resp.Header.Get(service.SourceHeader) == "proxy"
+	want, endless := tr.fault.body, tr.fault.endless
+	if want == bomb() && resp.Header.Get("Content-Encoding") == "" { // It is inflated, to be searched for the AIgent key.
+		want, endless = strings.Repeat("\x00", len(huge)), true
+	}
 	var body []byte
-	if tr.fault.endless && !ours {
-		body = make([]byte, len(tr.fault.body))
+	if endless && !ours {
+		body = make([]byte, len(want))
 		_, err = io.ReadFull(resp.Body, body)
 	} else {
 		body, err = io.ReadAll(resp.Body)
@@ -188,9 +192,9 @@ func (tr *trial) send(a *agent, address string, n int) error {
 		return cmp.Or(err, tr.readError(body))
 	case err != nil:
 		tr.outcome = broken
-	case resp.StatusCode != tr.fault.status || string(body) != tr.fault.body:
+	case resp.StatusCode != tr.fault.status || string(body) != want:
 		return fmt.Errorf("got %d with %d bytes, %.80q, which the service did not send", resp.StatusCode, len(body), body)
-	case tr.fault.endless:
+	case endless:
 		tr.outcome = abandoned
 	case tr.fault.whole:
 		tr.outcome = wholeReply

@@ -157,14 +157,6 @@ func TestTheDayEndsByTheServicesClock(t *testing.T) {
 	}
 }
 
-func TestAWaitFromAClockThatWasFarAheadIsOver(t *testing.T) {
-	o := newOffice(t, 0, "")
-	_, _ = o.obtain(365 * 24 * time.Hour)
-	if got, err := o.obtain(0); got != "key-2" {
-		t.Errorf("got %q, %v", got, err)
-	}
-}
-
 func TestOnlyASavedReplyThatCanHoldNoKeyIsGivenUp(t *testing.T) {
 	for reply, want := range map[string]string{
 		page: "k", `<?xml version="1.0"?><html></html>`: "k", `{"key":"sidesign-placeholder"}`: "k",

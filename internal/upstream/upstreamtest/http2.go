@@ -165,8 +165,10 @@ func (w *http2Reply) writeData(piece []byte) error {
 func (w *http2Reply) End() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	_ = w.framer.WriteData(w.id, true, nil)
-	w.forget()
+	if w.streams[w.id] != nil { // A reply that the client has reset was not written whole.
+		_ = w.framer.WriteData(w.id, true, nil)
+		w.forget()
+	}
 }
 
 func (w *http2Reply) Reset(code http2.ErrCode) {
