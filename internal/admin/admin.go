@@ -46,13 +46,14 @@ func NewHandler(opts Options) http.Handler {
 		case status.Draining:
 			http.Error(w, "draining", http.StatusServiceUnavailable)
 		default:
-			svc := status.Services[slices.IndexFunc(status.Services, func(svc Service) bool { return !svc.Ready })]
+			svc := status.Services[slices.IndexFunc(status.Services, func(svc Service) bool { return svc.hasKey() && !svc.Ready })]
 			http.Error(w, "the "+svc.Title+" identity is "+string(svc.State)+"; see /status", http.StatusServiceUnavailable)
 		}
 	})
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {
 		status := opts.Source.Status()
-		opts.Source.AddQuotas(r.Context(), &status)
+		opts.Source.AddDetails(r.Context(), &status)
+		status.Findings = status.findings()
 		w.Header().Set("Content-Type", "application/json")
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
@@ -64,7 +65,10 @@ func NewHandler(opts Options) http.Handler {
 		header.Set("Cache-Control", "no-store")
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Content-Security-Policy", "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
-		err := guard.CheckSite(r)
+		var err error
+		if r.URL.Path != "/" || !guard.IsFollowedLink(r) { // The site with the link cannot read the page that it opens.
+			err = guard.CheckSite(r)
+		}
 		if err == nil && guard.IsLoopback(opts.Addr) { // Elsewhere, probes and scrapers come under any name.
 			err = guard.CheckHost(r, opts.Addr, opts.AllowedHosts)
 		}

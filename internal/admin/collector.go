@@ -3,6 +3,7 @@ package admin
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"sidesign/internal/relay"
 	"sidesign/internal/service"
 )
 
@@ -10,6 +11,7 @@ import (
 type collector struct {
 	status                                   func() Status
 	build, ready, state, offset, reloadFault *prometheus.Desc
+	health, signer, issuerUp, issuerKeys     *prometheus.Desc
 }
 
 func newCollector(status func() Status) *collector {
@@ -23,6 +25,10 @@ func newCollector(status func() Status) *collector {
 		state:       desc("sidesign_identity_state", "1 for the state that each service's key is in.", "service", "state"),
 		offset:      desc("sidesign_clock_offset_seconds", "How far Achromat's clock is ahead of this machine's."),
 		reloadFault: desc("sidesign_reload_errors", "Kinds of file that have gone bad, so that their old content is still in use."),
+		health:      desc("sidesign_service_health", "1 for the level of each service's health, by its latest calls and key checks.", "service", "level"),
+		signer:      desc("sidesign_signer_state", "1 for how a relay's last exchange with its signer went.", "state"),
+		issuerUp:    desc("sidesign_issuer_up", "0 if the latest fetch of the OIDC issuer's keys failed, else 1."),
+		issuerKeys:  desc("sidesign_issuer_keys", "The OIDC issuer's signing keys in use."),
 	}
 }
 
@@ -37,9 +43,24 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 	gauge(c.ready, oneIf(status.Ready))
 	gauge(c.reloadFault, float64(len(status.ReloadErrors)))
 	for _, svc := range status.Services {
+		for _, level := range levels() {
+			gauge(c.health, oneIf(level == svc.Health.Level), svc.Name, string(level))
+		}
+		if !svc.hasKey() {
+			continue
+		}
 		for _, state := range service.KeyStates() {
 			gauge(c.state, oneIf(state == svc.State), svc.Name, string(state))
 		}
+	}
+	if status.Signer != nil {
+		for _, state := range relay.States() {
+			gauge(c.signer, oneIf(state == status.Signer.State), string(state))
+		}
+	}
+	if status.Issuer != nil {
+		gauge(c.issuerUp, oneIf(status.Issuer.Error == ""))
+		gauge(c.issuerKeys, float64(status.Issuer.Keys))
 	}
 	if status.Achromat != nil && status.Achromat.ClockOffsetSeconds != nil {
 		gauge(c.offset, *status.Achromat.ClockOffsetSeconds)

@@ -2,9 +2,14 @@ package admin
 
 import (
 	"context"
+	"time"
 
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
+	"sidesign/internal/audit"
+	"sidesign/internal/clients/issuer"
+	"sidesign/internal/record"
+	"sidesign/internal/relay"
 	"sidesign/internal/service"
 )
 
@@ -17,29 +22,57 @@ type Status struct {
 	Listen   string `json:"listen"`
 
 	// Services are those that are on. The two that sidesign was released with
-	// also stand under their own names.
+	// also stand under their own names, if this process holds their keys.
 	Services []Service `json:"services"`
 	Achromat *Service  `json:"achromat,omitempty"`
 	AIgent   *Service  `json:"aigent,omitempty"`
+
+	// Findings are all else that is amiss, in words.
+	Findings []Finding `json:"findings,omitempty"`
+
+	// Each of these is nil unless it is in use.
+	Signer *relay.Status  `json:"signer,omitempty"`
+	Issuer *issuer.Status `json:"issuer,omitempty"`
+	Audit  *audit.Status  `json:"audit,omitempty"`
+
+	// CAError says why agents refuse the forward proxy's CA, if they do.
+	CAError string `json:"ca_error,omitempty"`
 
 	// ReloadErrors says, for each kind of file that has gone bad, why its old content is still in use.
 	ReloadErrors map[string]string `json:"reload_errors,omitempty"`
 
 	*quota.Status               // nil when Achromat is off
 	Cache         *cache.Status `json:"cache,omitempty"` // nil when off
+
+	// Calls are the latest, newest first.
+	Calls []record.Call `json:"calls"`
 }
 
 // A Service is one service's part of a [Status].
 type Service struct {
-	Name  string `json:"name"`
-	Title string `json:"title"`
-	URL   string `json:"url"`
+	Name   string  `json:"name"`
+	Title  string  `json:"title"`
+	URL    string  `json:"url"`
+	Health Finding `json:"health"`
+
+	// Status is empty in a relay, which holds no key.
 	service.Status
+
+	// SSHAgent says that the key's private half is in an ssh-agent.
+	SSHAgent bool `json:"ssh_agent,omitempty"`
 }
 
-// AddService adds svc to the status, which is ready only if svc is.
-func (s *Status) AddService(svc Service) {
-	s.Services, s.Ready = append(s.Services, svc), s.Ready && svc.Ready
+func (s *Service) hasKey() bool { return s.State != "" }
+
+// AddService adds svc to the status, with the health that its key and the latest
+// contacts show. The status is ready only if the key is. Set Signer first.
+func (s *Status) AddService(svc Service, contacts []record.Contact) {
+	svc.Health = svc.health(contacts, s.Signer, time.Now())
+	s.Services = append(s.Services, svc)
+	if !svc.hasKey() {
+		return
+	}
+	s.Ready = s.Ready && svc.Ready
 	switch svc.Name {
 	case "achromat":
 		s.Achromat = &svc
@@ -50,9 +83,9 @@ func (s *Status) AddService(svc Service) {
 
 // A Source is the process that the admin listener reports on.
 type Source interface {
-	// Status returns at once, without the quotas.
+	// Status returns at once, without the quotas and the calls.
 	Status() Status
 
-	// AddQuotas may wait for Valkey, and so is never called for a probe.
-	AddQuotas(ctx context.Context, status *Status)
+	// AddDetails adds those. It may wait for Valkey, and so is never called for a probe.
+	AddDetails(ctx context.Context, status *Status)
 }

@@ -3,18 +3,48 @@ package cli
 import (
 	"fmt"
 	"io"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
+	"sidesign/internal/achromat/quota"
 	"sidesign/internal/admin"
+	"sidesign/internal/record"
 	"sidesign/internal/service"
 )
 
+// printedCalls keeps the findings from scrolling out of a terminal.
+const printedCalls = 10
+
 // printStatus writes a status for a person to read.
 func printStatus(w io.Writer, status admin.Status) {
+	for _, svc := range status.Services {
+		printFinding(w, svc.Health)
+	}
+	for _, finding := range status.Findings {
+		printFinding(w, finding)
+	}
+	_, _ = fmt.Fprintln(w)
+	printParts(w, status)
+	if status.Status != nil {
+		printQuotas(w, status)
+	}
+	printCalls(w, status.Calls)
+}
+
+func printFinding(w io.Writer, finding admin.Finding) {
+	row(w, strings.ToUpper(string(finding.Level)), "%s", finding.Summary)
+	if finding.Level == admin.OK {
+		return
+	}
+	optionalRow(w, "  cause", finding.Cause)
+	optionalRow(w, "  what to do", finding.Advice)
+	optionalRow(w, "  last seen", localTime(finding.At))
+	optionalRow(w, "  until", localTime(finding.Until))
+}
+
+func printParts(w io.Writer, status admin.Status) {
 	readiness := "not ready"
 	switch {
 	case status.Ready:
@@ -25,57 +55,91 @@ func printStatus(w io.Writer, status admin.Status) {
 	if status.Sandbox {
 		readiness += ", in the sandbox"
 	}
-	row(w, "sidesign", "%s on %s, %s", status.Version, status.Listen, readiness)
+	row(w, "sidesign", "%s on %s; /readyz says %s", status.Version, status.Listen, readiness)
 
 	for _, svc := range status.Services {
-		printKey(w, svc.Title, svc.URL, svc.KeyStatus)
-		if svc.PublicKey != "" {
-			row(w, "  key", "%s", svc.PublicKey)
+		if svc.State == "" {
+			continue
 		}
+		row(w, svc.Title, "key %s (%s)", svc.State, svc.URL)
+		if svc.SSHAgent {
+			svc.PublicKey += ", in ssh-agent"
+		}
+		optionalRow(w, "  key", svc.PublicKey)
 		if svc.Next != nil {
-			printKey(w, "  next key", svc.Next.PublicKey, svc.Next.KeyStatus)
+			printNextKey(w, svc.Next)
 		}
-		if svc.ClockOffsetSeconds != nil {
-			row(w, "  clock offset", "%+gs", *svc.ClockOffsetSeconds)
+		if offset := svc.ClockOffsetSeconds; offset != nil && *offset != 0 {
+			row(w, "  clock offset", "%+gs", *offset)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(status.ReloadErrors)) {
-		row(w, "not reloaded", "%s", status.ReloadErrors[name])
+	if signer := status.Signer; signer != nil {
+		row(w, "signer", "%s (%s)", signer.State, signer.URL)
 	}
-	if status.Status != nil {
-		printQuotas(w, status)
+	if issuer := status.Issuer; issuer != nil {
+		row(w, "OIDC issuer", "%s, audience %s, signing keys: %d", issuer.Issuer, issuer.Audience, issuer.Keys)
+	}
+	if audit := status.Audit; audit != nil {
+		row(w, "audit file", "%d written, %d waiting, %d lost, since this process started", audit.Records, audit.Queued, audit.Lost)
 	}
 }
 
-func printKey(w io.Writer, label, name string, status service.KeyStatus) {
-	row(w, label, "%s (%s)", status.State, name)
-	if status.Cause != "" {
-		row(w, "  cause", "%s", status.Cause)
-	}
-	if !status.RetryAt.IsZero() {
-		row(w, "  next attempt", "%s", status.RetryAt.Local().Format(time.DateTime))
-	}
+func printNextKey(w io.Writer, next *service.Status) {
+	row(w, "  next key", "%s (%s)", next.State, next.PublicKey)
+	optionalRow(w, "  cause", next.Cause)
+	optionalRow(w, "  next attempt", localTime(next.RetryAt))
 }
 
 func printQuotas(w io.Writer, status admin.Status) {
-	for _, quota := range status.Quotas {
-		line := fmt.Sprintf("%s, resets in %s", bar(quota.Spent, quota.Limit), time.Duration(quota.ResetsInSeconds)*time.Second)
-		if quota.PausedForSeconds > 0 {
-			line += fmt.Sprintf(", paused by the service for %s", time.Duration(quota.PausedForSeconds)*time.Second)
+	for _, route := range status.Quotas {
+		line := fmt.Sprintf("%s, %s, resets at %s (in %s)", bar(route.Spent, route.Limit), standing(route, route.Limit, route.Limit-route.Spent),
+			route.ResetsAt.Local().Format("15:04"), time.Duration(route.ResetsInSeconds)*time.Second)
+		if route.SinceStart {
+			line += ", counted since this process started"
 		}
-		row(w, quota.Route, "%s", line)
-		for _, client := range quota.Clients {
-			row(w, "  "+client.Name, "%s, %d reserved", bar(client.Spent, client.Limit), client.Reserved)
+		row(w, route.Route, "%s", line)
+		for _, client := range route.Clients {
+			row(w, "  "+client.Name, "%s (used %d, reserved %d)", standing(route, client.Limit, client.Remaining), client.Spent, client.Reserved)
 		}
 	}
 	if status.BudgetExhausted > 0 {
-		row(w, "lesson budget", "%d replies said that it is spent", status.BudgetExhausted)
+		row(w, "lesson budget", "%d replies said that it is spent, since this process started", status.BudgetExhausted)
 	}
 	if cache := status.Cache; cache != nil {
 		lookups := cache.Hits + cache.Misses
-		row(w, "recall cache", "%d%% hit rate (%d of %d)", 100*cache.Hits/max(lookups, 1), cache.Hits, lookups)
+		row(w, "recall cache", "%d%% hit rate (%d of %d), since this process started", 100*cache.Hits/max(lookups, 1), cache.Hits, lookups)
 	}
-	row(w, "store", "%s", status.Store)
+	if status.Store != "memory" {
+		row(w, "store", "%s", status.Store)
+	}
+}
+
+// standing says what can still be spent of a quota, or of a client's share of it.
+func standing(route quota.RouteStatus, limit, remaining int) string {
+	switch {
+	case limit == 0:
+		return "not allowed"
+	case route.PausedForSeconds > 0:
+		return "paused"
+	case remaining <= 0:
+		return "spent"
+	default:
+		return fmt.Sprintf("%d left", remaining)
+	}
+}
+
+func printCalls(w io.Writer, calls []record.Call) {
+	if len(calls) == 0 {
+		return
+	}
+	_, _ = fmt.Fprintln(w, "\nlatest calls, newest first (--json has up to 50)")
+	for _, call := range calls[:min(len(calls), printedCalls)] {
+		words := slices.DeleteFunc([]string{call.Client, call.Route, call.Domain, call.Tool}, func(s string) bool { return s == "" })
+		if call.Receipt != "" {
+			call.Outcome += ", receipt " + call.Receipt
+		}
+		row(w, "  "+call.Time.Local().Format(time.TimeOnly), "%s: %s", strings.Join(words, " "), call.Outcome)
+	}
 }
 
 func bar(spent, limit int) string {
@@ -85,11 +149,24 @@ func bar(spent, limit int) string {
 	return fmt.Sprintf("[%s%s] %d of %d", strings.Repeat("#", filled), strings.Repeat("-", width-filled), spent, limit)
 }
 
-// row leaves out control characters, since a cause can quote a remote host's words.
+func localTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+func optionalRow(w io.Writer, label, text string) {
+	if text != "" {
+		row(w, label, "%s", text)
+	}
+}
+
+// row leaves out what could steer a terminal, since it can quote an agent or a remote host.
 func row(w io.Writer, label, format string, args ...any) {
 	line := fmt.Sprintf("%-15s %s", label, fmt.Sprintf(format, args...))
 	_, _ = fmt.Fprintln(w, strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
+		if !unicode.IsGraphic(r) {
 			return ' '
 		}
 		return r

@@ -9,6 +9,7 @@ import (
 
 	"sidesign/internal/admin"
 	"sidesign/internal/app"
+	"sidesign/internal/relay"
 	"sidesign/internal/service"
 )
 
@@ -49,8 +50,12 @@ func (c *command) status(ctx context.Context) error {
 }
 
 // isConfirmed judges a proxy without Achromat by the little that is known of its
-// other key, which is not fetched or tried until an agent needs it.
+// other key, which is not fetched or tried until an agent needs it. A relay
+// is judged likewise, by its last exchange with the signer.
 func isConfirmed(status admin.Status) bool {
+	if status.Signer != nil {
+		return status.Signer.State == relay.Confirmed || status.Signer.State == relay.Unconfirmed
+	}
 	if status.Achromat != nil {
 		return status.Achromat.State == service.Confirmed
 	}

@@ -1,4 +1,5 @@
-// Package record counts each request and writes its one log line, whichever way it came in.
+// Package record counts each request, writes its one log line and keeps the
+// latest for the status, whichever way they came in.
 package record
 
 import (
@@ -42,6 +43,8 @@ type Entry struct {
 	Source  service.Source
 	Code    string
 	Failure string // sidesign's own words on what went wrong
+
+	local bool // the fault was on this machine, though Code names the service
 }
 
 // Answered notes the chain's reply.
@@ -60,6 +63,7 @@ type Recorder struct {
 	requests *prometheus.CounterVec
 	duration *prometheus.HistogramVec
 	errors   *prometheus.CounterVec
+	history  history
 
 	mu    sync.Mutex
 	codes map[string]bool
@@ -80,7 +84,8 @@ func New(log *zap.Logger, metrics prometheus.Registerer) *Recorder {
 		errors: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "sidesign_errors_total", Help: "Replies with an error code, by whether the proxy or the service gave them.",
 		}, []string{"service", "source", "code"}),
-		codes: map[string]bool{},
+		codes:   map[string]bool{},
+		history: history{routes: map[routeKey]Contact{}},
 	}
 }
 
@@ -101,6 +106,8 @@ func (r *Recorder) Record(e *Entry) {
 	case e.Request != nil:
 		route = e.Request.Route.Name
 	}
+
+	r.history.add(e, name, route, e.Start.Add(elapsed))
 
 	level := zap.InfoLevel
 	if e.Method == http.MethodConnect && e.Service != nil && e.Status == http.StatusOK {

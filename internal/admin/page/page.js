@@ -1,146 +1,136 @@
+/** @import {Child} from "./dom.js" */
+/** @import {Finding, Quota, Service, Status} from "./types.js" */
+import { showCalls } from "./calls.js";
+import { showClients } from "./clients.js";
+import { byId, element, show } from "./dom.js";
+import { duration, standing, time } from "./words.js";
+
 const pollInterval = 2000;
 const pollTimeout = 4000;
+const sinceStart = "since this process started";
 
-const summary = document.getElementById("summary");
-const unreachable = document.getElementById("unreachable");
+/** @param {Child[]} children */
+const note = (...children) => element("p", { class: "quiet" }, ...children);
 
-const stateTones = { confirmed: "good", absent: "", limited: "bad", revoked: "bad" };
+/**
+ * @param {string} title
+ * @param {Child[]} details
+ */
+const card = (title, ...details) => element("section", { "data-key": title }, element("h2", {}, title), ...details);
 
-const stores = {
-  memory: ["This process only", "", "No other replica shares these counts."],
-  shared: ["Shared", "good", "Replicas share quota and cache."],
-  degraded: ["Degraded", "bad", "Valkey has failed, and the log says how. This replica goes on with its own counts and cache."],
-};
+/**
+ * @param {string} text
+ * @param {string} [tone]
+ */
+const figure = (text, tone = "") => element("p", { class: `figure ${tone}` }, text);
 
-// Children that are strings become text nodes, so nothing in the status is ever read as markup.
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children.filter(Boolean));
-  return node;
+/**
+ * What stands between backticks is a command.
+ * @param {string} text
+ */
+const withCode = (text) => text.split("`").map((part, i) => (i % 2 ? element("code", {}, part) : part));
+
+/**
+ * @param {Finding} finding
+ * @param {string} key
+ */
+function findingCard({ level, summary, cause, advice, at, until }, key) {
+  const amiss = level !== "ok";
+  return element("section", { class: `finding is-${level}`, "data-key": key },
+    element("h2", { "aria-live": "polite" }, element("span", { class: `level ${level}` }, level), " ", summary),
+    amiss && cause && element("p", {}, ...withCode(cause)),
+    advice && element("p", {}, element("b", {}, "What to do: "), ...withCode(advice)),
+    at && note(`${amiss ? "Last seen" : "Last answer"}: ${time(at)}`),
+    until && note(`Until ${time(until)}`));
 }
 
-const note = (text, tone = "") => element("p", `quiet ${tone}`, text);
-
-function card(title, figure, tone, ...details) {
-  return element("section", "", element("h2", "", title), element("p", `figure ${tone}`, figure), ...details);
-}
-
-function duration(seconds) {
-  const parts = [[Math.floor(seconds / 3600), "h"], [Math.floor(seconds / 60) % 60, "min"], [Math.round(seconds % 60), "s"]];
-  return parts.filter(([n]) => n > 0).map((part) => part.join(" ")).join(" ") || "0 s";
-}
-
-function keyCard(title, key, ...details) {
-  if (!key) return card(title, "Off", "");
-  const state = key.state[0].toUpperCase() + key.state.slice(1);
-  return card(title, state, stateTones[key.state] ?? "warn",
-    key.cause && element("p", "", key.cause),
-    key.state === "absent" && note("None has been needed yet."),
-    key.retry_at && note(`Next try: ${new Date(key.retry_at).toLocaleString()}`),
-    ...details,
-    key.url && note(key.url));
-}
-
-function identityCard(title, identity) {
-  if (!identity) return keyCard(title);
-  const offset = identity.clock_offset_seconds;
-  const clock = offset === 0 ? "none" : `the service is ${duration(Math.abs(offset))} ${offset > 0 ? "ahead" : "behind"}`;
-  return keyCard(title, identity, element("p", "", element("code", "", identity.public_key)), note(`Clock offset: ${clock}`));
-}
-
-function cacheCard(cache) {
-  if (!cache) return card("Recall cache", "Off", "");
-  const lookups = cache.hits + cache.misses;
-  if (lookups === 0) return card("Recall cache", "No lookups yet", "");
-  // Rounded down, so that 100% means no miss at all.
-  const rate = Math.floor((1000 * cache.hits) / lookups) / 10;
-  return card("Recall cache", `${rate}% hits`, "", note(`${cache.hits.toLocaleString()} of ${lookups.toLocaleString()} since this process started`));
-}
-
-function storeCard(store) {
-  const [figure, tone, meaning] = stores[store];
-  return card("Quota store", figure, tone, note(meaning));
-}
-
-function bar({ spent, limit, reserved }) {
-  const percent = (n) => `${Math.min(100, (100 * n) / Math.max(limit, 1))}%`;
-  const fill = element("div", "fill");
-  fill.style.width = percent(spent);
-  const track = element("div", spent >= limit ? "bar full" : "bar", fill);
-  if (reserved) {
-    const mark = element("div", "mark");
-    mark.style.left = percent(reserved);
-    track.append(mark);
-  }
-  track.ariaHidden = "true"; // The numbers stand beside it.
-  return track;
-}
-
-function clientRow(client) {
-  return element("tr", "", element("th", "", client.name), element("td", "", bar(client)), element("td", "", `${client.spent} / ${client.limit}`));
-}
-
+/** @param {Quota} quota */
 function quotaCard(quota) {
-  const clients = (quota.clients ?? []).toSorted((a, b) => b.spent - a.spent);
-  return card(`Hourly ${quota.route} quota`, `${quota.spent} of ${quota.limit}`, "",
-    bar(quota),
-    note(`Resets in ${duration(quota.resets_in_seconds)}`),
-    quota.paused_for_seconds && note(`Paused by the service for ${duration(quota.paused_for_seconds)}`, "bad"),
-    clients.length && element("table", "", ...clients.map(clientRow)),
-    clients[0]?.reserved && note(`The mark is each client's reserved part: ${clients[0].reserved}.`));
+  const { text, tone } = standing(quota, quota.limit, quota.limit - quota.spent);
+  return card(`Hourly ${quota.route} quota`,
+    figure(text, tone),
+    element("progress", { class: tone, max: String(quota.limit), value: String(quota.spent), "aria-hidden": "true" }),
+    element("p", {}, `Used ${quota.spent} of ${quota.limit}${quota.since_start ? `, counted ${sinceStart}` : ""}`),
+    note(`Resets at ${time(quota.resets_at)}, in ${duration(quota.resets_in_seconds)}`));
 }
 
-function notices(status) {
+/** @param {Service} service */
+function keyCard({ title, url, state, public_key, ssh_agent, clock_offset_seconds: offset, next }) {
+  if (state === "" || state === "absent") return undefined;
+  return card(`${title} key`,
+    figure(state, state === "revoked" || state === "limited" ? "failing" : ""),
+    public_key && element("p", {}, element("code", {}, public_key)),
+    note(url),
+    ssh_agent && note("ssh-agent holds the private key."),
+    offset && note(`The service's clock is ${duration(Math.abs(offset))} ${offset > 0 ? "ahead" : "behind"}.`),
+    next && note(`The next key is ${next.state}: `, element("code", {}, next.public_key), next.cause && ` (${next.cause})`));
+}
+
+/** @param {{hits: number, misses: number}} cache */
+function cacheCard({ hits, misses }) {
+  const lookups = hits + misses;
+  // Rounded down, so that 100% means no miss at all.
+  const rate = lookups ? `${Math.floor((1000 * hits) / lookups) / 10}% hits` : "no lookups yet";
+  return card("Recall cache", figure(rate), note(`${hits.toLocaleString()} of ${lookups.toLocaleString()} ${sinceStart}`));
+}
+
+/**
+ * Only what is in use has a card.
+ * @param {Status} status
+ */
+function partCards({ services, signer, issuer, audit, cache, store, budget_exhausted }) {
   return [
-    status.draining && "The proxy is shutting down.",
-    ...Object.entries(status.reload_errors ?? {}).map(([what, cause]) => `Not reloaded, so the old content is still in use (${what}): ${cause}`),
-    status.budget_exhausted && `Recalls turned down because the key had had its lessons for the day: ${status.budget_exhausted} since this process started.`,
-  ].filter(Boolean).map((text) => element("p", "notice", text));
+    ...(services ?? []).map(keyCard),
+    signer && card("Signer", figure(signer.state), note(signer.url)),
+    issuer && card("OIDC issuer", figure(`signing keys: ${issuer.keys}`), note(issuer.issuer), note(`Audience: ${issuer.audience}`),
+      issuer.fetched_at && note(`Fetched: ${time(issuer.fetched_at)}`)),
+    audit && card("Audit file", audit.writable ? figure("writable") : figure("not writable", "failing"),
+      note(`${audit.records} written, ${audit.queued} waiting, ${audit.lost} lost, ${sinceStart}`)),
+    cache && cacheCard(cache),
+    store && store !== "memory" && card("Valkey", figure(store), note("It shares quota and cache between replicas.")),
+    budget_exhausted && card("Daily lesson budget", figure(`${budget_exhausted} turned down`), note(`Recalls that found it spent, ${sinceStart}`)),
+  ];
 }
 
-// What has not changed stays in place, and so stays selected while someone copies it.
-function show(id, nodes) {
-  const parent = document.getElementById(id);
-  const wanted = nodes.filter(Boolean);
-  if (wanted.length !== parent.children.length) return parent.replaceChildren(...wanted);
-  wanted.forEach((node, i) => {
-    if (!node.isEqualNode(parent.children[i])) parent.children[i].replaceWith(node);
-  });
-}
-
+/** @param {Status} status */
 function render(status) {
-  summary.textContent =
-    [status.version, status.listen, status.ready ? "ready" : "not ready", status.sandbox && "sandbox"].filter(Boolean).join(" · ");
-  show("notices", notices(status));
-  show("facts", [
-    identityCard("Achromat identity", status.achromat),
-    status.achromat?.next && identityCard("Next Achromat identity", status.achromat.next),
-    keyCard("AIgent Sphere key", status.aigent),
-    status.store && cacheCard(status.cache),
-    status.store && storeCard(status.store),
-  ]);
-  show("quotas", (status.quotas ?? []).map(quotaCard));
+  const services = status.services ?? [];
+  const findings = status.findings ?? [];
+  const all = [...services.map((service) => service.health), ...findings];
+  const worst = all.find(({ level }) => level === "failing") ?? all.find(({ level }) => level === "warning");
+  document.title = worst ? `${worst.summary} · sidesign` : "sidesign status";
+  show("about", [status.version, status.listen, status.sandbox && "sandbox"].filter(Boolean).join(" · "));
+  show("health",
+    ...services.map((service) => findingCard(service.health, service.name)),
+    ...findings.map((finding) => findingCard(finding, finding.summary)));
+  show("quotas", ...(status.quotas ?? []).map(quotaCard));
+  showClients(status.quotas ?? []);
+  showCalls(status.calls);
+  show("parts", ...partCards(status));
 }
 
+/** @returns {Promise<Status>} */
 async function fetchStatus() {
   const reply = await fetch("status", { signal: AbortSignal.timeout(pollTimeout) });
   if (!reply.ok) throw new Error(`HTTP ${reply.status}`);
   return reply.json();
 }
 
+// A keyboard can scroll only what it can focus.
+for (const scroller of document.querySelectorAll(".scroller")) scroller.setAttribute("tabindex", "0");
+
+/** @type {Date | undefined} */
 let lastSeen;
 for (;;) {
   try {
     render(await fetchStatus());
     lastSeen = new Date();
-    unreachable.hidden = true;
+    byId("stale").hidden = true;
   } catch (error) {
-    const stale = lastSeen ? ` What follows is from ${lastSeen.toLocaleTimeString()}.` : "";
-    const text = `The proxy does not answer (${error.message}). Still trying.${stale}`;
-    if (unreachable.textContent !== text) unreachable.textContent = text; // A screen reader announces each change.
-    unreachable.hidden = false;
-    summary.textContent = "unreachable";
+    console.warn(error);
+    document.title = "sidesign does not answer";
+    show("stale", `sidesign does not answer. Still trying.${lastSeen ? ` This page is from ${time(lastSeen)}.` : ""}`);
+    byId("stale").hidden = false;
   }
   await new Promise((resolve) => setTimeout(resolve, pollInterval));
 }

@@ -1,0 +1,129 @@
+package admin
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"sidesign/internal/achromat/quota"
+	"sidesign/internal/relay"
+)
+
+// A Level says how much a [Finding] matters.
+type Level string
+
+// The levels, as they appear in the status and the metrics.
+const (
+	OK      Level = "ok"
+	Unknown Level = "unknown" // Nothing has shown either way.
+	Warning Level = "warning" // Some calls fail, or soon may.
+	Failing Level = "failing"
+)
+
+func levels() []Level { return []Level{OK, Unknown, Warning, Failing} }
+
+// A Finding is how one part is doing, in the words that both the page and
+// `sidesign status` show. Programs should read only its Level.
+type Finding struct {
+	Level   Level     `json:"level"`
+	Summary string    `json:"summary"`
+	Cause   string    `json:"cause,omitempty"`
+	Advice  string    `json:"advice,omitempty"`
+	At      time.Time `json:"at,omitzero"`    // when it was last seen
+	Until   time.Time `json:"until,omitzero"` // when it may next change
+}
+
+// findings returns what is amiss, other than a service's health.
+func (s *Status) findings() []Finding {
+	var all []Finding
+	add := func(level Level, summary, cause, advice string) {
+		cause, advice = explain(cause, advice)
+		all = append(all, Finding{Level: level, Summary: summary, Cause: cause, Advice: advice})
+	}
+	if s.Draining {
+		add(Warning, "sidesign is shutting down", "", "")
+	}
+	switch signer := s.Signer; {
+	case signer == nil:
+	case signer.State == relay.Refused:
+		add(Failing, "The signer refuses this relay", signer.Cause, "")
+	case signer.State == relay.Unreachable:
+		add(Failing, "The signer does not answer", signer.Cause, "Check that it runs, and SIDESIGN_SIGNER_URL."+clears)
+	}
+	if s.CAError != "" {
+		add(Failing, "The forward proxy's CA is out of date", s.CAError, "")
+	}
+	if s.Audit != nil && !s.Audit.Writable {
+		add(Failing, "The audit file cannot be written, so calibrations are refused", s.Audit.Cause, "Free some space or mend the path. It recovers by itself.")
+	}
+	if s.Issuer != nil && s.Issuer.Error != "" {
+		level, effect := Warning, "tokens signed with a new key are refused"
+		if s.Issuer.Keys == 0 {
+			level, effect = Failing, "its tokens are refused"
+		}
+		add(level, "The OIDC issuer's keys cannot be fetched, so "+effect, s.Issuer.Error, "Check SIDESIGN_OIDC_ISSUER. sidesign tries again by itself.")
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.ReloadErrors)) {
+		add(Warning, "A file was not reloaded, so its old content is in use ("+name+")", s.ReloadErrors[name], "Mend the file. It is read again by itself.")
+	}
+	if s.Status == nil {
+		return all
+	}
+	if s.Store == "degraded" {
+		add(Warning, "Valkey has failed, so this replica keeps its own counts and cache", "", "The log has the cause. It recovers by itself.")
+	}
+	for _, route := range s.Quotas {
+		if finding, ok := shortage(route); ok {
+			all = append(all, finding)
+		}
+	}
+	return all
+}
+
+// shortage reports a quota that turns some calls away.
+func shortage(route quota.RouteStatus) (Finding, bool) {
+	spent := 0
+	for _, client := range route.Clients {
+		if client.Limit > 0 && client.Remaining == 0 {
+			spent++
+		}
+	}
+	finding := Finding{Level: Warning, Advice: "Calls get 429 until it resets.", Until: route.ResetsAt}
+	switch {
+	case route.PausedForSeconds > 0:
+		finding.Summary, finding.Cause = "The "+route.Route+" quota is paused", "The service has asked for a wait."
+		finding.Advice = "Calls get 429 until that ends. If it keeps happening, see what else uses this key or this network."
+		finding.Until = route.ResetsAt.Add(time.Duration(route.PausedForSeconds-route.ResetsInSeconds) * time.Second)
+	case route.Spent >= route.Limit:
+		finding.Summary = "The hour's " + route.Route + " quota is spent"
+	case spent > 0:
+		finding.Summary = fmt.Sprintf("The %s quota is spent for %d of %d clients", route.Route, spent, len(route.Clients))
+		finding.Cause = "What is left is beyond their share, or is reserved for others."
+	default:
+		return Finding{}, false
+	}
+	return finding, true
+}
+
+// explain makes sentences of an error of sidesign's, which gives its cause, a
+// semicolon and the way out. Fallback is the advice if it has none for an operator.
+func explain(message, fallback string) (cause, advice string) {
+	cause, advice, _ = strings.Cut(message, "; ")
+	if advice == "" || strings.Contains(advice, "try again") || strings.Contains(advice, "may have run") { // That is meant for an agent.
+		return sentence(cause), fallback
+	}
+	return sentence(cause), sentence(advice)
+}
+
+func sentence(text string) string {
+	if text == "" {
+		return ""
+	}
+	// A first word that is a path, a host or a program's name keeps its case.
+	if first, _, _ := strings.Cut(text, " "); strings.Trim(first, "abcdefghijklmnopqrstuvwxyz") == "" && first != "sidesign" {
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	return strings.TrimSuffix(text, ".") + "."
+}

@@ -1,0 +1,139 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"sidesign/internal/record"
+	"sidesign/internal/relay"
+	"sidesign/internal/service"
+)
+
+const (
+	// faultMemory is how long one route's fault counts against a service that answers on others.
+	faultMemory = 5 * time.Minute
+
+	runDoctor = "Run `sidesign doctor` where sidesign runs."
+	clears    = " This clears with the next call that works."
+)
+
+// health judges a service by its key and by the latest contact on each route.
+// Signer is nil unless this is a relay.
+func (s *Service) health(contacts []record.Contact, signer *relay.Status, now time.Time) Finding {
+	if signer != nil && signer.Cause != "" {
+		return Finding{Level: Unknown, Summary: s.Title + " cannot be called without the signer"}
+	}
+	if finding, ok := s.unusableKey(); ok {
+		return finding
+	}
+
+	contacts = slices.DeleteFunc(contacts, func(c record.Contact) bool {
+		signersFault := signer != nil && !c.Replied
+		return signersFault || c.KeyInDoubt && s.State == service.Confirmed
+	})
+	slices.SortFunc(contacts, func(a, b record.Contact) int { return b.At.Compare(a.At) })
+	var latest record.Contact
+	if len(contacts) > 0 {
+		latest = contacts[0]
+	}
+
+	switch {
+	case latest.Fault != record.NoFault:
+		return s.failedCall(latest)
+	case s.Cause != "":
+		return s.failedCheck(len(contacts) > 0)
+	case len(contacts) == 0 && s.State == service.Confirmed:
+		return Finding{Level: OK, Summary: s.Title + " is working", Cause: "It has accepted the key."}
+	case len(contacts) == 0:
+		return Finding{Level: Unknown, Summary: s.Title + " has not been heard from yet"}
+	}
+	for _, c := range contacts {
+		// Any answer shows that the service can be reached, but not that its other routes work.
+		if c.Fault != record.NoFault && c.Fault != record.Unreachable && now.Sub(c.At) < faultMemory {
+			finding := s.failedCall(c)
+			finding.Level, finding.Summary = Warning, fmt.Sprintf("%s answers, but its latest %s call failed", s.Title, c.Route)
+			return finding
+		}
+	}
+	return Finding{Level: OK, Summary: s.Title + " is working", Cause: "It answered its latest call.", At: latest.At}
+}
+
+// unusableKey reports a key with which no call can work, whatever the latest ones did.
+func (s *Service) unusableKey() (Finding, bool) {
+	finding := Finding{Level: Failing, Until: s.RetryAt}
+	finding.Cause, finding.Advice = explain(s.Cause, "sidesign tries again by itself. If it lasts, run `sidesign doctor`.")
+	switch {
+	case s.State == service.Revoked:
+		finding.Summary = s.Title + " has revoked the key"
+	case strings.HasPrefix(s.Cause, "cannot sign"):
+		finding.Summary = s.Title + " cannot be called, because the key cannot sign"
+	case s.State == service.Limited:
+		finding.Summary = s.Title + " gives this network no more new keys for now"
+	case s.State == service.Registering && s.RetryAt.IsZero():
+		finding.Level, finding.Summary, finding.Advice = Warning, s.Title+" does not know the key yet", "Calls wait for it. It usually takes a few seconds."
+	case s.State == service.Registering:
+		finding.Summary = s.Title + " has not registered the key"
+	default:
+		return Finding{}, false
+	}
+	return finding, true
+}
+
+// failedCheck describes an attempt to check or get the key that led nowhere.
+func (s *Service) failedCheck(answersCalls bool) Finding {
+	finding := Finding{Level: Failing, Summary: s.Title + " is failing", Until: s.RetryAt}
+	finding.Cause, finding.Advice = explain(s.Cause, runDoctor)
+	switch {
+	case answersCalls && s.State == service.Absent:
+		finding.Summary = s.Title + " has given no key"
+	case answersCalls:
+		finding.Level, finding.Summary = Warning, s.Title+" answers, but the key's latest check failed"
+	case strings.Contains(s.Cause, "cannot reach "):
+		finding.Summary = s.Title + " cannot be reached"
+		finding.Cause, finding.Advice = whyUnreachable(s.Cause)
+	}
+	return finding
+}
+
+func (s *Service) failedCall(c record.Contact) Finding {
+	finding := Finding{Level: Failing, Summary: s.Title + " is failing", At: c.At}
+	call := "The latest " + c.Route + " call "
+	switch c.Fault {
+	case record.Unreachable:
+		finding.Summary = s.Title + " cannot be reached"
+		finding.Cause, finding.Advice = whyUnreachable(c.Failure)
+		if c.Replied {
+			finding.Cause, finding.Advice = "The signer cannot connect to it.", "See the signer's status."
+		}
+	case record.TimedOut:
+		finding.Cause, finding.Advice = call+"got no answer in time.", "If the service is only slow, raise SIDESIGN_UPSTREAM_TIMEOUT."
+	case record.BrokeOff:
+		finding.Cause, finding.Advice = call+"was sent, but the connection broke.", runDoctor
+	case record.Denied:
+		finding.Cause, finding.Advice = call+"was turned away with HTTP "+c.Answer()+".", "The key is refused, or a firewall is in the way. "+runDoctor
+	default:
+		finding.Cause, finding.Advice = call+"got HTTP "+c.Answer()+".", "The fault is at the service or a proxy on the way. If it lasts, tell whoever runs that."
+	}
+	finding.Advice += clears
+	return finding
+}
+
+// whyUnreachable puts a failure to connect in plain words. The failure itself
+// is in the log: it can quote what a remote host said.
+func whyUnreachable(failure string) (cause, advice string) {
+	for _, known := range []struct{ sign, cause, advice string }{
+		{"proxyconnect", "The outbound proxy cannot be reached.", "Check HTTPS_PROXY."},
+		{"certificate", "Its TLS certificate is not trusted.", "If a proxy inspects TLS here, add its CA with SSL_CERT_FILE."},
+		{"lookup ", "Its name cannot be looked up.", "Check DNS, or set HTTPS_PROXY."},
+		{"refused", "The connection was refused.", "The service may be down, or its URL wrong."},
+	} {
+		if strings.Contains(failure, known.sign) {
+			cause, advice = known.cause, known.advice+" "
+			break
+		}
+	}
+	return cmp.Or(cause, "No connection could be made."), advice + runDoctor
+}

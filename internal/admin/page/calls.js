@@ -1,0 +1,38 @@
+// The table of the latest calls.
+
+/** @import {Call} from "./types.js" */
+import { byId, element, isSelected, show } from "./dom.js";
+import { time } from "./words.js";
+
+/** @type {{title: string, text: (call: Call) => string | undefined, failed?: (call: Call) => boolean}[]} */
+const columns = [
+  { title: "Time", text: (call) => time(call.time) },
+  { title: "Client", text: (call) => call.client },
+  { title: "Route", text: (call) => call.route },
+  { title: "Outcome", text: (call) => call.outcome, failed: (call) => call.status >= 400 || Boolean(call.code) },
+  { title: "Domain", text: (call) => call.domain },
+  { title: "Tool", text: (call) => call.tool },
+  { title: "Receipt", text: (call) => call.receipt, failed: (call) => call.receipt === "invalid" },
+];
+
+/** @type {Call[]} */
+let shown = [];
+
+// The time tells apart the calls of one process from those of the next.
+/** @param {Call} call */
+const keyOf = (call) => `${call.number} ${call.time}`;
+
+/** @param {Call[]} latest */
+export function showCalls(latest) {
+  // On a busy signer a call is gone in a second, so one that someone is copying stays.
+  const selected = new Set([...byId("call-table").querySelectorAll("tr")].filter(isSelected).map((row) => row.dataset.key));
+  for (const call of latest) selected.delete(keyOf(call));
+  shown = [...latest, ...shown.filter((call) => selected.has(keyOf(call)))];
+
+  const used = columns.filter(({ text }) => shown.some(text));
+  byId("calls").hidden = shown.length === 0;
+  show("call-table",
+    element("thead", {}, element("tr", {}, ...used.map(({ title }) => element("th", { scope: "col" }, title)))),
+    element("tbody", {}, ...shown.map((call) => element("tr", { "data-key": keyOf(call) },
+      ...used.map(({ title, text, failed }) => element("td", { "data-key": title, class: failed?.(call) ? "failing" : "" }, text(call)))))));
+}

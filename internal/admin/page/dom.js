@@ -1,0 +1,80 @@
+/** @typedef {Node | string | false | 0 | undefined} Child */
+
+/**
+ * Children that are strings become text nodes, so nothing in the status is ever read as markup.
+ * @param {string} tag
+ * @param {Record<string, string>} attributes
+ * @param {Child[]} children
+ */
+export function element(tag, attributes, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children.flatMap((child) => child || []));
+  return node;
+}
+
+/** @param {string} id */
+export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/**
+ * Gives an element new content by changing only what differs, which keeps scroll, focus and selection.
+ * @param {string} id
+ * @param {Child[]} children
+ */
+export function show(id, ...children) {
+  patchChildren(byId(id), element("div", {}, ...children));
+}
+
+/** @param {Node} node */
+export const isSelected = (node) => getSelection()?.isCollapsed === false && getSelection()?.containsNode(node, true) === true;
+
+/**
+ * A node is known from one refresh to the next by its data-key, or else by its place.
+ * @param {Node} node
+ * @param {number} place
+ */
+const keyOf = (node, place) => (node instanceof HTMLElement && node.dataset.key) || `${node.nodeName} ${place}`;
+
+/**
+ * @param {Node} parent
+ * @param {Node} wanted
+ */
+function patchChildren(parent, wanted) {
+  const old = new Map([...parent.childNodes].map((node, place) => [keyOf(node, place), node]));
+  const nodes = [...wanted.childNodes].map((node, place) => {
+    const kept = old.get(keyOf(node, place));
+    old.delete(keyOf(node, place));
+    return kept ? patch(kept, node) : node;
+  });
+  for (const node of old.values()) node.remove();
+
+  // Moving a node ends a selection in it, so the others move around one that is selected.
+  let next = parent.firstChild;
+  for (const node of nodes) {
+    if (node !== next && node.parentNode === parent && isSelected(node)) {
+      while (next && next !== node) {
+        const passed = next;
+        next = next.nextSibling;
+        passed.remove(); // It is put back in its turn.
+      }
+    }
+    if (node === next) next = node.nextSibling;
+    else parent.insertBefore(node, next);
+  }
+}
+
+/**
+ * @param {ChildNode} node
+ * @param {ChildNode} wanted
+ */
+function patch(node, wanted) {
+  if (node.isEqualNode(wanted)) return node;
+  if (node instanceof Element && wanted instanceof Element) {
+    for (const name of node.getAttributeNames()) if (!wanted.hasAttribute(name)) node.removeAttribute(name);
+    for (const { name, value } of wanted.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+    patchChildren(node, wanted);
+  } else {
+    node.nodeValue = wanted.nodeValue;
+  }
+  return node;
+}

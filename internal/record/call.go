@@ -1,0 +1,61 @@
+package record
+
+import (
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"sidesign/internal/service"
+)
+
+// A Call is what anyone who can reach the admin listener may know of a request.
+// Of the agent's text it has only the labels, and of the service's only a code.
+type Call struct {
+	Number  uint64         `json:"number"` // counts from 1 in each process
+	Time    time.Time      `json:"time"`   // when it ended
+	Client  string         `json:"client,omitempty"`
+	Service string         `json:"service"`
+	Route   string         `json:"route"`
+	Domain  string         `json:"domain,omitempty"`
+	Tool    string         `json:"tool,omitempty"`
+	Status  int            `json:"status"`
+	Source  service.Source `json:"source"`
+	Code    string         `json:"code,omitempty"`
+	Verdict string         `json:"verdict,omitempty"`
+	Receipt string         `json:"receipt,omitempty"`
+
+	// Outcome says the status, source, code and verdict in a few words.
+	Outcome string `json:"outcome"`
+}
+
+func (c *Call) outcome() string {
+	switch fault := faultOfCode(c.Code); {
+	case c.Status == StatusAgentGone:
+		return "the agent hung up"
+	case fault != NoFault:
+		return string(fault)
+	case c.Status >= http.StatusBadRequest && c.Source == service.FromProxy:
+		return "refused by sidesign: " + describe(c.Status, c.Code)
+	case c.Status >= http.StatusBadRequest || c.Code != "":
+		return "the service said " + describe(c.Status, c.Code)
+	case c.Source == service.FromCache:
+		return "from the cache"
+	case c.Verdict != "":
+		return c.Verdict
+	default:
+		return "answered"
+	}
+}
+
+func describe(status int, code string) string {
+	return strings.TrimSpace(strconv.Itoa(status) + " " + code)
+}
+
+// knownVerdict keeps a service's own text off the status.
+func knownVerdict(verdict string) string {
+	if verdict == "ALLOW" || verdict == "BLOCK" {
+		return verdict
+	}
+	return ""
+}

@@ -1,0 +1,83 @@
+package record
+
+import (
+	"net/http"
+	"time"
+
+	"sidesign/internal/service"
+)
+
+// A Fault is a way in which a service can fail a call.
+type Fault string
+
+// The faults. A refusal of the call itself, such as a 400 or a 429, is none.
+const (
+	NoFault     Fault = ""
+	Unreachable Fault = "unreachable"
+	TimedOut    Fault = "timed out"
+	BrokeOff    Fault = "broke off"
+	ServerError Fault = "server error"
+	Denied      Fault = "denied" // a 401 or 403, where the key should have been enough
+)
+
+// A Contact is what one call showed of its service's health.
+type Contact struct {
+	At    time.Time
+	Route string
+	Fault Fault
+
+	Status int
+	Code   string
+
+	// Failure is the error that the agent got. It is not fit to show as it is.
+	Failure string
+
+	// Replied says that a reply came, if only from a relay's signer.
+	Replied bool
+
+	// KeyInDoubt says that the key was not confirmed at the time of the fault.
+	// If it is now, the service has answered since.
+	KeyInDoubt bool
+}
+
+// Answer returns the call's status and code.
+func (c *Contact) Answer() string { return describe(c.Status, c.Code) }
+
+// contact reports what the entry shows of its service, if anything. A cache hit
+// or a refusal of sidesign's own shows nothing.
+func (e *Entry) contact(now time.Time) (Contact, bool) {
+	if e.Request == nil || e.Status == StatusAgentGone || e.local {
+		return Contact{}, false
+	}
+	route := &e.Request.Route
+	c := Contact{At: now, Route: route.Name, Fault: faultOfCode(e.Code), Status: e.Status, Code: e.Code, Failure: e.Failure, Replied: e.Reply != nil}
+	switch {
+	case c.Replied && e.Status == http.StatusOK && route.Kind == service.Plain && e.Reply.IsEventStream():
+		return Contact{}, false // It may have been opened hours ago, and every such stream ends by being cut.
+	case c.Fault != NoFault:
+	case e.Source != service.FromService:
+		return Contact{}, false
+	case e.Status >= http.StatusInternalServerError:
+		c.Fault = ServerError
+	case (e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden) && route.Keyed && route.Kind != service.Plain:
+		c.Fault = Denied
+	}
+	if c.Fault != NoFault && e.Service.Key != nil {
+		c.KeyInDoubt = e.Service.Key.Status().State != service.Confirmed
+	}
+	return c, true
+}
+
+// faultOfCode reads the codes with which sidesign, or a relay's signer, says that no answer came.
+func faultOfCode(code string) Fault {
+	switch code {
+	case "SIDESIGN_UPSTREAM_UNREACHABLE":
+		return Unreachable
+	case "SIDESIGN_UPSTREAM_TIMEOUT":
+		return TimedOut
+	case "SIDESIGN_UPSTREAM_INTERRUPTED":
+		return BrokeOff
+	default:
+		return NoFault
+	}
+}

@@ -1,0 +1,102 @@
+package record
+
+import (
+	"net/http"
+	"net/url"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+
+	"sidesign/internal/service"
+)
+
+func recall() *Entry {
+	svc := &service.Service{Name: "parrot", Origin: &url.URL{Host: "parrot.test"}}
+	return &Entry{Start: time.Now(), Method: http.MethodPost, Service: svc, Request: &service.Request{
+		Service: svc, URL: &url.URL{Path: "/recall"}, Route: service.Route{Name: "recall", Kind: service.Recall, Keyed: true},
+	}}
+}
+
+func answered(source service.Source, status int, code string) *Entry {
+	reply := service.OwnReply(source, nil)
+	reply.StatusCode, reply.Code, reply.Verdict = status, code, "a service's own text"
+	e := recall()
+	e.Answered(reply)
+	return e
+}
+
+func refused(err *service.Error) *Entry {
+	e := recall()
+	e.Refused(err)
+	return e
+}
+
+func TestWhatACallShowsOfItsService(t *testing.T) {
+	t.Parallel()
+	const nothing Fault = "nothing"
+	gone := refused(service.Interrupted("POST", ""))
+	gone.Status, gone.Code = StatusAgentGone, ""
+	for outcome, c := range map[string]struct {
+		entry *Entry
+		want  Fault
+	}{
+		"answered":                          {answered(service.FromService, 200, ""), NoFault},
+		"the service said 429 RATE_LIMITED": {answered(service.FromService, 429, "RATE_LIMITED"), NoFault},
+		"the service said 502":              {answered(service.FromService, 502, ""), ServerError},
+		"the service said 403":              {answered(service.FromService, 403, ""), Denied},
+		"unreachable":                       {refused(service.Unreachable("")), Unreachable},
+		"timed out":                         {refused(service.Timeout("POST", "")), TimedOut},
+		"broke off":                         {refused(service.Interrupted("POST", "")), BrokeOff},
+		"from the cache":                    {answered(service.FromCache, 200, ""), nothing},
+		"the agent hung up":                 {gone, nothing},
+
+		"refused by sidesign: 503 SIDESIGN_NOT_READY": {refused(service.NotReady("", 0)), nothing},
+	} {
+		r := New(zap.NewNop(), prometheus.NewRegistry())
+		r.Record(c.entry)
+		got := nothing
+		for _, contact := range r.Contacts("parrot") {
+			got = contact.Fault
+		}
+		if call := r.Calls()[0]; got != c.want || call.Outcome != outcome || call.Verdict != "" {
+			t.Errorf("%s: got %q, want %q, from %+v", outcome, got, c.want, call)
+		}
+	}
+}
+
+func TestTheLatest50CallsAreKeptNewestFirst(t *testing.T) {
+	t.Parallel()
+	r := New(zap.NewNop(), prometheus.NewRegistry())
+	for n := range 120 {
+		calls := r.Calls()
+		if len(calls) != min(n, 50) {
+			t.Fatalf("%d calls after %d", len(calls), n)
+		}
+		for i, call := range calls {
+			if call.Status != 200+n-1-i {
+				t.Fatalf("after %d, call %d is %+v", n, i, call)
+			}
+		}
+		r.Record(answered(service.FromService, 200+n, ""))
+		r.Record(&Entry{Method: http.MethodGet, Host: "other.test", Status: 200, Source: service.FromService})
+	}
+}
+
+func TestKeepingACallAllocatesNothing(t *testing.T) {
+	h := history{routes: map[routeKey]Contact{}}
+	for _, e := range []*Entry{answered(service.FromService, 200, ""), answered(service.FromService, 502, "DOWN"), refused(service.Unreachable(""))} {
+		if n := testing.AllocsPerRun(100, func() { h.add(e, "parrot", "recall", e.Start) }); n != 0 {
+			t.Errorf("status %d: %v allocations", e.Status, n)
+		}
+	}
+}
+
+func BenchmarkKeepingACall(b *testing.B) {
+	h, e := history{routes: map[routeKey]Contact{}}, answered(service.FromService, 200, "")
+	b.ReportAllocs()
+	for b.Loop() {
+		h.add(e, "parrot", "recall", e.Start)
+	}
+}
