@@ -5,8 +5,10 @@ package e2e
 import (
 	"crypto/ed25519"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -172,7 +174,10 @@ func TestTheStatusSaysWhatEachClientCanStillSpend(t *testing.T) {
 	wantFinding(t, proxy, admin.Warning, "The recall quota is spent for 2 of 3 clients",
 		"agent-01      spent (used ", "agent-02      3 left (used 0", "resets at ", "counted since this process started")
 
-	services.Once(pathRecall, testkit.Refuse(429, "RATE_LIMITED"))
+	services.Once(pathRecall, func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Retry-After", "600")
+		testkit.Refuse(429, "RATE_LIMITED")(w, r)
+	})
 	postAs(t, tokens[2], proxy.URL+pathRecall, testkit.BlockedCall).Want(429, "RATE_LIMITED")
 	wantFinding(t, proxy, admin.Warning, "The recall quota is paused", "agent-02      paused", "Achromat is working")
 }
@@ -186,4 +191,27 @@ func TestALinkFromAnotherSiteOpensThePageAndNothingElse(t *testing.T) {
 	from("/", "document").OK()
 	from("/", "iframe").Want(403, "SIDESIGN_FORBIDDEN")
 	from("/status", "document").Want(403, "SIDESIGN_FORBIDDEN")
+}
+
+func TestTheManualNamesEveryStatusField(t *testing.T) {
+	t.Parallel()
+	manual := strings.ReplaceAll(testkit.ReadFile(t, "../docs/monitoring.md"), "[]`", "`")
+	seen := map[reflect.Type]bool{}
+	var check func(reflect.Type)
+	check = func(typ reflect.Type) {
+		switch {
+		case seen[typ]:
+		case typ.Kind() == reflect.Pointer || typ.Kind() == reflect.Slice:
+			check(typ.Elem())
+		case typ.Kind() == reflect.Struct:
+			seen[typ] = true
+			for field := range typ.Fields() {
+				if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" && !strings.Contains(manual, "`"+name+"`") {
+					t.Errorf("docs/monitoring.md lacks the field %s of %s", name, typ)
+				}
+				check(field.Type)
+			}
+		}
+	}
+	check(reflect.TypeFor[admin.Status]())
 }

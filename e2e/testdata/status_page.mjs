@@ -113,10 +113,12 @@ async function hundredsOfClientsAreFilteredAndSorted() {
 }
 
 async function aRefreshKeepsScrollFocusAndSelection() {
-  await page.getByRole("rowheader", { name: "agent-150" }).selectText();
+  const name = page.getByRole("rowheader", { name: "agent-150" });
+  await name.scrollIntoViewIfNeeded();
+  await name.selectText();
   await page.getByRole("button", { name: "recall" }).evaluate((button) => button.focus({ preventScroll: true }));
   const before = await scrolls();
-  assert.ok(before.every(Boolean), "both the page and the table are scrolled");
+  assert.ok(before.every(Boolean), `the page and the table are scrolled to ${before}`);
   for (const client of [150, 150, 150]) await call(setup.Crowded, { client });
   await see("#client-table tbody tr:first-child", "agent-150");
   assert.equal(await selection(), "agent-150");
@@ -148,7 +150,7 @@ try {
   await theStaleWarningStaysInView();
   assert.deepEqual(errors, []);
 } catch (error) {
-  console.log((await page.locator("body").innerText()).slice(0, 3000));
+  console.log((await page.locator("body").innerText()).slice(0, 1000));
   throw error;
 } finally {
   await browser.close();

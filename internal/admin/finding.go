@@ -90,17 +90,18 @@ func shortage(route quota.RouteStatus) (Finding, bool) {
 			spent++
 		}
 	}
-	finding := Finding{Level: Warning, Advice: "Calls get 429 until it resets.", Until: route.ResetsAt}
+	finding := Finding{Level: Warning, Advice: "Wait for the reset. Until then, calls get 429.", Until: route.ResetsAt}
 	switch {
 	case route.PausedForSeconds > 0:
 		finding.Summary, finding.Cause = "The "+route.Route+" quota is paused", "The service has asked for a wait."
-		finding.Advice = "Calls get 429 until that ends. If it keeps happening, see what else uses this key or this network."
+		finding.Advice = "Wait: calls get 429 until then. If it keeps happening, see what else uses this key or this network."
 		finding.Until = route.ResetsAt.Add(time.Duration(route.PausedForSeconds-route.ResetsInSeconds) * time.Second)
 	case route.Spent >= route.Limit:
 		finding.Summary = "The hour's " + route.Route + " quota is spent"
 	case spent > 0:
 		finding.Summary = fmt.Sprintf("The %s quota is spent for %d of %d clients", route.Route, spent, len(route.Clients))
 		finding.Cause = "What is left is beyond their share, or is reserved for others."
+		finding.Advice = "Wait for the reset, or give them more in the clients file. Until then, their calls get 429."
 	default:
 		return Finding{}, false
 	}

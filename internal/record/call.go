@@ -30,14 +30,15 @@ type Call struct {
 }
 
 func (c *Call) outcome() string {
+	refused := c.Status >= http.StatusBadRequest || c.Code != ""
 	switch fault := faultOfCode(c.Code); {
 	case c.Status == StatusAgentGone:
 		return "the agent hung up"
 	case fault != NoFault:
 		return string(fault)
-	case c.Status >= http.StatusBadRequest && c.Source == service.FromProxy:
+	case refused && c.Source == service.FromProxy:
 		return "refused by sidesign: " + describe(c.Status, c.Code)
-	case c.Status >= http.StatusBadRequest || c.Code != "":
+	case refused:
 		return "the service said " + describe(c.Status, c.Code)
 	case c.Source == service.FromCache:
 		return "from the cache"
