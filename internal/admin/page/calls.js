@@ -1,7 +1,7 @@
 // The table of the latest calls.
 
 /** @import {Call} from "./types.js" */
-import { byId, element, isSelected, show } from "./dom.js";
+import { byId, element, selectedRange, show } from "./dom.js";
 import { time } from "./words.js";
 
 /** @type {{title: string, text: (call: Call) => string | undefined, failed?: (call: Call) => boolean}[]} */
@@ -25,7 +25,9 @@ const keyOf = (call) => `${call.number} ${call.time}`;
 /** @param {Call[]} latest */
 export function showCalls(latest) {
   // On a busy signer a call is gone in a second, so one that someone is copying stays.
-  const selected = new Set([...byId("call-table").querySelectorAll("tr")].filter(isSelected).map((row) => row.dataset.key));
+  const range = selectedRange();
+  const rows = [...byId("call-table").querySelectorAll("tr")];
+  const selected = new Set(rows.filter((row) => range?.intersectsNode(row)).map((row) => row.dataset.key));
   for (const call of latest) selected.delete(keyOf(call));
   shown = [...latest, ...shown.filter((call) => selected.has(keyOf(call)))];
 

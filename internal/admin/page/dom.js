@@ -22,11 +22,14 @@ export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(
  * @param {Child[]} children
  */
 export function show(id, ...children) {
-  patchChildren(byId(id), element("div", {}, ...children));
+  patchChildren(byId(id), element("div", {}, ...children), selectedRange());
 }
 
-/** @param {Node} node */
-export const isSelected = (node) => getSelection()?.isCollapsed === false && getSelection()?.containsNode(node, true) === true;
+/** Asking makes the browser lay out the page, so ask before a change and not during it. */
+export function selectedRange() {
+  const selection = getSelection();
+  return selection?.isCollapsed === false ? selection.getRangeAt(0) : undefined;
+}
 
 /**
  * A node is known from one refresh to the next by its data-key, or else by its place.
@@ -38,20 +41,21 @@ const keyOf = (node, place) => (node instanceof HTMLElement && node.dataset.key)
 /**
  * @param {Node} parent
  * @param {Node} wanted
+ * @param {Range} [selected]
  */
-function patchChildren(parent, wanted) {
+function patchChildren(parent, wanted, selected) {
   const old = new Map([...parent.childNodes].map((node, place) => [keyOf(node, place), node]));
   const nodes = [...wanted.childNodes].map((node, place) => {
     const kept = old.get(keyOf(node, place));
     old.delete(keyOf(node, place));
-    return kept ? patch(kept, node) : node;
+    return kept ? patch(kept, node, selected) : node;
   });
   for (const node of old.values()) node.remove();
 
   // Moving a node ends a selection in it, so the others move around one that is selected.
   let next = parent.firstChild;
   for (const node of nodes) {
-    if (node !== next && node.parentNode === parent && isSelected(node)) {
+    if (node !== next && node.parentNode === parent && selected?.intersectsNode(node)) {
       while (next && next !== node) {
         const passed = next;
         next = next.nextSibling;
@@ -66,13 +70,14 @@ function patchChildren(parent, wanted) {
 /**
  * @param {ChildNode} node
  * @param {ChildNode} wanted
+ * @param {Range} [selected]
  */
-function patch(node, wanted) {
+function patch(node, wanted, selected) {
   if (node.isEqualNode(wanted)) return node;
   if (node instanceof Element && wanted instanceof Element) {
     for (const name of node.getAttributeNames()) if (!wanted.hasAttribute(name)) node.removeAttribute(name);
     for (const { name, value } of wanted.attributes) if (node.getAttribute(name) !== value) node.setAttribute(name, value);
-    patchChildren(node, wanted);
+    patchChildren(node, wanted, selected);
   } else {
     node.nodeValue = wanted.nodeValue;
   }
