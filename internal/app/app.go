@@ -133,6 +133,9 @@ func (a *App) Handle(ctx context.Context, req *service.Request) (*service.Reply,
 	if err != nil {
 		refusal := service.ErrorFrom(err, req.Method)
 		entry.Refused(refusal)
+		if ctx.Err() != nil && refusal.Status >= http.StatusInternalServerError {
+			entry.Status, entry.Code = record.StatusAgentGone, ""
+		}
 		return nil, refusal
 	}
 	entry.Answered(reply)

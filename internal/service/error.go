@@ -37,6 +37,9 @@ type Error struct {
 	Retryable  bool
 	RetryAfter time.Duration
 	Details    []Detail
+
+	// Local says that the fault is on this machine, though the code names the service.
+	Local bool
 }
 
 // A Detail says what is wrong with one top-level field of a request.
