@@ -27,6 +27,8 @@ type Call struct {
 
 	// Outcome says the status, source, code and verdict in a few words.
 	Outcome string `json:"outcome"`
+
+	local bool
 }
 
 func (c *Call) outcome() string {
@@ -34,7 +36,7 @@ func (c *Call) outcome() string {
 	switch fault := faultOfCode(c.Code); {
 	case c.Status == StatusAgentGone:
 		return "the agent hung up"
-	case fault != NoFault:
+	case fault != NoFault && !c.local:
 		return string(fault)
 	case refused && c.Source == service.FromProxy:
 		return "refused by sidesign: " + describe(c.Status, c.Code)

@@ -28,7 +28,7 @@ func (h *history) add(e *Entry, serviceName, route string, now time.Time) {
 	}
 	call := Call{
 		Time: now, Client: e.Principal.Name, Service: serviceName, Route: route,
-		Status: e.Status, Source: e.Source, Code: e.Code,
+		Status: e.Status, Source: e.Source, Code: e.Code, local: e.local,
 	}
 	if e.Request != nil {
 		call.Domain, call.Tool = e.Request.Labels.Domain, e.Request.Labels.Tool

@@ -38,6 +38,8 @@ func TestWhatACallShowsOfItsService(t *testing.T) {
 	const nothing Fault = "nothing"
 	gone := refused(service.Interrupted("POST", ""))
 	gone.Status, gone.Code = StatusAgentGone, ""
+	withheld := service.Interrupted("POST", "")
+	withheld.Local = true
 	for outcome, c := range map[string]struct {
 		entry *Entry
 		want  Fault
@@ -52,7 +54,8 @@ func TestWhatACallShowsOfItsService(t *testing.T) {
 		"from the cache":                    {answered(service.FromCache, 200, ""), nothing},
 		"the agent hung up":                 {gone, nothing},
 
-		"refused by sidesign: 503 SIDESIGN_NOT_READY": {refused(service.NotReady("", 0)), nothing},
+		"refused by sidesign: 503 SIDESIGN_NOT_READY":            {refused(service.NotReady("", 0)), nothing},
+		"refused by sidesign: 502 SIDESIGN_UPSTREAM_INTERRUPTED": {refused(withheld), nothing},
 	} {
 		r := New(zap.NewNop(), prometheus.NewRegistry())
 		r.Record(c.entry)

@@ -55,6 +55,7 @@ func (e *Entry) Answered(reply *service.Reply) {
 // Refused notes an error of sidesign's own.
 func (e *Entry) Refused(err *service.Error) {
 	e.Status, e.Source, e.Code, e.Failure = err.Status, service.FromProxy, err.Code, err.Message
+	e.local = err.Local
 }
 
 // A Recorder takes the entries of a process. It is safe for concurrent use.
