@@ -24,7 +24,7 @@ func (a *App) auditSteps() (outer, inner service.Step) {
 		return service.Pass{}, service.Pass{}
 	}
 	a.audit.Start(audit.Options{
-		Identity: a.identity, Grace: a.settings.ShutdownTimeout, Log: a.settings.Log, Metrics: a.metrics,
+		Key: a.identity.Key, Grace: a.settings.ShutdownTimeout, Log: a.settings.Log, Metrics: a.metrics,
 		HoldsSecret: a.holdsCredential,
 	})
 	a.onClose(a.audit.Close) // Registered late, so that it runs while the key and the connections are still there.

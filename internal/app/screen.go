@@ -75,5 +75,5 @@ func (a *App) receiptStep() service.Step {
 	if a.identity == nil {
 		return service.Pass{}
 	}
-	return receipt.NewStep(a.receiptKeys, a.identity.Now, a.metrics)
+	return receipt.NewStep(a.receiptKeys, a.metrics)
 }

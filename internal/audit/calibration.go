@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http/httptrace"
-	"sync/atomic"
 	"time"
 
 	"sidesign/internal/service"
@@ -47,13 +46,13 @@ func (l inner) Handle(ctx context.Context, req *service.Request, next service.Ha
 		return nil, l.unsent(r, req, errAbandoned())
 	}
 
-	reply, offset, err := l.send(ctx, req, next)
+	reply, err := l.send(ctx, req, next)
 	if err != nil && !service.ErrorFrom(err, req.Method).MayHaveRun() {
 		return nil, l.unsent(r, req, err)
 	}
 	r.conclude(req, reply, err)
 	if err == nil {
-		r.ClockOffset, r.Reply = offset.Milliseconds(), copyOf(reply.Content)
+		r.ClockOffset, r.Reply = reply.ClockOffset.Milliseconds(), copyOf(reply.Content)
 		if secret { // A reply repeats the arguments.
 			r.Reply = r.Reply.digest()
 		}
@@ -84,19 +83,12 @@ func (l inner) unsent(r record, req *service.Request, err error) error {
 }
 
 // send passes req on. Once it has a connection, the agent can no longer cancel it.
-// The offset is that of the service's clock as the request left, by which the
-// receipt is checked.
-func (l inner) send(agent context.Context, req *service.Request, next service.Handler) (*service.Reply, time.Duration, error) {
+func (l inner) send(agent context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(agent))
 	defer context.AfterFunc(l.stopped, cancel)()
 	defer context.AfterFunc(agent, cancel) // The reply's body may be read until the agent is done.
 	detach := context.AfterFunc(agent, cancel)
 	defer detach()
 
-	var offset atomic.Int64
-	reply, err := next.Handle(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) {
-		detach()
-		offset.Store(int64(time.Until(l.opts.Identity.Now())))
-	}}), req)
-	return reply, time.Duration(offset.Load()), err
+	return next.Handle(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { detach() }}), req)
 }

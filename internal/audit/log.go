@@ -13,18 +13,10 @@ import (
 	"sidesign/signer"
 )
 
-// An Identity signs the records. Its methods may be called from any goroutine.
-type Identity interface {
-	// Key returns the key in use, which can change at any time.
-	Key() signer.Signer
-
-	// Now returns the time by the service's clock.
-	Now() time.Time
-}
-
 // Options are what a [Log] needs once there is a key.
 type Options struct {
-	Identity Identity
+	// Key returns the key that signs the records, which can change at any time.
+	Key func() signer.Signer
 
 	// HoldsSecret reports whether a calibration has a credential in it, as it can
 	// with the screen off. It and its reply are then recorded by hash and size alone.
@@ -65,7 +57,7 @@ func Open(path string) (*Log, error) {
 
 // Start begins to write, and registers the metrics. Close the Log after use.
 func (l *Log) Start(opts Options) {
-	l.opts, l.writer = opts, startWriter(l.sink, opts.Identity.Key, opts.Log)
+	l.opts, l.writer = opts, startWriter(l.sink, opts.Key, opts.Log)
 	l.stopped, l.stop = context.WithCancel(context.Background())
 
 	with := promauto.With(opts.Metrics)
