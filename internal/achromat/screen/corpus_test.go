@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"encoding/base64"
 	"strings"
 	"testing"
 )
@@ -17,6 +18,10 @@ func passwordURL(start, password string) string {
 	return start + ":" + password + "@db.example.com/main"
 }
 
+func basic(login string) string {
+	return "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(login))
+}
+
 func credentialCorpus() []sample {
 	return []sample{
 		{PrivateKey, armour("OPENSSH PRIVATE KEY")}, {PrivateKey, "key: |\n  " + armour("RSA PRIVATE KEY") + "\n  MIIE"},
@@ -28,6 +33,8 @@ func credentialCorpus() []sample {
 		{JWT, "session=" + dummyJWT(33, 60, 43) + "; Path=/"}, {BearerToken, "curl -H 'Authorization: " + dummy("Bearer ", 32) + "'"},
 		{URLPassword, passwordURL("postgres://app", "hunter2")}, {URLPassword, passwordURL("redis://", "p%40ss")},
 		{URLPassword, passwordURL("amqp://guest", "[s3cret]")}, {URLPassword, passwordURL("mysql://root", "$ecret")},
+		{AWSSecretKey, dummy("aws_secret_access_key = ", 40)}, {AWSSecretKey, dummy("AWS_SECRET_ACCESS_KEY=", 40)}, {GitLabToken, dummy("glpat-", 20)},
+		{BasicLogin, basic("ada:hunter2")}, {BasicLogin, basic(dummy("", 24) + ":")},
 		{ClientToken, dummy("sdsn_", 26)}, {ClientToken, dummy("TOKEN_sdsn_", 26)}, {ClientToken, callersToken}, {AIgentKey, "key=" + heldKey},
 	}
 }
@@ -42,8 +49,7 @@ func TestTheCorpusIsScreenedAsTheDocsReport(t *testing.T) {
 		{PhoneNumber, "call (415) 555-0123"}, {PhoneNumber, "tel:+442079460958"},
 	}...)
 	missed := []string{
-		"password=hunter2", dummy("aws_secret_access_key=", 40), dummy("glpat-", 20), dummy("Authorization: Basic ", 24),
-		"QUtJQVhYWFhYWFhYWFhYWFhYWFg=", dummy("AKIA", 8) + " " + dummy("", 8), dummy("KEY_AKIA", 16),
+		"password=hunter2", "QUtJQVhYWFhYWFhYWFhYWFhYWFg=", dummy("AKIA", 8) + " " + dummy("", 8), dummy("KEY_AKIA", 16),
 		"Ada Lovelace, 12 St James's Square, born 1815-12-10", "ada at example dot org", "ssn 123456789", "020 7946 0958", "gb82west12345698765432",
 	}
 	ordinary := []string{
@@ -57,10 +63,13 @@ func TestTheCorpusIsScreenedAsTheDocsReport(t *testing.T) {
 		"https://example.com:8443/a%20b?x=1", `C:\new\bin\task-runner-for-the-nightly-build`, "risk-assessment-for-the-third-quarter", "Pay the bearer 100% of this note",
 		"10.0.0.0/8", "2001:db8::1", "00:1A:2B:3C:4D:5E", "arn:aws:iam::123456789012:role/deploy", "CVE-2026-12345", "US0378331005", "DEUTDEFF500",
 		"INV-2026-000123", "+37.7749295,-122.4194155", "*/5 * * * *", "sdsn_token", armour("CERTIFICATE"), "Überweisung 支払い 🚀",
+		"deploy@acme.iam.gserviceaccount.com", "getty@tty.service", "docker://alpine:3.19@sha256:" + strings.Repeat("09ac", 16),
+		`{"registry":"https://example.com","package":"@acme/ui"}`, `["http://localhost:4873","left-pad@1.3.0"]`, "https://example.com?use=npm:left-pad@1.3.0",
+		"Basic authentication and Basic Configuration", basic("app:${PASSWORD}"), "AWS_SECRET_ACCESS_KEY=${AWS_SECRET_ACCESS_KEY}",
 	}
 	falseAlarms := []sample{
 		{APISecretKey, "sk-learn-compatible-estimator"}, {BearerToken, "bearer instruments/securities"}, {AWSKeyID, dummy("AKIA", 9) + "EXAMPLE"},
-		{EmailAddress, "deploy@acme.iam.gserviceaccount.com"}, {EmailAddress, "getty@tty.service"}, {PhoneNumber, "part 415-555-0123"}, {CardNumber, "order 4000000000000002"},
+		{PhoneNumber, "part 415-555-0123"}, {CardNumber, "order 4000000000000002"},
 	}
 
 	r := newRig(t, Strict, "")

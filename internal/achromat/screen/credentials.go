@@ -10,14 +10,14 @@ func Credentials(text string) []Finding { return collect(eachCredential, text) }
 func eachCredential(text string, found func(Finding)) {
 	for i := 0; i < len(text); i++ {
 		var f Finding
-		switch c := text[i]; {
-		case c == '-':
+		switch text[i] {
+		case '-':
 			f = keyBlock(text, i)
-		case c == '.':
+		case '.':
 			f = jwt(text, i)
-		case isWord(c):
-			if f = token(text, i); f.Kind == "" {
-				i = skip(text, i, isWord) - 1
+		case 'A', 'B', 'b', 'g', 'r', 's', 'x':
+			if !isWord(at(text, i-1)) {
+				f = token(text, i)
 			}
 		}
 		if f.Kind != "" {

@@ -13,6 +13,9 @@ const (
 
 	// A token or key below these lengths could be a word of any request.
 	shortestToken, shortestKey = 16, 8
+
+	// shortestCredential is the length of the shortest Slack token.
+	shortestCredential = 15
 )
 
 // A finder knows all that one request must not hold.
@@ -42,10 +45,9 @@ func (f *finder) appendKinds(found []Kind, text string) []Kind {
 	if len(f.aigentKey) >= shortestKey && strings.Contains(text, f.aigentKey) {
 		found = appendOnce(found, AIgentKey)
 	}
-	if hasClientToken(text) || len(f.token) >= shortestToken && strings.Contains(text, f.token) {
-		found = appendOnce(found, ClientToken)
+	if len(text) >= shortestCredential {
+		found = f.appendTokens(found, text)
 	}
-	eachCredential(text, func(match Finding) { found = appendOnce(found, match.Kind) })
 	eachURLPassword(text, func(match Finding) {
 		if !slices.Contains(found, match.Kind) && !isPlaceholder(text[match.Start:match.End]) {
 			found = append(found, match.Kind)
@@ -59,23 +61,26 @@ func (f *finder) appendKinds(found []Kind, text string) []Kind {
 	return found
 }
 
+// appendTokens looks for the kinds that have at least shortestCredential bytes.
+func (f *finder) appendTokens(found []Kind, text string) []Kind {
+	add := func(kind Kind, isThere bool) {
+		if isThere {
+			found = appendOnce(found, kind)
+		}
+	}
+	add(ClientToken, hasClientToken(text) || len(f.token) >= shortestToken && strings.Contains(text, f.token))
+	add(GitLabToken, hasGitLabToken(text))
+	add(AWSSecretKey, hasAWSSecretKey(text))
+	add(BasicLogin, hasBasicLogin(text))
+	eachCredential(text, func(match Finding) { add(match.Kind, true) })
+	return found
+}
+
 func appendOnce(kinds []Kind, kind Kind) []Kind {
 	if slices.Contains(kinds, kind) {
 		return kinds
 	}
 	return append(kinds, kind)
-}
-
-// hasClientToken finds what `sidesign client add` prints, whoever's it is.
-func hasClientToken(text string) bool {
-	const prefix, shortest = "sdsn_", 20
-	for {
-		_, rest, ok := strings.Cut(text, prefix)
-		if !ok || skip(rest, 0, isAlnum) >= shortest {
-			return ok
-		}
-		text = rest
-	}
 }
 
 // isPlaceholder reports whether a URL's password only stands for one.
@@ -99,10 +104,14 @@ func isVariable(name string) bool {
 }
 
 // isMailbox tells a person's address from what is only written like one: a Git
-// remote, a URL's user and host, or an image for dense screens.
+// remote, a URL's user and host, an image for dense screens, a systemd unit or a
+// Google service account.
 func isMailbox(text string, match Finding) bool {
 	user, host, _ := strings.Cut(text[match.Start:match.End], "@")
 	if user == "git" || isDigit(host[0]) && strings.HasPrefix(host[1:], "x.") && strings.Count(host, ".") == 1 {
+		return false
+	}
+	if strings.HasSuffix(host, ".service") || strings.HasSuffix(host, ".gserviceaccount.com") {
 		return false
 	}
 	start := skipBack(text, match.Start, func(c byte) bool { return c > ' ' && c != '/' && c != '@' && c != '?' && c != ',' && c != '"' })

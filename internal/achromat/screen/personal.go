@@ -14,22 +14,32 @@ func eachPersonal(text string, found func(Finding)) {
 	for i := 0; i < len(text); i++ {
 		var f Finding
 		switch c := text[i]; {
+		case isAlnum(c):
+			if mayStartNumber(text[i:]) {
+				f = number(text, i)
+			}
+			if f.Kind == "" {
+				i = skip(text, i+1, isAlnum) - 1
+				continue
+			}
 		case c == '@':
 			f = emailAddress(text, i)
-		case c == '+':
+		case c == '+' && !isAlnum(at(text, i-1)):
 			f = internationalPhone(text, i)
 		case c == '(' && at(text, i+4) == ')':
 			f = northAmericanPhone(text, i)
-		case isAlnum(c):
-			if f = number(text, i); f.Kind == "" {
-				i = skip(text, i, isAlnum) - 1
-			}
 		}
 		if f.Kind != "" {
 			found(f)
 			i = f.End - 1
 		}
 	}
+}
+
+// mayStartNumber is a quick test that most words fail: each kind of [number] has
+// nine bytes or more, and two digits in a row between its third and sixth.
+func mayStartNumber(s string) bool {
+	return len(s) >= 9 && (isDigit(s[2]) && isDigit(s[3]) || isDigit(s[4]) && (isDigit(s[3]) || isDigit(s[5])))
 }
 
 // number matches the kinds that can start a word, which its first bytes tell apart.
@@ -156,7 +166,7 @@ func northAmericanPhone(text string, i int) Finding {
 // internationalPhone matches a plus and the up to 15 digits of a country code
 // and a number. A time zone, a build number or a signed amount is not one.
 func internationalPhone(text string, plus int) Finding {
-	if first := at(text, plus+1); isAlnum(at(text, plus-1)) || !isDigit(first) || first == '0' {
+	if first := at(text, plus+1); !isDigit(first) || first == '0' {
 		return Finding{}
 	}
 	end, digits, groups := 0, 0, 0

@@ -87,7 +87,7 @@ func (in *inspection) readBody(body []byte, isJSON bool) {
 	if decoded := textfile.Text(body); decoded != strings.TrimPrefix(text, "\uFEFF") {
 		in.readText(decoded)
 	} else if strings.Contains(text, "+") && !strings.Contains(text, " ") { // a form
-		in.readText(strings.ReplaceAll(text, "+", " "))
+		in.readText(peel(strings.ReplaceAll(text, "+", " ")))
 	}
 }
 

@@ -45,10 +45,13 @@ const (
 	PhoneNumber         Kind = "phone-number"
 )
 
-// The kinds that only the Step finds, since they are sidesign's own secrets.
+// The kinds that only the Step finds, since Achromat does not know them.
 const (
-	ClientToken Kind = "sidesign-token"
-	AIgentKey   Kind = "aigent-key"
+	ClientToken  Kind = "sidesign-token"
+	AIgentKey    Kind = "aigent-key"
+	GitLabToken  Kind = "gitlab-token"
+	AWSSecretKey Kind = "aws-secret-key"
+	BasicLogin   Kind = "basic-login"
 )
 
 func (k Kind) isPersonal() bool {

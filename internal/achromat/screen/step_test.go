@@ -296,7 +296,7 @@ func BenchmarkStep(b *testing.B) {
 	run("140 bytes", StopCredentials, recall, benchBody)
 	run("140 bytes, strict", Strict, recall, benchBody)
 	fill := func(unit string) string { return strings.Repeat(unit, (64<<10-128)/len(unit)) }
-	for _, unit := range append(repeatedUnits(), "a@b.cd ", "git@b.cd ", "a://b:*@", "sdsn_", "%25", `\\`, `\u0041`, "4111111111111111 ") {
+	for _, unit := range append(repeatedUnits(), "a@b.cd ", "git@b.cd ", "a://b:*@", "sdsn_", "Basic YWJjZGVmZ2hp ", "%25", `\\`, `\u0041`, "4111111111111111 ") {
 		// The escape at the end has the text decoded and read a second time.
 		run("64 KiB string of "+unit, StopCredentials, calibrate, withArguments(`{"a":"`+fill(unit)+`\n%41"}`))
 	}

@@ -7,25 +7,41 @@ import "strings"
 func URLPasswords(text string) []Finding { return collect(eachURLPassword, text) }
 
 func eachURLPassword(text string, found func(Finding)) {
-	for start := 0; ; {
-		n := strings.Index(text[start:], "://")
+	for sign := -1; ; {
+		from := sign + 1
+		n := strings.IndexByte(text[from:], '@')
 		if n < 0 {
 			return
 		}
-		hasScheme := isAlnum(at(text, start+n-1))
-		start += n + len("://")
-		n = strings.IndexFunc(text[start:], func(r rune) bool { return r == '@' || r == '/' || (r <= ' ' || r > '~') && IsSpace(r) })
-		if !hasScheme || n < 0 || text[start+n] != '@' {
+		sign = from + n
+		start := skipBack(text, sign, func(c byte) bool { return c != '/' && c != '@' })
+		if !strings.HasSuffix(text[:start], "://") || !isAlnum(at(text, start-4)) {
 			continue
 		}
-		if _, password, _ := strings.Cut(text[start:start+n], ":"); password != "" && !isPortAndQuery(password) {
-			found(Finding{URLPassword, start + n - len(password), start + n})
+		colon := skip(text[:sign], start, isInUser)
+		if password := text[min(colon+1, sign):sign]; text[colon] == ':' && isPassword(password, text[sign:]) {
+			found(Finding{URLPassword, colon + 1, sign})
 		}
 	}
 }
 
-// isPortAndQuery tells https://host:8443?to=a@b from a URL with a password.
-func isPortAndQuery(s string) bool {
-	end := skip(s, 0, isDigit)
-	return 0 < end && end <= 5 && at(s, end) == '?' && strings.Contains(s, "=")
+// isInUser leaves out what ends a URL that has no path, as in {"url":"https://host","to":"a@b"}.
+func isInUser(c byte) bool {
+	switch c {
+	case ':', '"', '\'', ',', '?', '#', '<', '>':
+		return false
+	}
+	return c > ' '
+}
+
+// isPassword tells one from a port, as in https://host:8443?to=a@b, and from an
+// image's tag, as in docker://alpine:3@sha256:….
+func isPassword(s, rest string) bool {
+	if s == "" || strings.HasPrefix(rest, "@sha256:") {
+		return false
+	}
+	if end := skip(s, 0, isDigit); 0 < end && end <= 5 && (isOneOf(at(s, end), `"'\,`) || at(s, end) == '?' && strings.Contains(s, "=")) {
+		return false
+	}
+	return !strings.ContainsFunc(s, IsSpace)
 }
