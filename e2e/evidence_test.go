@@ -66,9 +66,11 @@ func TestAReceiptFollowsTheServicesClockButNotItsOwnDate(t *testing.T) {
 	t.Parallel()
 	var skew atomic.Int64
 	now := func() time.Time { return time.Now().Add(time.Duration(skew.Load())) }
+	skew.Store(int64(-time.Hour))
 	services := testkit.NewServices(t, sandbox.Options{Now: now})
 	kid, key := services.Sandbox.(*sandbox.Server).ReceiptKey()
-	p := testkit.Start(t, services.Env().With("SIDESIGN_RECEIPT_KEYS", kid+"="+hex.EncodeToString(key))).WaitForState(service.Confirmed)
+	env := services.Env().With("SIDESIGN_RECEIPT_KEYS", kid+"="+hex.EncodeToString(key), "SIDESIGN_AUDIT_FILE", filepath.Join(t.TempDir(), "audit"))
+	p := testkit.Start(t, env)
 	calibrate := func(want string) testkit.Reply {
 		t.Helper()
 		reply := testkit.Do(t, http.MethodPost, p.URL+pathCalibrate, testkit.AllowedCall).OK()
@@ -81,11 +83,16 @@ func TestAReceiptFollowsTheServicesClockButNotItsOwnDate(t *testing.T) {
 	calibrate("verified")
 
 	services.Once(pathCalibrate, func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Date", time.Now().UTC().Format(http.TimeFormat))
+		w.Header().Set("Date", old.Header.Get("Date"))
 		w.Header().Set(service.ReceiptHeader, "verified")
 		testkit.Answer(http.StatusOK, old.Body)(w, r)
 	})
 	testkit.Equal(t, "body", calibrate("invalid").Body, old.Body)
+	calibrate("verified") // The replay has not spoiled the clock.
 	p.Stop()
 	testkit.Contains(t, p.Logs(), `"receipt":"invalid"`)
+
+	verify := testkit.Run(t, env, "audit", "verify")
+	testkit.Equal(t, "exit code", verify.Wait(), 0)
+	testkit.Contains(t, verify.Stdout(), "3 verified", "1 invalid")
 }

@@ -54,6 +54,7 @@ func (id *identity) send(ctx context.Context, via sender, msg upstream.Message) 
 		if reply, err = via(ctx, msg); err != nil {
 			return nil, sig.nonce, err
 		}
+		reply.ClockOffset = sig.offset
 		if offset := clock.learn(reply, sig.offset); offset != sig.offset {
 			sig.offset = offset
 			id.log.Info("now signing by Achromat's clock", zap.Duration("offset", offset))

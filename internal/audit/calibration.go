@@ -65,6 +65,7 @@ func (l inner) Handle(ctx context.Context, req *service.Request, next service.Ha
 		_ = reply.Body.Close()
 	}
 	withheld := service.Interrupted(req.Method, unrecorded)
+	withheld.Local = true
 	r.fail(withheld)
 	l.writer.add(r) // The verdict is recorded after all if the file recovers.
 	return nil, withheld

@@ -35,6 +35,10 @@ type Reply struct {
 	// SignedBy is the public key that signed the request, if one did.
 	SignedBy string
 
+	// ClockOffset is how far ahead that signature took the service's clock to be.
+	// This reply's own Date had no part in it.
+	ClockOffset time.Duration
+
 	// Verdict and ReceiptID are those of a calibration.
 	Verdict, ReceiptID string
 
