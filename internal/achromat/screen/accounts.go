@@ -133,12 +133,12 @@ func isIssued(number string, n int) bool {
 // passesLuhn checks the digits of a number, whatever stands between them.
 func passesLuhn(number string) bool {
 	// Every second digit from the right counts as the digit sum of its double.
-	const plain, doubled = "0123456789", "0246813579"
-	sum, values, next := 0, plain, doubled
+	const values = "0123456789" + "0246813579"
+	sum, half := 0, byte(0)
 	for i := len(number) - 1; i >= 0; i-- {
-		if isDigit(number[i]) {
-			sum += int(values[number[i]-'0'] - '0')
-			values, next = next, values
+		if digit := number[i] - '0'; digit < 10 {
+			sum += int(values[half+digit] - '0')
+			half ^= 10
 		}
 	}
 	return sum%10 == 0

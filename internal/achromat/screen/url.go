@@ -8,13 +8,13 @@ func URLPasswords(text string) []Finding { return collect(eachURLPassword, text)
 
 func eachURLPassword(text string, found func(Finding)) {
 	for sign := -1; ; {
-		from := sign + 1
-		n := strings.IndexByte(text[from:], '@')
+		_, rest, _ := strings.Cut(text[sign+1:], "://")
+		n := strings.IndexByte(rest, '@')
 		if n < 0 {
 			return
 		}
-		sign = from + n
-		start := skipBack(text, sign, func(c byte) bool { return c != '/' && c != '@' })
+		sign = len(text) - len(rest) + n
+		start := skipBack(text, sign, func(c byte) bool { return c != '/' })
 		if !strings.HasSuffix(text[:start], "://") || !isAlnum(at(text, start-4)) {
 			continue
 		}
