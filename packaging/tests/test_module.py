@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+import urllib.request
 from pathlib import Path
 
 import pytest
@@ -80,7 +81,7 @@ def test_a_bad_setting_is_named() -> None:
 
 
 def test_a_bad_control_call_names_the_field(sidesign_sandbox: sidesign.Sandbox) -> None:
-    with pytest.raises(sidesign.Error, match="400.*fault: .*RATE_LIMITED"):
+    with pytest.raises(sidesign.Error, match="^/sandbox/faults: fault: .*RATE_LIMITED"):
         sidesign_sandbox.add_fault("recall", "nonsense")
 
 
@@ -101,6 +102,32 @@ def test_settings_and_quotas_reach_the_sandbox() -> None:
         assert len(sandbox.calls()) == 1
         unit = sandbox.request("/aigent/v0/tablet/next", {}).json()
         assert unit["budget_remaining"] == 99
+
+
+def test_the_manuals_conftest_gives_the_fixture_quotas(tmp_path: Path) -> None:
+    page = (SOURCE / "docs/python.md").read_text(encoding="utf-8")
+    conftest = page.split("`conftest.py`:\n\n```python\n")[1].split("```")[0]
+    (tmp_path / "conftest.py").write_text(conftest)
+    (tmp_path / "test_quotas.py").write_text("""
+def test_quotas(sidesign_sandbox):
+    unit = sidesign_sandbox.request("/aigent/v0/tablet/next", {}).json()
+    assert unit["budget_remaining"] == 99
+""")
+    assert "1 passed" in run(sys.executable, "-m", "pytest", cwd=tmp_path)
+
+
+def test_the_mcp_url_has_the_tools(sidesign_sandbox: sidesign.Sandbox) -> None:
+    request = urllib.request.Request(
+        sidesign_sandbox.mcp_url,
+        b'{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}',
+        {
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+        },
+    )
+    with urllib.request.urlopen(request) as response:
+        tools = json.load(response)["result"]["tools"]
+    assert "achromat_recall" in [tool["name"] for tool in tools]
 
 
 def test_built_in_urls_lead_to_the_sandbox(sidesign_sandbox: sidesign.Sandbox) -> None:

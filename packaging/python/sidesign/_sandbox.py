@@ -98,6 +98,8 @@ class Sandbox(Proxy):
         if body is not None:
             body = {name: value for name, value in body.items() if value is not None}
         reply = self.request(path, body)
+        if reply.status == 400:
+            raise Error(f"{path}: {reply.json()['error']}")
         if reply.status != 200:
             reason = reply.body.decode(errors="replace").strip()
             raise Error(f"{path} answered {reply.status}: {reason}")
