@@ -16,7 +16,7 @@ import (
 	"sidesign/internal/testkit"
 )
 
-func sandboxSettings(t *testing.T, environ ...string) app.Settings {
+func sandboxSettings(t testing.TB, environ ...string) app.Settings {
 	t.Helper()
 	cfg, _, err := config.Load(append(environ, "SIDESIGN_LISTEN=127.0.0.1:0", "SIDESIGN_ADMIN_LISTEN=127.0.0.1:0"))
 	if err != nil {
