@@ -52,6 +52,16 @@ spec:
             - name: NODE_EXTRA_CA_CERTS
               value: $(SSL_CERT_FILE)
               valueFrom: null
+            - name: DENO_CERT
+              value: $(SSL_CERT_FILE)
+              valueFrom: null
+            - name: GIT_SSL_CAINFO
+              value: $(SSL_CERT_FILE)
+              valueFrom: null
+            # wget reads no CA variable, so sidesign writes this file beside the bundle.
+            - name: SYSTEM_WGETRC
+              value: $(SSL_CERT_FILE).wgetrc
+              valueFrom: null
           volumeMounts:
             - name: sidesign-ca
               mountPath: /run/sidesign-ca

@@ -3,19 +3,52 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 
 patches:
+  # A CronJob keeps its pod at another path. It takes a ReplicaSet's shape until the
+  # last patch, so that one set of files serves every kind.
+  - target: {kind: CronJob, labelSelector: sidesign-identity}
+    options: {allowKindChange: true}
+    patch: |
+      - {op: replace, path: /apiVersion, value: apps/v1}
+      - {op: replace, path: /kind, value: ReplicaSet}
+      - {op: add, path: /metadata/labels/sidesign-was, value: CronJob}
+      - {op: move, from: /spec/jobTemplate/spec/template, path: /spec/template}
+
   - path: sidecar.yaml
     target:
-      kind: Deployment|StatefulSet|DaemonSet|Job
-      labelSelector: sidesign-identity in (shared, per-pod)
+      kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job
+      labelSelector: sidesign-identity in (relay, shared, per-pod)
+
+  - path: relay.yaml
+    target:
+      kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job
+      labelSelector: sidesign-identity=relay
 
   # per-pod needs no patch. Its StatefulSet declares the claim itself, because a
   # patch would replace the claims that are already there.
   - path: shared-identity.yaml
     target:
-      kind: Deployment|StatefulSet|DaemonSet|Job
+      kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job
       labelSelector: sidesign-identity=shared
 
   - path: forward-proxy.yaml
     target:
-      kind: Deployment|StatefulSet|DaemonSet|Job
+      kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job
       labelSelector: sidesign-mode=forward-proxy
+
+  - path: audit-stdout.yaml
+    target:
+      kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job
+      labelSelector: sidesign-audit=stdout
+
+  - path: audit-volume.yaml
+    target:
+      kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job
+      labelSelector: sidesign-audit=volume
+
+  - target: {kind: ReplicaSet, labelSelector: sidesign-was=CronJob}
+    options: {allowKindChange: true}
+    patch: |
+      - {op: replace, path: /apiVersion, value: batch/v1}
+      - {op: replace, path: /kind, value: CronJob}
+      - {op: remove, path: /metadata/labels/sidesign-was}
+      - {op: move, from: /spec/template, path: /spec/jobTemplate/spec/template}

@@ -1,0 +1,65 @@
+{{/* Writes a value as a CEL literal. dyn lets one map or list hold several types. */}}
+{{- define "cel" -}}
+{{- if kindIs "map" . -}}
+{ {{- range $key, $value := . }}{{ if not (kindIs "invalid" $value) }}{{ toJson $key }}: dyn({{ include "cel" $value }}), {{ end }}{{ end -}} }
+{{- else if kindIs "slice" . -}}
+[{{ range $i, $value := . }}{{ if $i }}, {{ end }}dyn({{ include "cel" $value }}){{ end }}]
+{{- else -}}
+{{ toJson . }}
+{{- end -}}
+{{- end -}}
+
+{{/* A mutation that adds one patch's variables, mounts and volumes to a pod whose label has a value. */}}
+{{- define "option" -}}
+{{- $sidecar := first .spec.initContainers -}}
+- patchType: JSONPatch
+  jsonPatch:
+    expression: |
+      object.metadata.labels[?{{ toJson .label }}].orValue("") != {{ toJson .value }} ? [] : [
+        {{- range $path, $items := dict "initContainers/0/env" $sidecar.env "initContainers/0/volumeMounts" $sidecar.volumeMounts "volumes" .spec.volumes }}
+        {{- range $items }}
+        JSONPatch{op: "add", path: "/spec/{{ $path }}/-", value: {{ include "cel" . }}},
+        {{- end }}
+        {{- end }}
+      ]
+{{- end -}}
+
+{{/* relay.yaml's part, with the signer from the values: a ConfigMap would be needed in every namespace. */}}
+{{- define "relay" -}}
+initContainers:
+  - env:
+      - {name: SIDESIGN_SIGNER_URL, value: {{ toJson .url }}}
+      - {name: SIDESIGN_SIGNER_TOKEN_FILE, value: /run/sidesign-relay/token}
+      {{- if .ca }}
+      - {name: SIDESIGN_SIGNER_CA_FILE, value: /run/sidesign-relay/ca.crt}
+      {{- end }}
+    volumeMounts:
+      - {name: sidesign-relay, mountPath: /run/sidesign-relay, readOnly: true}
+volumes:
+  - name: sidesign-relay
+    projected:
+      sources:
+        - serviceAccountToken: {path: token, audience: {{ toJson .audience }}, expirationSeconds: 600}
+        {{- if .ca }}
+        - downwardAPI:
+            items:
+              - {path: ca.crt, fieldRef: {fieldPath: "metadata.annotations['sidesign-signer-ca']"}}
+        {{- end }}
+  - name: sidesign-state
+    emptyDir: {medium: Memory, sizeLimit: 1Mi}
+{{- end -}}
+
+{{/* Pods are matched as they are made, whatever makes them. No other pod can be held up. */}}
+{{- define "labelledPods" -}}
+failurePolicy: Fail
+matchConstraints:
+  resourceRules:
+    - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [CREATE]}
+  objectSelector:
+    matchExpressions:
+      - {key: sidesign-identity, operator: Exists}
+{{- end -}}
+
+{{- define "hasSidecar" -}}
+object.spec.?initContainers.orValue([]).exists(c, c.name == "sidesign") || object.spec.containers.exists(c, c.name == "sidesign")
+{{- end -}}

@@ -1,0 +1,109 @@
+{{- $signer := .Values.signer }}
+{{- if not .Values.image }}
+{{- fail "set image to where you pushed sidesign, such as registry.example/sidesign:dev" }}
+{{- end }}
+{{- if and (or $signer.url $signer.ca) (not (regexMatch "^https?://[^/@?#\\s]+/?$" $signer.url)) }}
+{{- fail "signer.url must be the signer's origin, with no user or path, such as https://sidesign.sidesign.svc:8642" }}
+{{- end }}
+{{- if contains "PRIVATE KEY" $signer.ca }}
+{{- fail "signer.ca holds a private key, which every labelled pod would show: give the certificate alone" }}
+{{- end }}
+{{- if and $signer.ca (not (contains "-----BEGIN CERTIFICATE-----" $signer.ca)) }}
+{{- fail "signer.ca must be a PEM certificate's text, not its path: use --set-file signer.ca=FILE" }}
+{{- end }}
+
+{{- $patch := dict }}
+{{- range list "sidecar" "shared-identity" "forward-proxy" "audit-stdout" "audit-volume" }}
+{{- $_ := set $patch . ($.Files.Get (print . ".yaml") | fromYaml).spec.template.spec }}
+{{- end }}
+{{- $sidecar := set (first $patch.sidecar.initContainers) "image" .Values.image }}
+{{- $shared := get $patch "shared-identity" }}
+{{- $proxy := get $patch "forward-proxy" }}
+{{- $agent := first $proxy.containers }}
+{{- $version := ternary "v1" "v1beta1" (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") }}
+apiVersion: admissionregistration.k8s.io/{{ $version }}
+kind: MutatingAdmissionPolicy
+metadata:
+  name: sidesign
+spec:
+  {{- include "labelledPods" . | nindent 2 }}
+  reinvocationPolicy: Never
+  matchConditions:
+    - name: known-identity
+      expression: object.metadata.labels["sidesign-identity"] in ["relay", "shared", "per-pod"]
+    - name: has-no-sidecar-yet
+      expression: |
+        !({{ include "hasSidecar" . }})
+  # Each mutation sees what those before it did.
+  mutations:
+    # The base URLs come first, so that a container's own variables can refer to them. One that it sets itself stays.
+    {{- $urls := list (dict "name" "ACHROMAT_BASE_URL" "value" "http://127.0.0.1:8642") (dict "name" "ACHROMAT_BASE" "value" "http://127.0.0.1:8642") (dict "name" "AIGENT_BASE_URL" "value" "http://127.0.0.1:8642/aigent") }}
+    {{- range list "initContainers" "containers" }}
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |
+          object.spec.?{{ . }}.orValue([]).transformList(i, c, JSONPatch{
+            op: "add", path: "/spec/{{ . }}/" + string(i) + "/env",
+            value: {{ include "cel" $urls }}
+              .filter(url, !c.?env.orValue([]).exists(own, own.name == url.name)) + c.?env.orValue([])
+          })
+    {{- end }}
+
+    # The sidecar goes first, so that init containers can call it. A patch cannot add to a list that is
+    # missing. The empty mount keeps Kubernetes from giving the sidecar the pod's token for the API server.
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |
+          (has(object.spec.initContainers) ? [] : [JSONPatch{op: "add", path: "/spec/initContainers", value: []}]) +
+          (has(object.spec.volumes) ? [] : [JSONPatch{op: "add", path: "/spec/volumes", value: []}]) + [
+            JSONPatch{op: "add", path: "/spec/initContainers/0", value: {{ include "cel" $sidecar }}},
+            JSONPatch{op: "add", path: "/spec/volumes/-", value: {"name": dyn("sidesign-empty"), "emptyDir": dyn({"medium": "Memory"})}},
+            JSONPatch{op: "add", path: "/spec/initContainers/0/volumeMounts/-", value: {
+              "name": dyn("sidesign-empty"), "mountPath": dyn("/var/run/secrets/kubernetes.io/serviceaccount"), "readOnly": dyn(true)
+            }}
+          ]
+
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |
+          object.metadata.labels["sidesign-identity"] != "shared" ? [] : [
+            JSONPatch{op: "add", path: "/spec/initContainers/0/volumeMounts/0/readOnly", value: true},
+            JSONPatch{op: "add", path: "/spec/volumes/-", value: {{ include "cel" (first $shared.volumes) }}}
+          ]
+
+    {{- include "option" (dict "label" "sidesign-identity" "value" "relay" "spec" (include "relay" $signer | fromYaml)) | nindent 4 }}
+    {{- with $signer.ca }}
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |
+          object.metadata.labels["sidesign-identity"] != "relay" ? [] :
+          (has(object.metadata.annotations) ? [] : [JSONPatch{op: "add", path: "/metadata/annotations", value: {}}]) +
+          [JSONPatch{op: "add", path: "/metadata/annotations/sidesign-signer-ca", value: {{ toJson . }}}]
+    {{- end }}
+
+    {{- include "option" (dict "label" "sidesign-audit" "value" "stdout" "spec" (get $patch "audit-stdout")) | nindent 4 }}
+    {{- include "option" (dict "label" "sidesign-audit" "value" "volume" "spec" (get $patch "audit-volume")) | nindent 4 }}
+
+    {{- include "option" (dict "label" "sidesign-mode" "value" "forward-proxy" "spec" $proxy) | nindent 4 }}
+    # The proxy's variables replace the agent's own, which could send its calls around the sidecar.
+    {{- $names := list }}
+    {{- range $agent.env }}{{ $names = append $names .name }}{{ end }}
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |
+          object.metadata.labels[?"sidesign-mode"].orValue("") != "forward-proxy" ? [] :
+          object.spec.containers.transformList(i, c, c.name == {{ toJson $agent.name }}, JSONPatch{
+            op: "add", path: "/spec/containers/" + string(i) + "/env",
+            value: {{ include "cel" $agent.env }} + c.env.filter(own, !(own.name in {{ toJson $names }}))
+          }) +
+          object.spec.containers.transformList(i, c, c.name == {{ toJson $agent.name }}, JSONPatch{
+            op: "add", path: "/spec/containers/" + string(i) + "/volumeMounts",
+            value: c.?volumeMounts.orValue([]) + {{ include "cel" $agent.volumeMounts }}
+          })
+---
+apiVersion: admissionregistration.k8s.io/{{ $version }}
+kind: MutatingAdmissionPolicyBinding
+metadata:
+  name: sidesign
+spec:
+  policyName: sidesign
