@@ -15,10 +15,24 @@ keys:
   # Required. A Secret made from the directory that `sidesign init` fills.
   existingSecret: ""
 
+# The file that `sidesign client add` writes, in one of two ways.
 clients:
-  # Required. A Secret that holds the file that `sidesign client add` writes.
+  # Its text, for a ConfigMap: use --set-file. It holds names, subjects and hashes, and no token.
+  text: ""
+  # Or a Secret that holds it.
   existingSecret: ""
   key: clients
+
+# Admits the file's oidc: lines.
+oidc:
+  # kubernetes, for this cluster's ServiceAccount tokens, or an issuer's URL.
+  issuer: ""
+  audience: sidesign
+
+# Admits the file's tls: lines: a ConfigMap of the CAs that issue client certificates.
+clientCA:
+  existingConfigMap: ""
+  key: ca.crt
 
 tls:
   # A kubernetes.io/tls Secret for the Service's name. Required, unless plaintext is true.
@@ -28,13 +42,33 @@ tls:
 
 # Without Valkey or Redis, each replica counts quota and caches on its own.
 valkey:
-  # redis://HOST:PORT, or rediss:// for TLS. A URL with a password goes in the Secret instead.
+  # valkey://HOST:PORT, or valkeys:// for TLS; redis:// and rediss:// mean the same.
+  # A URL with a password goes in the Secret instead.
   url: ""
   existingSecret: ""
   key: url
 
 # How long to reuse recall hits, such as 10m. "0" is off.
 recallCacheTTL: "0"
+# How long to reuse recall misses, such as 1m. Empty or "0" is off.
+recallMissTTL: ""
+
+# What is kept from Achromat: see docs/screen.md.
+screen:
+  # credentials, strict or off. Empty means credentials.
+  mode: ""
+  # More to refuse, as NAME REGEXP on each line: use --set-file.
+  patterns: ""
+
+# Evaluator keys to trust beside the built-in one, each as KID=HEX: see docs/receipts.md.
+receiptKeys: []
+
+# Where audit records go, if anywhere: see docs/audit.md.
+audit:
+  # To the container's standard output. That is not durable.
+  stdout: false
+  # Or to POD.jsonl on this claim, which pods on several nodes need to be ReadWriteMany.
+  existingClaim: ""
 
 shutdown:
   # How long a stopping pod still accepts, while its endpoint is withdrawn.
@@ -65,9 +99,13 @@ networkPolicy:
   # Peers that may call the proxy; by default, this namespace. An empty list admits nobody.
   clients:
     - podSelector: {}
+  # With oidc.issuer, also admit pods labelled sidesign-identity=relay, from every namespace.
+  relays: true
+  # With oidc.issuer=kubernetes, the port that `kubectl get endpointslice kubernetes -n default` shows.
+  apiServerPort: 6443
   # Peers that may read the metrics and the status. Required with serviceMonitor.
   monitoring: []
-  # Egress rules beyond DNS, port 443 and Valkey's port (that of valkey.url, else 6379).
+  # Egress rules beyond DNS, port 443, the issuer's port and Valkey's (that of valkey.url, else 6379).
   extraEgress: []
 
 # These two need the Prometheus Operator.

@@ -87,3 +87,47 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} cannot load a changed file, and would not survive a restart."
+
+      # The agent gets the verdict all the same, so nothing else shows this.
+      - alert: SidesignReceiptInvalid
+        expr: sum by (namespace, job) (increase(sidesign_receipts_total{result="invalid"}[15m])) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "A verdict's signed receipt does not match its request or reply."
+
+      - alert: SidesignReceiptUnchecked
+        expr: sum by (namespace, job, result) (increase(sidesign_receipts_total{result=~"unknown-key|absent"}[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "A verdict's receipt could not be checked: {{ $labels.result }}."
+
+      - alert: SidesignAuditUnwritable
+        expr: sidesign_audit_writable == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} cannot write its audit file, and refuses calibrations."
+
+      - alert: SidesignAuditRecordsLost
+        expr: increase(sidesign_audit_records_lost_total[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} dropped short audit records."
+
+      - alert: SidesignLogLinesDropped
+        expr: increase(sidesign_log_lines_dropped_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} dropped log lines that were not read in time."
+
+      - alert: SidesignCAExpiring
+        expr: min by (namespace, job) (sidesign_ca_expiry_timestamp_seconds) - time() < 30 * 86400
+        labels:
+          severity: warning
+        annotations:
+          summary: "The forward proxy's CA has less than 30 days left."

@@ -21,3 +21,16 @@ namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "sidesign.labels" . | nindent 2 }}
 {{- end -}}
+
+{{/*
+Not empty if the signer gets token keys from the API server. The brackets, here and around other
+optional sections, serve `helm upgrade --reuse-values`, which drops the defaults that a release lacks.
+*/}}
+{{- define "sidesign.asksTheCluster" -}}
+{{- if eq (toString (.Values.oidc).issuer) "kubernetes" }}true{{ end -}}
+{{- end -}}
+
+{{/* The port that a URL names, if any. */}}
+{{- define "sidesign.port" -}}
+{{- regexFind "^[a-z]+://[^/?]*" . | regexFind ":[0-9]+$" | trimPrefix ":" -}}
+{{- end -}}

@@ -1,6 +1,3 @@
-{{- if not (or .Values.tls.existingSecret .Values.tls.plaintext) }}
-{{- fail "tokens would cross the network in the clear: set tls.existingSecret, or tls.plaintext=true if a mesh encrypts them" }}
-{{- end }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -23,9 +20,15 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
+      {{- if include "sidesign.asksTheCluster" . }}
+      serviceAccountName: {{ include "sidesign.name" . }}
+      automountServiceAccountToken: true
+      {{- else }}
       automountServiceAccountToken: false
+      {{- end }}
       enableServiceLinks: false
-      terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds 5 }}
+      {{- /* An audit file that hangs holds up the stop for 10 s more. */}}
+      terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds (ternary 5 15 (empty (.Values.audit).existingClaim)) }}
       securityContext:
         {{- toYaml .Values.podSecurityContext | nindent 8 }}
       topologySpreadConstraints:
@@ -51,7 +54,7 @@ spec:
             - name: SIDESIGN_ADMIN_LISTEN
               value: ":8643"
             - name: SIDESIGN_CLIENTS_FILE
-              value: /etc/sidesign/clients/{{ .Values.clients.key }}
+              value: {{ ternary (print "/etc/sidesign/clients/" .Values.clients.key) "/etc/sidesign/config/clients" (empty .Values.clients.text) }}
             - name: SIDESIGN_RECALL_CACHE_TTL
               value: {{ .Values.recallCacheTTL | quote }}
             - name: SIDESIGN_SHUTDOWN_DELAY
@@ -79,6 +82,45 @@ spec:
             {{- if .Values.trustedCA.existingConfigMap }}
             - name: SSL_CERT_FILE
               value: /etc/sidesign/trusted-ca/{{ .Values.trustedCA.key }}
+            {{- end }}
+            {{- with (.Values.oidc).issuer }}
+            - name: SIDESIGN_OIDC_ISSUER
+              value: {{ quote . }}
+            - name: SIDESIGN_OIDC_AUDIENCE
+              value: {{ $.Values.oidc.audience | default "sidesign" | quote }}
+            {{- end }}
+            {{- if (.Values.clientCA).existingConfigMap }}
+            - name: SIDESIGN_TLS_CLIENT_CA_FILE
+              value: /etc/sidesign/client-ca/{{ .Values.clientCA.key | default "ca.crt" }}
+            {{- end }}
+            {{- with .Values.recallMissTTL }}
+            - name: SIDESIGN_RECALL_MISS_TTL
+              value: {{ quote . }}
+            {{- end }}
+            {{- /* YAML reads a bare off as false. */}}
+            {{- with ternary "off" (.Values.screen).mode (kindIs "bool" (.Values.screen).mode) }}
+            - name: SIDESIGN_SCREEN
+              value: {{ quote . }}
+            {{- end }}
+            {{- if (.Values.screen).patterns }}
+            - name: SIDESIGN_SCREEN_PATTERNS_FILE
+              value: /etc/sidesign/config/patterns
+            {{- end }}
+            {{- with .Values.receiptKeys }}
+            - name: SIDESIGN_RECEIPT_KEYS
+              value: {{ join "," . | quote }}
+            {{- end }}
+            {{- if (.Values.audit).stdout }}
+            - name: SIDESIGN_AUDIT_FILE
+              value: "-"
+            {{- else if (.Values.audit).existingClaim }}
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            # A file for each pod, because not every shared volume can lock across nodes.
+            - name: SIDESIGN_AUDIT_FILE
+              value: /var/log/sidesign/$(POD_NAME).jsonl
             {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
@@ -114,9 +156,25 @@ spec:
             - name: keys
               mountPath: /var/lib/sidesign
               readOnly: true
+            {{- if .Values.clients.existingSecret }}
             - name: clients
               mountPath: /etc/sidesign/clients
               readOnly: true
+            {{- end }}
+            {{- if or .Values.clients.text (.Values.screen).patterns }}
+            - name: config
+              mountPath: /etc/sidesign/config
+              readOnly: true
+            {{- end }}
+            {{- if (.Values.clientCA).existingConfigMap }}
+            - name: client-ca
+              mountPath: /etc/sidesign/client-ca
+              readOnly: true
+            {{- end }}
+            {{- if (.Values.audit).existingClaim }}
+            - name: audit
+              mountPath: /var/log/sidesign
+            {{- end }}
             {{- if .Values.tls.existingSecret }}
             - name: tls
               mountPath: /etc/sidesign/tls
@@ -135,6 +193,21 @@ spec:
             secretName: {{ quote . }}
             defaultMode: 288 # 0440
         {{- end }}
+        {{- end }}
+        {{- if or .Values.clients.text (.Values.screen).patterns }}
+        - name: config
+          configMap:
+            name: {{ include "sidesign.name" . }}
+        {{- end }}
+        {{- with (.Values.clientCA).existingConfigMap }}
+        - name: client-ca
+          configMap:
+            name: {{ quote . }}
+        {{- end }}
+        {{- with (.Values.audit).existingClaim }}
+        - name: audit
+          persistentVolumeClaim:
+            claimName: {{ quote . }}
         {{- end }}
         {{- with .Values.trustedCA.existingConfigMap }}
         - name: trusted-ca

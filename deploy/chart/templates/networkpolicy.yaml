@@ -2,6 +2,10 @@
 {{- if and .Values.serviceMonitor.enabled (not .Values.networkPolicy.monitoring) }}
 {{- fail "the NetworkPolicy would block every scrape: list Prometheus's pods in networkPolicy.monitoring" }}
 {{- end }}
+{{- $clients := .Values.networkPolicy.clients }}
+{{- if and (.Values.oidc).issuer (dig "relays" true .Values.networkPolicy) }}
+{{- $clients = append $clients (fromYaml "{namespaceSelector: {}, podSelector: {matchLabels: {sidesign-identity: relay}}}") }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
@@ -11,10 +15,10 @@ spec:
     matchLabels:
       {{- include "sidesign.selector" . | nindent 6 }}
   policyTypes: [Ingress, Egress]
-  {{- if or .Values.networkPolicy.clients .Values.networkPolicy.monitoring }}
+  {{- if or $clients .Values.networkPolicy.monitoring }}
   ingress:
     {{- /* A rule with no peers would admit everyone, so it is left out. */}}
-    {{- range $port, $peers := dict "proxy" .Values.networkPolicy.clients "admin" .Values.networkPolicy.monitoring }}
+    {{- range $port, $peers := dict "proxy" $clients "admin" .Values.networkPolicy.monitoring }}
     {{- with $peers }}
     - ports:
         - port: {{ $port }}
@@ -31,7 +35,14 @@ spec:
         - port: 53
         - port: 443
         {{- if or .Values.valkey.url .Values.valkey.existingSecret }}
-        - port: {{ (urlParse .Values.valkey.url).host | regexFind ":[0-9]+$" | trimPrefix ":" | default 6379 }}
+        - port: {{ include "sidesign.port" .Values.valkey.url | default 6379 }}
+        {{- end }}
+        {{- if include "sidesign.asksTheCluster" . }}
+        # A policy sees the API server's own port, not its Service's 443.
+        - port: {{ .Values.networkPolicy.apiServerPort | default 6443 }}
+        {{- end }}
+        {{- with (.Values.oidc).issuer | default "" | include "sidesign.port" }}
+        - port: {{ . }}
         {{- end }}
     {{- with .Values.networkPolicy.extraEgress }}
     {{- toYaml . | nindent 4 }}

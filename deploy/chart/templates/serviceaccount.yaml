@@ -1,0 +1,7 @@
+{{- if include "sidesign.asksTheCluster" . }}
+# It has no role. The namespace's default account might, and the signer would then hold its rights.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "sidesign.metadata" . | nindent 2 }}
+{{- end }}
