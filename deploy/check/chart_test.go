@@ -5,6 +5,7 @@ package check
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -95,7 +96,7 @@ func TestChartIsAdmittedAndSigns(t *testing.T) {
 		"least": {nil, "https", "memory"},
 		"most":  {[]string{most}, "https", "shared"},
 		// This Valkey wants a password, so that the signer must go on without it.
-		"mesh": {[]string{plaintext, "--set=valkey.url=redis://127.0.0.1:6379"}, "http", "degraded"},
+		"mesh": {[]string{plaintext, "--set=valkey.url=valkey://127.0.0.1:6379"}, "http", "degraded"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, append([]string{"helm", "lint", "--strict", chart, least}, c.flags...)...)
@@ -108,6 +109,7 @@ func TestChartIsAdmittedAndSigns(t *testing.T) {
 			url := r.url(n, c.scheme) + pathRecall
 			testkit.DoVia(t, r.transport, http.MethodPost, url, testkit.BlockedCall).Want(http.StatusUnauthorized, "SIDESIGN_UNAUTHENTICATED")
 			testkit.DoVia(t, r.transport, http.MethodPost, url, testkit.BlockedCall, "Authorization", "Bearer "+r.token, "Host", "sidesign.agents.svc").OK()
+			testkit.Equal(t, "the API token", r.field("pod/"+n.pod.Metadata.Name, ".spec.automountServiceAccountToken"), "false")
 			testkit.Eventually(t, "the store to be "+c.store, func() bool { return p.Status().Store == c.store })
 			testkit.Contains(t, n.launch("sidesign").exec("/sidesign", "status", "--wait", "1m").finish(t), "billing")
 		})
@@ -116,7 +118,8 @@ func TestChartIsAdmittedAndSigns(t *testing.T) {
 
 func TestChartWiresItsObjectsToItsPods(t *testing.T) {
 	r := newRelease(t)
-	n := r.install("1", most)
+	// Some metrics exist only with the part that they are about.
+	n := r.install("1", most, "--set=audit.stdout=true", `--set-json=extraEnv=[{"name": "SIDESIGN_FORWARD_PROXY", "value": "true"}]`)
 	pod := "pod/" + n.pod.Metadata.Name
 	r.selects("service/sidesign", ".spec.selector", pod)
 	r.selects("service/sidesign-metrics", ".spec.selector", pod)
@@ -144,14 +147,19 @@ func TestChartWiresItsObjectsToItsPods(t *testing.T) {
 }
 
 func TestNetworkPolicyOpensOnlyWhatTheValuesName(t *testing.T) {
+	const relays = `{"namespaceSelector":{},"podSelector":{"matchLabels":{"sidesign-identity":"relay"}}}`
 	ns := newNamespace(t)
 	for flag, want := range map[string]string{
 		least: `proxy from {"podSelector":{}}; out 53 53 443`,
 		most: `admin proxy from {"namespaceSelector":{"matchLabels":{"kubernetes.io/metadata.name":"monitoring"}}} ` +
 			`{"namespaceSelector":{"matchLabels":{"agents":"true"}}}; out 53 53 443 6379 3128`,
-		"--set-json=networkPolicy.clients=[]":      " from ; out 53 53 443",
-		"--set=valkey.url=rediss://valkey:6380/2":  `proxy from {"podSelector":{}}; out 53 53 443 6380`,
-		"--set=valkey.url=redis://[2001:db8::1]/2": `proxy from {"podSelector":{}}; out 53 53 443 6379`,
+		"--set-json=networkPolicy.clients=[]":                                                      " from ; out 53 53 443",
+		"--set=valkey.url=rediss://valkey:6380/2":                                                  `proxy from {"podSelector":{}}; out 53 53 443 6380`,
+		"--set=valkey.url=valkeys://valkey:6380":                                                   `proxy from {"podSelector":{}}; out 53 53 443 6380`,
+		"--set=oidc.issuer=kubernetes":                                                             `proxy from {"podSelector":{}} ` + relays + `; out 53 53 443 6443`,
+		"--set=oidc.issuer=https://id.example:8443/a:1":                                            `proxy from {"podSelector":{}} ` + relays + `; out 53 53 443 8443`,
+		"--set=oidc.issuer=kubernetes,networkPolicy.relays=false,networkPolicy.apiServerPort=8443": `proxy from {"podSelector":{}}; out 53 53 443 8443`,
+		"--set=valkey.url=redis://[2001:db8::1]/2":                                                 `proxy from {"podSelector":{}}; out 53 53 443 6379`,
 	} {
 		policy := run(t, "helm", "template", chart, "--namespace", ns.name, least, flag, "--show-only", "templates/networkpolicy.yaml")
 		testkit.Equal(t, flag, ns.apply(policy, "--dry-run=server", "-o",
@@ -215,30 +223,90 @@ func TestChartTakesAnyReleaseNameAndADigest(t *testing.T) {
 func TestValuesSchemaRefusesBadValues(t *testing.T) {
 	refused(t, "/keys/existingSecret", "", "helm", "template", chart)
 	for value, reason := range map[string]string{
-		"replicas=3":                                        "'replicas' not allowed",
-		"replicaCount=0":                                    "/replicaCount",
-		"image.repository=":                                 "/image/repository",
-		"image.tag=":                                        "/image/tag",
-		"image.digest=latest":                               "/image/digest",
-		"keys.existingSecret=":                              "/keys/existingSecret",
-		"keys=null":                                         "'keys'",
-		"clients.existingSecret=":                           "/clients/existingSecret",
-		"tls.existingSecret=":                               "set tls.existingSecret",
-		"tls.plaintext=true":                                "/tls/existingSecret",
-		"valkey.url=valkey:6379":                            "/valkey/url",
-		"valkey.url=" + valkeyURL:                           "/valkey/url",
-		"recallCacheTTL=600":                                "/recallCacheTTL",
-		"shutdown.delaySeconds=5s":                          "/shutdown/delaySeconds",
-		"service.port=70000":                                "/service/port",
-		"serviceMonitor.enabled=true":                       "in networkPolicy.monitoring",
-		"networkPolicy.client=x":                            "'client' not allowed",
-		"extraEnv[0].name=GOMEMLIMIT":                       "/extraEnv/0/name",
-		"extraEnv[0].name=A,extraEnv[0].value=1":            "/extraEnv/0/value",
-		"extraEnv[0].name=SIDESIGN_STATE_DIR":               "/extraEnv/0/name",
-		"valkey.url=redis://valkey,valkey.existingSecret=s": "/valkey/url",
+		"replicas=3":              "'replicas' not allowed",
+		"replicaCount=0":          "/replicaCount",
+		"image.repository=":       "/image/repository",
+		"image.tag=":              "/image/tag",
+		"image.digest=latest":     "/image/digest",
+		"keys.existingSecret=":    "/keys/existingSecret",
+		"keys=null":               "'keys'",
+		"clients.existingSecret=": "give the clients file in one way",
+		"tls.existingSecret=":     "set tls.existingSecret",
+		"tls.plaintext=true":      "/tls/existingSecret",
+		"valkey.url=valkey:6379":  "must be valkey://HOST:PORT",
+		"clients.text=a b":        "give the clients file in one way",
+		"clients.existingSecret=,clients.text=./clients":                      "not its path",
+		"clients.existingSecret=,clients.text=a oidc:b":                       "set oidc.issuer",
+		"oidc.issuer=id.example":                                              "/oidc/issuer",
+		"screen.mode=on":                                                      "/screen/mode",
+		"receiptKeys[0]=abc":                                                  "/receiptKeys/0",
+		"recallMissTTL=60":                                                    "/recallMissTTL",
+		"audit.stdout=true,audit.existingClaim=a":                             "not both",
+		"tls.existingSecret=,tls.plaintext=true,clientCA.existingConfigMap=a": "client certificates need TLS",
+		"recallCacheTTL=600":                                                  "/recallCacheTTL",
+		"shutdown.delaySeconds=5s":                                            "/shutdown/delaySeconds",
+		"service.port=70000":                                                  "/service/port",
+		"serviceMonitor.enabled=true":                                         "in networkPolicy.monitoring",
+		"networkPolicy.client=x":                                              "'client' not allowed",
+		"extraEnv[0].name=GOMEMLIMIT":                                         "/extraEnv/0/name",
+		"extraEnv[0].name=A,extraEnv[0].value=1":                              "/extraEnv/0/value",
+		"extraEnv[0].name=SIDESIGN_STATE_DIR":                                 "/extraEnv/0/name",
+		"valkey.url=redis://valkey,valkey.existingSecret=s":                   "/valkey/url",
 	} {
 		t.Run(value, func(t *testing.T) { refused(t, reason, "", "helm", "template", chart, least, "--set", value) })
 	}
+}
+
+func TestPasswordInValkeyURLIsExplainedAndNotPrinted(t *testing.T) {
+	for _, url := range []string{"redis://:hunter2@valkey", "valkeys://me:hunter2@valkey:6380", "redis://valkey?password=hunter2", ":hunter2@valkey"} {
+		_, err := try(`{"valkey": {"url": "`+url+`"}}`, "helm", "template", chart, least, "--values=-")
+		testkit.Contains(t, fmt.Sprint(err), "has a user or password", "valkey.existingSecret")
+		testkit.Lacks(t, fmt.Sprint(err), "hunter2")
+	}
+}
+
+// An upgrade with --reuse-values has the first release's values, and none of the defaults added since.
+func TestChartRendersTheSameWithOnlyTheReleasedValues(t *testing.T) {
+	const added = "--set=oidc=null,clientCA=null,screen=null,audit=null,receiptKeys=null,recallMissTTL=null," +
+		"clients.text=null,networkPolicy.relays=null,networkPolicy.apiServerPort=null"
+	testkit.Equal(t, "the manifests", run(t, "helm", "template", chart, least, most, added), run(t, "helm", "template", chart, least, most))
+}
+
+func TestChartScreensAuditsReusesMissesAndTakesCertificates(t *testing.T) {
+	r := newRelease(t)
+	dir := t.TempDir()
+	cert, key := certificate(t, dir)
+	r.kubectl("create", "configmap", "client-ca", "--from-file", "ca.crt="+cert)
+	// As an editor on Windows saves them.
+	testkit.WriteFile(t, dir+"/clients", "\ufeff# Teams\r\nrisk tls:client.invalid\r\n")
+	testkit.WriteFile(t, dir+"/patterns", "\ufeffcustomer-id \\bCUS-\\d{8}\r\n")
+	n := r.install("1", "--set-file=clients.text="+dir+"/clients,screen.patterns="+dir+"/patterns",
+		"--set=clients.existingSecret=,clientCA.existingConfigMap=client-ca,screen.mode=strict,recallMissTTL=1m,audit.existingClaim=audit",
+		"--set=receiptKeys[0]=next="+strings.Repeat("ab", 32))
+	testkit.Equal(t, "the grace period", n.pod.Spec.TerminationGracePeriodSeconds, 45)
+	n.start().WaitForState(service.Confirmed)
+
+	post := func(path, body string) testkit.Reply {
+		return testkit.DoVia(t, r.transport, http.MethodPost, r.url(n, "https")+path, body)
+	}
+	post(pathRecall, testkit.BlockedCall).Want(http.StatusUnauthorized, "SIDESIGN_UNAUTHENTICATED")
+	pair, err := tls.LoadX509KeyPair(cert, key)
+	must(t, err)
+	r.transport.TLSClientConfig.Certificates = []tls.Certificate{pair}
+	post(pathRecall, testkit.BlockedCall).OK()
+	post(pathRecall, testkit.BlockedCall).OK()
+	testkit.Equal(t, "recalls sent for two misses", len(n.services.Seen(pathRecall)), 1)
+
+	for text, kind := range map[string]string{"CUS-12345678": "customer-id", "ann.lee@corp-mail.com": "email"} {
+		testkit.Contains(t, post(pathCalibrate, strings.Replace(testkit.BlockedCall, "the supplier", text, 1)).Error, kind)
+	}
+	testkit.Equal(t, "calibrations sent", len(n.services.Seen(pathCalibrate)), 0)
+	post(pathCalibrate, testkit.BlockedCall).OK()
+	signer := n.launch("sidesign")
+	testkit.Contains(t, signer.exec("/sidesign", "audit", "show", "--client", "risk").finish(t), "BLOCK")
+	signer.exec("/sidesign", "audit", "verify", "/var/log/sidesign/"+n.pod.Metadata.Name+".jsonl").finish(t)
+
+	testkit.Contains(t, pipe(t, "screen: {mode: off}", "helm", "template", chart, least, "--values=-"), "SIDESIGN_SCREEN\n              value: \"off\"")
 }
 
 func TestAlertsFireAndHaveARunbookEntry(t *testing.T) {

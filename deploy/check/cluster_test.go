@@ -28,17 +28,19 @@ func daemon(t *testing.T, args ...string) string {
 	return log.Name()
 }
 
-// certificate returns the paths of a new self-signed certificate for podIP, and of its key.
+// certificate returns the paths of a new self-signed certificate for podIP and client.invalid, and of its key.
 func certificate(t *testing.T, dir string) (cert, key string) {
 	t.Helper()
 	cert, key = filepath.Join(dir, "tls.crt"), filepath.Join(dir, "tls.key")
 	run(t, "openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-days", "1",
-		"-subj", "/CN=check", "-addext", "subjectAltName=IP:127.0.0.1,IP:"+podIP, "-out", cert, "-keyout", key)
+		"-subj", "/CN=check", "-addext", "subjectAltName=DNS:client.invalid,IP:127.0.0.1,IP:"+podIP, "-out", cert, "-keyout", key)
 	return cert, key
 }
 
 func startControlPlane(t *testing.T) (none struct{}) {
 	cert, key := certificate(t, os.TempDir())
+	accountKey := scratch("accounts.key") // RSA, as in most clusters
+	run(t, "openssl", "genrsa", "-out", accountKey, "2048")
 	token := rand.Text()
 	testkit.WriteFile(t, scratch("tokens"), token+",admin,admin,system:masters\n")
 	testkit.WriteFile(t, scratch("kubeconfig"), fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": "check",
@@ -51,8 +53,10 @@ func startControlPlane(t *testing.T) (none struct{}) {
 			"--listen-client-urls", "http://127.0.0.1:2379", "--advertise-client-urls", "http://127.0.0.1:2379"),
 		daemon(t, "kube-apiserver", "--etcd-servers", "http://127.0.0.1:2379", "--bind-address", "127.0.0.1", "--advertise-address", podIP,
 			"--tls-cert-file", cert, "--tls-private-key-file", key, "--token-auth-file", scratch("tokens"), "--authorization-mode", "RBAC",
-			"--service-account-issuer", "check", "--service-account-key-file", cert, "--service-account-signing-key-file", key,
-			"--service-cluster-ip-range", "10.96.0.0/24"),
+			"--service-account-issuer", "https://kubernetes.default.svc.cluster.local",
+			"--service-account-key-file", accountKey, "--service-account-signing-key-file", accountKey,
+			"--service-cluster-ip-range", "10.96.0.0/24",
+			"--feature-gates", "MutatingAdmissionPolicy=true", "--runtime-config", "admissionregistration.k8s.io/v1beta1=true"),
 	}
 	defer func() {
 		if t.Failed() {
@@ -64,7 +68,7 @@ func startControlPlane(t *testing.T) (none struct{}) {
 		return err == nil
 	})
 	logs = append(logs, daemon(t, "kube-controller-manager", "--kubeconfig", scratch("kubeconfig"), "--leader-elect=false", "--secure-port=0",
-		"--controllers", "serviceaccount,deployment,replicaset,statefulset,daemonset,job,disruption"))
+		"--root-ca-file", cert, "--controllers", "serviceaccount,root-ca-cert-publisher,deployment,replicaset,statefulset,daemonset,job,disruption"))
 
 	for _, kind := range []string{"servicemonitors", "prometheusrules"} {
 		run(t, "kubectl", "create", "-f", filepath.Join(os.Getenv("CHECK_OPERATOR_CRDS"), "monitoring.coreos.com_"+kind+".yaml"))
@@ -119,6 +123,12 @@ func (ns namespace) pods(selector string) (pods []pod) {
 		return len(pods) > 0
 	})
 	return pods
+}
+
+// trigger starts a CronJob's Job now, not at its hour.
+func (ns namespace) trigger(cronJob string) {
+	ns.t.Helper()
+	ns.kubectl("create", "job", cronJob+"-now", "--from", "cronjob/"+cronJob)
 }
 
 // An operator has the program and a state directory on a machine of their own.

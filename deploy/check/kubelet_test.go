@@ -6,99 +6,17 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"net"
-	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-	"testing"
+	"syscall"
 
 	"sidesign/internal/testkit"
 )
-
-// A pod has the fields that the checks act on, as the API server has defaulted them.
-type pod struct {
-	Metadata struct{ Name string }
-	Spec     struct {
-		InitContainers, Containers    []container
-		Volumes                       []volume
-		SecurityContext               securityContext
-		TerminationGracePeriodSeconds int
-	}
-}
-
-type securityContext struct {
-	RunAsUser, RunAsGroup, FSGroup int
-	ReadOnlyRootFilesystem         bool
-}
-
-type container struct {
-	Name, Image, RestartPolicy string
-	Command, Args              []string
-	Env                        []struct {
-		Name, Value string
-		ValueFrom   *struct{ SecretKeyRef struct{ Name, Key string } }
-	}
-	Ports        []port
-	VolumeMounts []struct {
-		Name, MountPath, SubPath string
-		ReadOnly                 bool
-	}
-	Resources                                   struct{ Requests, Limits map[string]string }
-	SecurityContext                             securityContext
-	StartupProbe, LivenessProbe, ReadinessProbe *probe
-}
-
-type port struct {
-	Name          string
-	ContainerPort int
-}
-
-type probe struct {
-	HTTPGet struct {
-		Path string
-		Port any // a number or a name
-	}
-}
-
-type volume struct {
-	Name              string
-	Secret, ConfigMap *struct {
-		SecretName, Name string
-		DefaultMode      fs.FileMode
-	}
-	EmptyDir, PersistentVolumeClaim *struct{}
-}
-
-func (p pod) container(t *testing.T, name string) container {
-	t.Helper()
-	return find(t, "container "+name, slices.Concat(p.Spec.InitContainers, p.Spec.Containers), func(c container) bool { return c.Name == name })
-}
-
-// url returns where the kubelet finds a port, given by number or by name.
-func (c container) url(t *testing.T, scheme string, which any) string {
-	t.Helper()
-	if name, ok := which.(string); ok {
-		which = find(t, "port "+name, c.Ports, func(p port) bool { return p.Name == name }).ContainerPort
-	}
-	return scheme + "://" + net.JoinHostPort(podIP, fmt.Sprint(which))
-}
-
-func (c container) probe(t *testing.T, p *probe) testkit.Reply {
-	t.Helper()
-	if p == nil {
-		t.Fatal("a probe is missing")
-	}
-	return testkit.Do(t, http.MethodGet, c.url(t, "http", p.HTTPGet.Port)+p.HTTPGet.Path, "", "User-Agent", "kube-probe/1.34")
-}
-
-// passes is stricter than the kubelet, for which the status page would do.
-func (c container) passes(t *testing.T, p *probe) {
-	t.Helper()
-	testkit.Equal(t, "the reply to "+p.HTTPGet.Path, c.probe(t, p).OK().Body, "ok\n")
-}
 
 // A node does for one pod the part of a kubelet's work that a manifest decides:
 // volumes, user, environment and command. It applies no seccomp profile or limit.
@@ -107,12 +25,14 @@ type node struct {
 	pod      pod
 	services *testkit.Services
 	volumes  string
+	network  string // see withOwnNetwork
+	hosts    string
 }
 
 func newNode(ns namespace, p pod, services *testkit.Services) node {
 	t := ns.t
 	t.Helper()
-	n := node{ns, p, services, t.TempDir()}
+	n := node{namespace: ns, pod: p, services: services, volumes: t.TempDir()}
 	for _, v := range p.Spec.Volumes {
 		mode := fs.FileMode(0o755) // of a new disk
 		switch group := p.Spec.SecurityContext.FSGroup; {
@@ -120,8 +40,8 @@ func newNode(ns namespace, p pod, services *testkit.Services) node {
 			mode = 0o777
 		case v.PersistentVolumeClaim != nil && group != 0:
 			mode = 0o775 | fs.ModeSetgid
-		case v.PersistentVolumeClaim == nil && v.Secret == nil && v.ConfigMap == nil:
-			t.Fatalf("the volume %s is of an unexpected kind, such as a service account's token", v.Name)
+		case v.PersistentVolumeClaim == nil && v.Secret == nil && v.ConfigMap == nil && v.Projected == nil:
+			t.Fatalf("the volume %s is of an unexpected kind", v.Name)
 		}
 		must(t, os.Mkdir(n.volume(v.Name), 0))
 		must(t, os.Chown(n.volume(v.Name), 0, p.Spec.SecurityContext.FSGroup))
@@ -131,51 +51,26 @@ func newNode(ns namespace, p pod, services *testkit.Services) node {
 	return n
 }
 
-func (n node) volume(name string) string { return filepath.Join(n.volumes, name) }
-
-func (n node) secret(name string) map[string][]byte {
-	n.t.Helper()
-	return decode[map[string][]byte](n.t, n.field("secret/"+name, ".data"))
-}
-
-// sync brings the mounted Secrets and ConfigMaps up to date.
-func (n node) sync() {
-	n.t.Helper()
-	for _, v := range n.pod.Spec.Volumes {
-		switch {
-		case v.Secret != nil:
-			n.project(n.volume(v.Name), n.secret(v.Secret.SecretName), v.Secret.DefaultMode)
-		case v.ConfigMap != nil:
-			files := map[string][]byte{}
-			for name, text := range decode[map[string]string](n.t, n.field("configmap/"+v.ConfigMap.Name, ".data")) {
-				files[name] = []byte(text)
-			}
-			n.project(n.volume(v.Name), files, v.ConfigMap.DefaultMode)
-		}
-	}
-}
-
-// project writes files as the kubelet does: each is a link through ..data, which
-// one rename points at a new directory.
-func (n node) project(dir string, files map[string][]byte, mode fs.FileMode) {
+// withOwnNetwork gives the pod a loopback of its own, so that it can run beside the
+// signer's, and a link to podIP. That is where the name of the signer's Service leads.
+func (n node) withOwnNetwork(signerNamespace string) node {
 	t := n.t
 	t.Helper()
-	old, _ := filepath.EvalSymlinks(filepath.Join(dir, "..data"))
-	next, err := os.MkdirTemp(dir, "..")
-	must(t, err)
-	must(t, os.Chmod(next, 0o755))
-	for name, content := range files {
-		must(t, os.WriteFile(filepath.Join(next, name), content, mode))
-		must(t, os.Chown(filepath.Join(next, name), 0, n.pod.Spec.SecurityContext.FSGroup))
-	}
-	must(t, os.Symlink(filepath.Base(next), filepath.Join(dir, "..data_tmp")))
-	must(t, os.Rename(filepath.Join(dir, "..data_tmp"), filepath.Join(dir, "..data")))
-	for name := range files {
-		if err := os.Symlink("..data/"+name, filepath.Join(dir, name)); !os.IsExist(err) {
-			must(t, err)
-		}
-	}
-	must(t, os.RemoveAll(old))
+	pause := exec.Command("sleep", "infinity")
+	pause.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
+	must(t, pause.Start())
+	pid := strconv.Itoa(pause.Process.Pid)
+	n.network, n.hosts = "/proc/"+pid+"/ns/net", podIP+" sidesign."+signerNamespace+".svc\n"
+	run(t, "ip", "link", "add", "name", "pod", "type", "veth", "peer", "name", "eth0", "netns", pid)
+	t.Cleanup(func() {
+		run(t, "ip", "link", "delete", "pod")
+		_ = pause.Process.Kill()
+		_ = pause.Wait()
+	})
+	pipe(t, "address add 198.51.100.1/30 dev pod\nlink set pod up\n", "ip", "-batch", "-")
+	pipe(t, "link set lo up\naddress add 198.51.100.2/30 dev eth0\nlink set eth0 up\nroute add "+podIP+" via 198.51.100.1\n",
+		"nsenter", "--net="+n.network, "ip", "-batch", "-")
+	return n
 }
 
 // launch returns the named container. Any but sidesign runs on this machine's programs.
@@ -186,7 +81,7 @@ func (n node) launch(name string) launch {
 	l := hostRoot(t)
 	var entrypoint []string
 	if name == "sidesign" {
-		testkit.Equal(t, "image", c.Image, "sidesign:dev")
+		testkit.Equal(t, "image", strings.TrimPrefix(c.Image, registry+"/"), "sidesign:dev")
 		l, entrypoint = builtImage(t).launch(t), builtImage(t).Config.Entrypoint
 	}
 	if c.Command != nil {
@@ -202,7 +97,11 @@ func (n node) launch(name string) launch {
 	}
 	l.ReadOnlyRoot = c.SecurityContext.ReadOnlyRootFilesystem
 
-	l.Env["KUBERNETES_SERVICE_HOST"] = "10.96.0.1"
+	l.Network = n.network
+	must(t, os.MkdirAll(filepath.Join(l.Root, "etc"), 0o755))
+	must(t, os.WriteFile(filepath.Join(l.Root, "etc/hosts"), []byte(n.hosts), 0o644))
+
+	l.Env["KUBERNETES_SERVICE_HOST"], l.Env["KUBERNETES_SERVICE_PORT"] = "127.0.0.1", "6443"
 	for _, e := range c.Env {
 		l.Env[e.Name] = regexp.MustCompile(`\$\(\w+\)`).ReplaceAllStringFunc(e.Value, func(reference string) string {
 			value, ok := l.Env[strings.Trim(reference, "$()")]
@@ -211,8 +110,14 @@ func (n node) launch(name string) launch {
 			}
 			return value
 		})
-		if e.ValueFrom != nil {
-			l.Env[e.Name] = string(n.secret(e.ValueFrom.SecretKeyRef.Name)[e.ValueFrom.SecretKeyRef.Key])
+		switch from := e.ValueFrom; {
+		case from == nil:
+		case from.SecretKeyRef != nil:
+			l.Env[e.Name] = string(n.secret(from.SecretKeyRef.Name)[from.SecretKeyRef.Key])
+		case from.ConfigMapKeyRef != nil:
+			l.Env[e.Name] = n.configMap(from.ConfigMapKeyRef.Name)[from.ConfigMapKeyRef.Key]
+		default:
+			l.Env[e.Name] = n.downward(*from.FieldRef)
 		}
 	}
 	for _, m := range c.VolumeMounts {
@@ -238,7 +143,11 @@ func (n node) start() *testkit.Process {
 	}
 	p := n.launch("sidesign").start(t)
 	p.WaitForLog("listening")
-	c.passes(t, c.LivenessProbe)
+	if n.network == "" {
+		c.passes(t, c.LivenessProbe)
+	} else {
+		testkit.Equal(t, "liveness", run(t, "curl", "-sS", fmt.Sprintf("http://198.51.100.2:%v%s", c.LivenessProbe.HTTPGet.Port, c.LivenessProbe.HTTPGet.Path)), "ok\n")
+	}
 	status := testkit.ReadFile(t, fmt.Sprintf("/proc/%d/status", p.Cmd.Process.Pid))
 	testkit.Contains(t, status, "Uid:\t65532\t", "CapEff:\t0000000000000000")
 	return p

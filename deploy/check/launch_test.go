@@ -26,6 +26,7 @@ type launch struct {
 	Root         string
 	ReadOnlyRoot bool
 	Binds        []bind
+	Network      string // a network namespace's file, if not the tests' own
 	UID, GID     int
 	Groups       []int
 	Args         []string
@@ -70,7 +71,7 @@ func (l launch) exec(args ...string) launch {
 // checks ever change in one. It fails the test on a variable that nothing reads.
 func (l launch) against(t *testing.T, services *testkit.Services) launch {
 	t.Helper()
-	known := " PATH GOMEMLIMIT HTTPS_PROXY NO_PROXY SSL_CERT_FILE KUBERNETES_SERVICE_HOST " +
+	known := " PATH GOMEMLIMIT HTTPS_PROXY NO_PROXY SSL_CERT_FILE KUBERNETES_SERVICE_HOST KUBERNETES_SERVICE_PORT POD_NAME " +
 		strings.NewReplacer("=", " ", "\n", " ").Replace(config.Help())
 	for name := range l.Env {
 		if !strings.Contains(known, " "+name+" ") {
@@ -117,7 +118,13 @@ func enter(spec string) error {
 		}
 	}
 
-	runtime.LockOSThread() // No-new-privileges belongs to the thread that calls exec.
+	runtime.LockOSThread() // The network and no-new-privileges belong to the thread that calls exec.
+	if l.Network != "" {
+		network, err := unix.Open(l.Network, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		if err := errors.Join(err, unix.Setns(network, unix.CLONE_NEWNET)); err != nil {
+			return fmt.Errorf("join the pod's network: %w", err)
+		}
+	}
 	if err := errors.Join(
 		unix.Chroot(l.Root), os.Chdir("/"), unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0),
 		syscall.Setgroups(l.Groups), syscall.Setgid(l.GID), syscall.Setuid(l.UID),

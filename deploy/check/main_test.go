@@ -25,6 +25,9 @@ const (
 	// podIP stands for a pod's address: not loopback, so only a listener that a kubelet could reach answers there.
 	podIP = "192.0.2.10"
 
+	// registry stands in image names. Nothing is pulled.
+	registry = "registry.invalid"
+
 	isolatedVariable = "CHECK_ISOLATED"
 
 	pathMe        = "/api/v1/agents/me"

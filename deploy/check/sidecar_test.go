@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -39,14 +40,11 @@ func runAgent(n node, sidecar *testkit.Process) {
 	testkit.Contains(t, agent.Stdout(), sidecar.Status().Achromat.PublicKey)
 }
 
-func TestEveryExampleIsAdmittedAndSigns(t *testing.T) {
-	dirs, _ := filepath.Glob("deploy/examples/*")
-	if len(dirs) < 4 {
-		t.Fatalf("found only %q", dirs)
-	}
-	for _, dir := range append(dirs, "deploy/check/testdata/busy") {
+func TestExamplesWithAKeyAreAdmittedAndSign(t *testing.T) {
+	// The examples that need a signer are in fleet_test.go.
+	for _, dir := range []string{"examples/deployment", "examples/forward-proxy", "examples/job", "examples/statefulset", "check/testdata/busy"} {
 		t.Run(filepath.Base(dir), func(t *testing.T) {
-			n, _ := deploy(t, dir)
+			n, _ := deploy(t, "deploy/"+dir)
 			c := n.pod.container(t, "sidesign")
 			testkit.Equal(t, "the first init container", n.pod.Spec.InitContainers[0].Name, "sidesign")
 			testkit.Equal(t, "restartPolicy", c.RestartPolicy, "Always")
@@ -209,13 +207,52 @@ func TestForwardProxySignsForBothOfAchromatsNames(t *testing.T) {
 	}
 }
 
+func TestForwardProxyIsTrustedByWgetAndGit(t *testing.T) {
+	n, _ := deploy(t, "deploy/examples/forward-proxy")
+	p := n.start().WaitForState(service.Confirmed)
+	agent := n.launch("agent")
+	testkit.Contains(t, agent.exec("wget", "-qO-", "https://mom.achromat.ai"+pathMe).finish(t), p.Status().Achromat.PublicKey)
+
+	// No repository is there. That git's request arrives shows that it trusts the proxy.
+	agent.exec("git", "ls-remote", "https://achromat.ai/lessons.git").start(t).Wait()
+	testkit.Contains(t, p.Logs(), "/lessons.git/info/refs")
+	testkit.Equal(t, "DENO_CERT", agent.Env["DENO_CERT"], agent.Env["SSL_CERT_FILE"])
+}
+
+func TestComponentGivesACronJobTheSidecarAndAnAuditFile(t *testing.T) {
+	ns, services := newNamespace(t), testkit.NewServices(t, sandbox.Options{})
+	op := newOperator(t, services)
+	op.sidesign("init")
+	op.createKeys(ns)
+	rendered := run(t, "kubectl", "kustomize", "deploy/check/testdata/audited")
+	testkit.Lacks(t, rendered, "ReplicaSet", "sidesign-was")
+	ns.apply(rendered)
+	ns.trigger("team-agent")
+
+	for job, records := range map[string]func(node, *testkit.Process) string{
+		"team-agent": func(_ node, p *testkit.Process) string { return p.Stdout() },
+		"team-agent-now": func(n node, _ *testkit.Process) string {
+			// kustomize's own changes, such as a generated name, still reach the CronJob.
+			testkit.Equal(t, "the agent's setting", n.launch("agent").Env["SETTING"], "generated")
+			return testkit.ReadFile(t, filepath.Join(n.volume("sidesign-audit"), n.pod.Metadata.Name+".jsonl"))
+		},
+	} {
+		n := newNode(ns, ns.pods("job-name=" + job)[0], services)
+		p := n.start().WaitForState(service.Confirmed)
+		testkit.Do(t, http.MethodPost, p.URL+pathCalibrate, testkit.BlockedCall).OK()
+		testkit.Equal(t, "exit code", p.Stop(), 0)
+		testkit.Contains(t, records(n, p), `"event":"sending"`, `"verdict":"BLOCK"`)
+	}
+}
+
 func TestForwardProxySharesOnlyCertificatesAndTunnelsOtherHosts(t *testing.T) {
 	n, _ := deploy(t, "deploy/examples/forward-proxy")
 	p := n.start()
 	agent := n.launch("agent")
 
 	shared := agent.exec("find", "/", "-path", "/usr", "-prune", "-o", "-regex", "/\\(proc\\|dev\\|bin\\|lib\\|lib64\\)", "-prune", "-o", "-type", "f", "-print")
-	testkit.Equal(t, "the agent's files", shared.finish(t), agent.Env["SSL_CERT_FILE"]+"\n")
+	testkit.Equal(t, "the agent's files", strings.Join(slices.Sorted(strings.FieldsSeq(shared.finish(t))), " "),
+		"/etc/hosts "+agent.Env["SSL_CERT_FILE"]+" "+agent.Env["SYSTEM_WGETRC"])
 	bundle := agent.exec("cat", agent.Env["SSL_CERT_FILE"]).finish(t)
 	testkit.Lacks(t, bundle, "PRIVATE KEY")
 	if count := strings.Count(bundle, "BEGIN CERTIFICATE"); count < 50 {

@@ -136,3 +136,69 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: b}
             exp_annotations: {summary: "b cannot load a changed file, and would not survive a restart."}
+
+  - name: one bad receipt, told apart from those that could not be checked
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_receipts_total{job="j", instance="a", result="verified"}', values: 0+1x40}
+      - {series: 'sidesign_receipts_total{job="j", instance="a", result="invalid"}', values: 0x5 1x34}
+      - {series: 'sidesign_receipts_total{job="j", instance="b", result="invalid"}', values: 3 3 0x38}
+      - {series: 'sidesign_receipts_total{job="j", instance="a", result="unknown-key"}', values: 0x25 1x14}
+      - {series: 'sidesign_receipts_total{job="j", instance="a", result="absent"}', values: 0x25 2x14}
+    alert_rule_test:
+      - {alertname: SidesignReceiptInvalid, eval_time: 5m}
+      - alertname: SidesignReceiptInvalid
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j}
+            exp_annotations: {summary: "A verdict's signed receipt does not match its request or reply."}
+      - {alertname: SidesignReceiptUnchecked, eval_time: 6m}
+      - {alertname: SidesignReceiptInvalid, eval_time: 27m}
+      - alertname: SidesignReceiptUnchecked
+        eval_time: 27m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, result: unknown-key}
+            exp_annotations: {summary: "A verdict's receipt could not be checked: unknown-key."}
+          - exp_labels: {severity: warning, job: j, result: absent}
+            exp_annotations: {summary: "A verdict's receipt could not be checked: absent."}
+
+  - name: an audit file that stays unwritable, but not a blip, and what is dropped
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_audit_writable{instance="a"}', values: 1 0x4 1x24}
+      - {series: 'sidesign_audit_writable{instance="b"}', values: 1 1 1 0 1x26}
+      - {series: 'sidesign_audit_records_lost_total{instance="a"}', values: 0x3 9x26}
+      - {series: 'sidesign_log_lines_dropped_total{instance="a"}', values: 5x30}
+      - {series: 'sidesign_log_lines_dropped_total{instance="b"}', values: 0x3 9x26}
+    alert_rule_test:
+      - alertname: SidesignAuditUnwritable
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: "a cannot write its audit file, and refuses calibrations."}
+      - alertname: SidesignAuditRecordsLost
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: a dropped short audit records.}
+      - alertname: SidesignLogLinesDropped
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: b}
+            exp_annotations: {summary: b dropped log lines that were not read in time.}
+      - {alertname: SidesignAuditUnwritable, eval_time: 25m}
+      - {alertname: SidesignAuditRecordsLost, eval_time: 25m}
+      - {alertname: SidesignLogLinesDropped, eval_time: 25m}
+
+  - name: a CA that enters its last 30 days
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_ca_expiry_timestamp_seconds{job="j", instance="a"}', values: 2592300x10}
+      - {series: 'sidesign_ca_expiry_timestamp_seconds{job="j", instance="b"}', values: 9000000x10}
+    alert_rule_test:
+      - {alertname: SidesignCAExpiring, eval_time: 4m}
+      - alertname: SidesignCAExpiring
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j}
+            exp_annotations: {summary: "The forward proxy's CA has less than 30 days left."}
