@@ -27,6 +27,9 @@ const (
 	most      = "--values=deploy/check/testdata/values-most.yaml"
 	plaintext = "--set=tls.existingSecret=,tls.plaintext=true"
 	valkeyURL = "redis://:secret@127.0.0.1:6379"
+
+	// relayMetric is the one that an alert reads and a signer lacks. fleet_test.go finds it in a relay.
+	relayMetric = "sidesign_signer_state"
 )
 
 var valkey fixture[string]
@@ -119,7 +122,7 @@ func TestChartIsAdmittedAndSigns(t *testing.T) {
 func TestChartWiresItsObjectsToItsPods(t *testing.T) {
 	r := newRelease(t)
 	// Some metrics exist only with the part that they are about.
-	n := r.install("1", most, "--set=audit.stdout=true", `--set-json=extraEnv=[{"name": "SIDESIGN_FORWARD_PROXY", "value": "true"}]`)
+	n := r.install("1", most, "--set=audit.stdout=true,oidc.issuer=kubernetes", `--set-json=extraEnv=[{"name": "SIDESIGN_FORWARD_PROXY", "value": "true"}]`)
 	pod := "pod/" + n.pod.Metadata.Name
 	r.selects("service/sidesign", ".spec.selector", pod)
 	r.selects("service/sidesign-metrics", ".spec.selector", pod)
@@ -141,7 +144,9 @@ func TestChartWiresItsObjectsToItsPods(t *testing.T) {
 		t.Error("the PrometheusRule reads no metric")
 	}
 	for _, metric := range used {
-		testkit.Contains(t, metrics, "# TYPE "+metric+" ")
+		if metric != relayMetric {
+			testkit.Contains(t, metrics, "# TYPE "+metric+" ")
+		}
 	}
 	testkit.Contains(t, metrics, `sidesign_identity_state{service="achromat",state="revoked"}`)
 }

@@ -93,7 +93,8 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		testkit.Equal(t, "billing's recalls", spent(t, signer, "billing"), 0)
 		testkit.Equal(t, "the team's Secrets", team.kubectl("get", "secrets", "-o", "name"), "")
 		testkit.Equal(t, "the upstream's Authorization", services.Last(pathRecall).Header.Get("Authorization"), "")
-		t.Log(host.launch("sidesign").exec("/sidesign", "status").finish(t))
+		status := host.launch("sidesign").exec("/sidesign", "status").finish(t)
+		testkit.Equal(t, "search's recalls in the status", number(t, `search .*\(used (\d+)`, status), 1)
 
 		// The network policy is not enforced here, so its selector is tried on the real pod.
 		selector := decode[map[string]string](t, platform.field("networkpolicy/sidesign", ".spec.ingress[0].from[1].podSelector.matchLabels"))
@@ -109,11 +110,8 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		testkit.Lacks(t, relay.Logs()+signer.Logs(), `"level":"warn"`, `"level":"error"`, testkit.ReadFile(t, n.volume("sidesign-relay")+"/token"))
 
 		// The runbook starts with doctor, in either pod.
-		for _, in := range []node{n, host} {
-			doctor := in.launch("sidesign").exec("/sidesign", "doctor").start(t)
-			code := doctor.Wait()
-			t.Log(doctor.Stdout())
-			testkit.Equal(t, "doctor's exit code in "+in.pod.Metadata.Name, code, 0)
+		for subject, in := range map[string]node{"Shared signer": n, "OIDC issuer": host} {
+			testkit.Contains(t, in.launch("sidesign").exec("/sidesign", "doctor").finish(t), subject)
 		}
 	})
 
@@ -122,6 +120,7 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		team.apply(testkit.ReadFile(t, labelledPod))
 		n, _ := startRelay(team, services)
 		testkit.Contains(t, recall(n).Stdout(), "SIDESIGN_UNAUTHENTICATED", "system:serviceaccount:risk:default")
+		testkit.Contains(t, run(t, "curl", "-sS", "http://"+relayIP+":8643/metrics"), relayMetric+`{state="refused"} 1`)
 
 		w.step(7, services)
 		testkit.Equal(t, "the signer's rollouts", platform.field("deployment/sidesign", ".metadata.generation"), "1")

@@ -26,7 +26,7 @@ type node struct {
 	services *testkit.Services
 	volumes  string
 	network  string // see withOwnNetwork
-	hosts    string
+	hosts    string // the text of /etc/hosts
 }
 
 func newNode(ns namespace, p pod, services *testkit.Services) node {
@@ -67,8 +67,8 @@ func (n node) withOwnNetwork(signerNamespace string) node {
 		_ = pause.Process.Kill()
 		_ = pause.Wait()
 	})
-	pipe(t, "address add 198.51.100.1/30 dev pod\nlink set pod up\n", "ip", "-batch", "-")
-	pipe(t, "link set lo up\naddress add 198.51.100.2/30 dev eth0\nlink set eth0 up\nroute add "+podIP+" via 198.51.100.1\n",
+	pipe(t, "address add "+gatewayIP+"/30 dev pod\nlink set pod up\n", "ip", "-batch", "-")
+	pipe(t, "link set lo up\naddress add "+relayIP+"/30 dev eth0\nlink set eth0 up\nroute add "+podIP+" via "+gatewayIP+"\n",
 		"nsenter", "--net="+n.network, "ip", "-batch", "-")
 	return n
 }
@@ -146,7 +146,7 @@ func (n node) start() *testkit.Process {
 	if n.network == "" {
 		c.passes(t, c.LivenessProbe)
 	} else {
-		testkit.Equal(t, "liveness", run(t, "curl", "-sS", fmt.Sprintf("http://198.51.100.2:%v%s", c.LivenessProbe.HTTPGet.Port, c.LivenessProbe.HTTPGet.Path)), "ok\n")
+		testkit.Equal(t, "liveness", run(t, "curl", "-sS", fmt.Sprintf("http://%s:%v%s", relayIP, c.LivenessProbe.HTTPGet.Port, c.LivenessProbe.HTTPGet.Path)), "ok\n")
 	}
 	status := testkit.ReadFile(t, fmt.Sprintf("/proc/%d/status", p.Cmd.Process.Pid))
 	testkit.Contains(t, status, "Uid:\t65532\t", "CapEff:\t0000000000000000")

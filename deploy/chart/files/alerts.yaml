@@ -131,3 +131,29 @@ groups:
           severity: warning
         annotations:
           summary: "The forward proxy's CA has less than 30 days left."
+
+      # Readiness does not show an outage. One alert stands for all replicas.
+      - alert: SidesignServiceFailing
+        expr: max by (namespace, job, service) (sidesign_service_health{level="failing"}) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Calls to {{ $labels.service }} fail."
+
+      # Known keys go on working, but a pod that starts now has none.
+      - alert: SidesignIssuerDown
+        expr: sidesign_issuer_up == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} cannot fetch the OIDC issuer's keys."
+
+      - alert: SidesignRelayCutOff
+        expr: max by (namespace, job, state) (sidesign_signer_state{state=~"refused|unreachable"}) == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A relay cannot use its signer: {{ $labels.state }}."

@@ -202,3 +202,32 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: j}
             exp_annotations: {summary: "The forward proxy's CA has less than 30 days left."}
+
+  - name: a service, an issuer and a signer that stay out of reach, but not a blip
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_service_health{job="j", instance="a", service="achromat", level="failing"}', values: 1x12}
+      - {series: 'sidesign_service_health{job="j", instance="b", service="achromat", level="failing"}', values: 1x12}
+      - {series: 'sidesign_service_health{job="j", instance="a", service="aigent", level="failing"}', values: 0x8 1x3}
+      - {series: 'sidesign_service_health{job="j", instance="a", service="aigent", level="unknown"}', values: 1x12}
+      - {series: 'sidesign_issuer_up{instance="a"}', values: 0x12}
+      - {series: 'sidesign_issuer_up{instance="b"}', values: 1x8 0x3}
+      - {series: 'sidesign_signer_state{job="j", instance="a", state="refused"}', values: 1x12}
+      - {series: 'sidesign_signer_state{job="j", instance="b", state="confirmed"}', values: 1x12}
+      - {series: 'sidesign_signer_state{job="j", instance="b", state="unreachable"}', values: 0x8 1x3}
+    alert_rule_test:
+      - alertname: SidesignServiceFailing
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, service: achromat}
+            exp_annotations: {summary: Calls to achromat fail.}
+      - alertname: SidesignIssuerDown
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations: {summary: "a cannot fetch the OIDC issuer's keys."}
+      - alertname: SidesignRelayCutOff
+        eval_time: 11m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, state: refused}
+            exp_annotations: {summary: "A relay cannot use its signer: refused."}
