@@ -1,0 +1,117 @@
+package audit
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"go.uber.org/zap"
+
+	"sidesign/internal/service"
+	"sidesign/signer"
+)
+
+// A flakyKey signs unless it is broken, like one in an ssh-agent that has been locked.
+type flakyKey struct {
+	signer.Signer
+	broken atomic.Bool
+}
+
+func (k *flakyKey) SignMessage(ctx context.Context, message []byte) ([]byte, error) {
+	if k.broken.Load() {
+		return nil, errors.New("the agent is locked")
+	}
+	return k.Signer.SignMessage(ctx, message)
+}
+
+func startLog(t *testing.T) (l *Log, key *flakyKey, path string) {
+	path, key = filepath.Join(t.TempDir(), "audit"), &flakyKey{Signer: signer.GenerateKey()}
+	l = must(Open(path))
+	l.Start(Options{Key: func() signer.Signer { return key }, HoldsSecret: func(*service.Request) bool { return false }, Log: zap.NewNop()})
+	return l, key, path
+}
+
+// A judge allows every calibration, after it has run.
+type judge func()
+
+func (j judge) Handle(context.Context, *service.Request) (*service.Reply, error) {
+	j()
+	reply := &service.Reply{Response: &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody}, Verdict: "ALLOW"}
+	reply.SetContent([]byte(`{"verdict":"ALLOW"}`))
+	return reply, nil
+}
+
+func TestASignerThatFailsStopsCalibrationsAndLosesNoVerdict(t *testing.T) {
+	t.Parallel()
+	l, key, path := startLog(t)
+	sent := 0
+	calibrate := func(body string) *service.Error {
+		req := &service.Request{
+			Service: &service.Service{}, Route: service.Route{Kind: service.Calibrate}, Method: http.MethodPost, URL: &url.URL{}, Body: []byte(body),
+		}
+		_, err := l.Inner().Handle(t.Context(), req, judge(func() { sent++; key.broken.Store(true) }))
+		if err == nil {
+			t.Fatalf("the verdict on %q was given unrecorded", body)
+		}
+		return service.ErrorFrom(err, req.Method)
+	}
+
+	if err := calibrate("first"); err.Status != http.StatusBadGateway || err.Retryable || !err.Local {
+		t.Errorf("a failure after sending: %+v", err)
+	}
+	if err := calibrate("second"); err.Status != http.StatusServiceUnavailable || sent != 1 {
+		t.Errorf("a failure before sending: %+v, with %d sent", err, sent)
+	}
+	if status := l.Status(); status.Writable || !strings.Contains(status.Cause, "the agent is locked") {
+		t.Errorf("status %+v", status)
+	}
+
+	key.broken.Store(false)
+	l.Close()
+	text := read(path)
+	if report, bad := verify(t, text, ""); bad != 0 || report.Records != 3 || !strings.Contains(text, `"verdict":"ALLOW"`) || strings.Contains(text, "second") {
+		t.Errorf("bad line %d in %s", bad, text)
+	}
+}
+
+// A heldSink fails until it is released, and then keeps the records unsigned.
+type heldSink struct {
+	released atomic.Bool
+	records  []record
+}
+
+func (s *heldSink) append(b batch) (bool, error) {
+	if !s.released.Load() {
+		return false, errors.New("no space left")
+	}
+	s.records = append(s.records, b.records...)
+	return true, nil
+}
+
+func TestAFullQueueCountsWhatItDropsAndKeepsAVerdict(t *testing.T) {
+	t.Parallel()
+	var s heldSink
+	w := startWriter(&s, func() signer.Signer { return nil }, zap.NewNop())
+	for range maxQueued + 5 {
+		w.add(record{Event: eventOutcome})
+	}
+	w.add(record{Event: eventOutcome, Verdict: "BLOCK", Reply: copyOf([]byte("{}"))})
+	if status := w.status(); status.Queued != maxQueued+1 || status.Lost != 5 {
+		t.Errorf("status %+v", status)
+	}
+
+	s.released.Store(true)
+	w.close()
+	var lost uint64
+	for _, r := range s.records {
+		lost += r.Lost
+	}
+	if last := s.records[len(s.records)-1]; len(s.records) != maxQueued+2 || lost != 5 || last.Verdict != "BLOCK" {
+		t.Errorf("%d records tell of %d lost, and end in %+v", len(s.records), lost, last)
+	}
+}
