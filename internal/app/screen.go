@@ -54,6 +54,9 @@ func (a *App) openPatterns() error {
 		if err != nil {
 			return fmt.Errorf("SIDESIGN_SCREEN_PATTERNS_FILE: %s, %w", path, err)
 		}
+		if len(patterns) == 0 {
+			a.settings.Log.Warn("SIDESIGN_SCREEN_PATTERNS_FILE has no patterns, so only the built-in kinds are refused")
+		}
 		a.patterns.Store(&patterns)
 		return nil
 	}, path)

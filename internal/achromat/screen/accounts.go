@@ -91,22 +91,23 @@ func appendMod97(sum uint64, c byte) uint64 {
 // Luhn's check, written whole or in groups as on a card.
 func cardNumber(text string, start int) Finding {
 	const shortest, longest = 13, 19
-	end := skip(text, start, isDigit)
+	end, sums := luhn{}.add(text, start)
 	digits, separator := end-start, at(text, end)
 	grouped := digits == 4 && (separator == ' ' || separator == '-')
 	for digits <= longest {
-		if number := text[start:end]; digits >= shortest && isIssued(number, digits) && passesLuhn(number) &&
-			!isAlnum(at(text, end)) && !inLongerNumber(text, start, end) {
+		if digits >= shortest && sums.passes() && isIssued(text[start:end], digits) && !isAlnum(at(text, end)) && !inLongerNumber(text, start, end) {
 			return Finding{CardNumber, start, end}
 		}
 		if !grouped || at(text, end) != separator {
 			break
 		}
-		group := skip(text, end+1, isDigit) - (end + 1)
+		from := end + 1
+		end, sums = sums.add(text, from)
+		group := end - from
 		if group == 0 || group > 6 {
 			break
 		}
-		digits, end = digits+group, end+1+group
+		digits += group
 		grouped = group >= 4 // Only the last group may be shorter.
 	}
 	return Finding{}
@@ -130,16 +131,18 @@ func isIssued(number string, n int) bool {
 	return false
 }
 
-// passesLuhn checks the digits of a number, whatever stands between them.
-func passesLuhn(number string) bool {
-	// Every second digit from the right counts as the digit sum of its double.
-	const values = "0123456789" + "0246813579"
-	sum, half := 0, byte(0)
-	for i := len(number) - 1; i >= 0; i-- {
-		if digit := number[i] - '0'; digit < 10 {
-			sum += int(values[half+digit] - '0')
-			half ^= 10
-		}
+// A luhn is Luhn's check of the digits so far. Every second digit from the right
+// counts as the digit sum of its double, so it keeps a sum for either case.
+type luhn struct{ ifLast, ifFollowed uint }
+
+// add takes in the digits from i on, and returns where they end.
+func (l luhn) add(text string, i int) (int, luhn) {
+	const doubled = "0246813579"
+	for ; i < len(text) && isDigit(text[i]); i++ {
+		digit := text[i] - '0'
+		l = luhn{l.ifFollowed + uint(digit), l.ifLast + uint(doubled[digit]-'0')}
 	}
-	return sum%10 == 0
+	return i, l
 }
+
+func (l luhn) passes() bool { return l.ifLast%10 == 0 }

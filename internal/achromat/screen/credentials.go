@@ -93,7 +93,7 @@ func exactly(n int, class func(byte) bool, text string, i int) int {
 // bearer returns the end of the token that "Bearer" at i introduces, or 0.
 func bearer(text string, i int) int {
 	afterScheme := i + len("bearer")
-	if afterScheme > len(text) || !strings.EqualFold(text[i:afterScheme], "bearer") {
+	if afterScheme > len(text) || !isLetter(text[i+1]) || !strings.EqualFold(text[i:afterScheme], "bearer") {
 		return 0
 	}
 	start := len(text) - len(strings.TrimLeftFunc(text[afterScheme:], IsSpace))

@@ -156,6 +156,9 @@ func northAmericanPhone(text string, i int) Finding {
 	} else if !isDigit(at(text, i+1)) {
 		layout = "1_###_###_####"
 	}
+	if !isDigit(at(text, i+10)) || !isDigit(at(text, i+11)) { // Each layout has digits there.
+		return Finding{}
+	}
 	end := fit(layout, text, i)
 	if end == 0 || inLongerNumber(text, i, end) {
 		return Finding{}

@@ -2,6 +2,7 @@ package screen
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 )
 
@@ -40,12 +41,12 @@ func hasAWSSecretKey(text string) bool {
 // hasBasicLogin finds HTTP's Basic scheme before the base64 of a user and a password.
 func hasBasicLogin(text string) bool {
 	return follows(text, "Basic ", func(rest string) bool {
-		login, err := base64.RawStdEncoding.DecodeString(rest[:skip(rest, 0, isBase64)])
-		if err != nil || len(login) < 8 || skip(string(login), 0, func(c byte) bool { return ' ' <= c && c <= '~' }) < len(login) {
+		login, err := base64.RawStdEncoding.AppendDecode(make([]byte, 0, 64), []byte(rest[:skip(rest, 0, isBase64)]))
+		if err != nil || len(login) < 8 || !slices.Contains(login, ':') || slices.ContainsFunc(login, func(c byte) bool { return c < ' ' || c > '~' }) {
 			return false
 		}
-		user, password, isLogin := strings.Cut(string(login), ":")
-		return isLogin && (password == "" && len(user) >= shortestToken || !isPlaceholder(password)) // Some APIs take their key as the user.
+		user, password, _ := strings.Cut(string(login), ":")
+		return password == "" && len(user) >= shortestToken || !isPlaceholder(password) // Some APIs take their key as the user.
 	})
 }
 

@@ -7,13 +7,15 @@ import "strings"
 func URLPasswords(text string) []Finding { return collect(eachURLPassword, text) }
 
 func eachURLPassword(text string, found func(Finding)) {
+	if !strings.Contains(text, "://") {
+		return
+	}
 	for sign := -1; ; {
-		_, rest, _ := strings.Cut(text[sign+1:], "://")
-		n := strings.IndexByte(rest, '@')
-		if n < 0 {
+		// Each step passes a slash and an @, so no byte is read more than a few times.
+		slash := skip(text, sign+1, func(c byte) bool { return c != '/' })
+		if sign = skip(text, slash, func(c byte) bool { return c != '@' }); sign == len(text) {
 			return
 		}
-		sign = len(text) - len(rest) + n
 		start := skipBack(text, sign, func(c byte) bool { return c != '/' })
 		if !strings.HasSuffix(text[:start], "://") || !isAlnum(at(text, start-4)) {
 			continue
