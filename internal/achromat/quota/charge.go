@@ -27,7 +27,7 @@ type claim struct {
 // headroom meanwhile. If they have, t learns of it and req is checked again.
 func (s *Step) charge(req *service.Request, t *tally, c counter, now moment) error {
 	if s.opts.Clients == nil {
-		t.increment(c)
+		t.admit(c)
 		return nil
 	}
 	d := s.division(t.route)
@@ -41,6 +41,7 @@ func (s *Step) charge(req *service.Request, t *tally, c counter, now moment) err
 			granted, err = s.exchange(ctx, server, t, ask, news, cl)
 			return err
 		}) && granted {
+			t.admit(c)
 			return nil
 		}
 	}
@@ -75,7 +76,7 @@ func (t *tally) checkAndCharge(d *division, c counter, now moment) error {
 	defer t.mu.Unlock()
 	_, err := t.checkLocked(d, c.client, now)
 	if err == nil {
-		t.writeLocked(c, t.counts[c]+1)
+		t.admitLocked(c)
 	}
 	return err
 }

@@ -131,7 +131,7 @@ func TestOnlyWhatTheServiceCountsIsCharged(t *testing.T) {
 		r.Recall("a")
 		r.WantSpent(5)
 
-		r.Service.Close()
+		r.Service.URL = "http://127.0.0.1:0" // A port that was merely closed can be taken by another test.
 		if got := r.Recall("a"); !strings.Contains(got.Body, "SIDESIGN_UPSTREAM_UNREACHABLE") {
 			t.Fatalf("with the service down: %v", got)
 		}

@@ -87,6 +87,8 @@ type tally struct {
 	counts counts
 	unsent counts // what this replica has raised, and the store has yet to hear of
 
+	admitted counts // the requests that this replica has let through
+
 	// These are kept in step with counts.
 	usage      usage          // charges less refunds
 	charges    map[string]int // by client
@@ -120,10 +122,17 @@ func (t *tally) writeLocked(c counter, n int64) {
 	}
 }
 
-func (t *tally) increment(c counter) {
+func (t *tally) admit(c counter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.writeLocked(c, t.counts[c]+1)
+	t.admitLocked(c)
+}
+
+// admitLocked sees to it that c covers one more request. Adding one to c would not:
+// a charge that is made here and one that the store makes meanwhile would merge into one.
+func (t *tally) admitLocked(c counter) {
+	t.admitted[c]++
+	t.writeLocked(c, t.admitted[c])
 }
 
 // refund takes back one of the charges in c, unless a reset has done so already.
@@ -203,7 +212,7 @@ func (l *ledger) tally(publicKey string, route service.Kind, now moment) *tally 
 	if t := l.tallies[w]; t != nil {
 		return t
 	}
-	t := &tally{window: w, pause: new(pause), counts: counts{}, unsent: counts{}, usage: newUsage(), charges: map[string]int{}}
+	t := &tally{window: w, pause: new(pause), counts: counts{}, unsent: counts{}, admitted: counts{}, usage: newUsage(), charges: map[string]int{}}
 	for _, old := range l.tallies {
 		if old.publicKey == w.publicKey && old.route == w.route {
 			t.pause = old.pause
