@@ -39,6 +39,9 @@ func TestAMissIsReusedUntilItsTaskIsPaired(t *testing.T) {
 		cost(fleettest.Miss, 1)
 		r.Advance(time.Minute)
 		cost(fleettest.Miss, 1)
+		r.Reply(http.StatusBadGateway, `{"message":"a gateway has lost the reply"}`)
+		r.Next().Send(t.Context(), "", service.Calibrate, fleettest.Task(0))
+		cost(fleettest.Miss, 3)
 		if r.Valkey != nil && len(r.Inspect().Keys(t.Context(), "sidesign:recall:*").Val()) > 0 {
 			t.Error("a miss is where a released replica looks for a hit")
 		}

@@ -104,8 +104,7 @@ func mayHavePaired(reply *service.Reply, err error) bool {
 			Paired bool `json:"paired"`
 		} `json:"pairing"`
 	}
-	if json.Unmarshal(reply.Content, &calibration) != nil {
-		return reply.StatusCode >= http.StatusInternalServerError // A gateway may have lost the service's reply.
-	}
-	return calibration.Pairing.Paired
+	_ = json.Unmarshal(reply.Content, &calibration) // Any other reply tells of no pairing.
+	// A gateway may have lost the service's reply, and some say so in JSON.
+	return calibration.Pairing.Paired || reply.StatusCode >= http.StatusInternalServerError
 }

@@ -2,13 +2,13 @@ package cache_test
 
 import (
 	"encoding/hex"
-	"slices"
 	"testing"
 	"time"
 
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota/fleettest"
 	"sidesign/internal/service"
+	"sidesign/internal/valkey"
 	"sidesign/signer"
 )
 
@@ -16,42 +16,63 @@ func TestATamperedEntryIsAMiss(t *testing.T) {
 	t.Parallel()
 	r := fleettest.OnValkey(t, fleettest.Settings{TTL: time.Minute}, 1)
 	ctx, server, identity := t.Context(), r.Inspect(), r.Identity.Load()
-	key, _ := cacheKey(identity.PublicKey(), []byte(fleettest.Task(0)))
-	name, now, later, planted := cache.EntryName(key), r.Now(), r.Now().Add(time.Minute), paddedHit(1)
-	genuine := cache.Seal(identity, key, now, later, planted)
-	flipped := func(i int) []byte {
-		sealed := slices.Clone(genuine)
-		sealed[i] ^= 1
-		return sealed
-	}
-	ask := func() fleettest.Outcome {
-		return r.AddReplica(r.Valkey.URL).Send(ctx, "", service.Recall, fleettest.Task(0))
-	}
+	now, later, planted := r.Now(), r.Now().Add(time.Minute), paddedHit(1)
 
-	server.Set(ctx, name, genuine, 0)
-	fleettest.WantReused(t, ask(), planted, "0")
+	// Each attempt has a task of its own, which no late save can write over. One
+	// that gave up waiting for the store proves nothing, and is made again.
+	tasks := 0
+	askAfter := func(plant func(cache.Digest)) (got fleettest.Outcome, key cache.Digest) {
+		fleettest.Await(t, "an answer from the store", func() bool {
+			r.AwaitSharing()
+			tasks++
+			req := r.Request("", service.Recall, fleettest.Task(tasks))
+			key, _ = cacheKey(identity.PublicKey(), req.Body)
+			plant(key)
+			got = r.Next().Do(ctx, req)
+			return req.StoreWait > 0 && req.StoreWait < valkey.Allowance
+		})
+		return got, key
+	}
+	type forgery func(cache.Digest) []byte
+	ask := func(forge forgery) fleettest.Outcome {
+		got, _ := askAfter(func(key cache.Digest) {
+			if err := server.Set(ctx, cache.EntryName(key), forge(key), 0).Err(); err != nil {
+				t.Fatal(err)
+			}
+		})
+		return got
+	}
+	genuine := func(key cache.Digest) []byte { return cache.Seal(identity, key, now, later, planted) }
+	flipped := func(i int) forgery {
+		return func(key cache.Digest) []byte {
+			sealed := genuine(key)
+			sealed[i] ^= 1
+			return sealed
+		}
+	}
+	fleettest.WantReused(t, ask(genuine), planted, "0")
 
-	for fault, sealed := range map[string][]byte{
-		"another body":   flipped(len(genuine) - 3),
+	for fault, forge := range map[string]forgery{
+		"another body":   flipped(50),
 		"another age":    flipped(39),
 		"another expiry": flipped(47),
-		"another task's": cache.Seal(identity, cache.Digest{1}, now, later, planted),
-		"another key's":  cache.Seal(signer.GenerateKey(), key, now, later, planted),
-		"expired":        cache.Seal(identity, key, now, now, planted),
-		"past our TTL":   cache.Seal(identity, key, now.Add(-time.Minute), later, planted),
-		"cut":            genuine[:40],
-		"unsealed":       []byte(planted),
+		"another task's": func(cache.Digest) []byte { return genuine(cache.Digest{1}) },
+		"another key's":  func(key cache.Digest) []byte { return cache.Seal(signer.GenerateKey(), key, now, later, planted) },
+		"expired":        func(key cache.Digest) []byte { return cache.Seal(identity, key, now, now, planted) },
+		"past our TTL":   func(key cache.Digest) []byte { return cache.Seal(identity, key, now.Add(-time.Minute), later, planted) },
+		"cut":            func(key cache.Digest) []byte { return genuine(key)[:40] },
+		"unsealed":       func(cache.Digest) []byte { return []byte(planted) },
 	} {
-		server.Set(ctx, name, sealed, 0)
-		if got := ask(); got.Body != fleettest.Hit { // It may be from the cache, if the last replica saved it late.
-			t.Errorf("%s: got %v", fault, got)
+		if got := ask(forge); got.Body != fleettest.Hit || got.Source() != "" {
+			t.Errorf("%s: got %v, want the service's own reply", fault, got)
 		}
 	}
 
-	server.Del(ctx, name)
-	server.LPush(ctx, name, genuine)
-	ask()
-	fleettest.WantReused(t, ask(), fleettest.Hit, "0")
+	got, key := askAfter(func(key cache.Digest) { server.LPush(ctx, cache.EntryName(key), genuine(key)) })
+	saved := server.Get(ctx, cache.EntryName(key)).Val()
+	if got.Source() != "" || saved != string(cache.Seal(identity, key, now, later, fleettest.Hit)) {
+		t.Errorf("after a list in the entry's place, got %v and the store holds %q", got, saved)
+	}
 }
 
 // The released build computed the name and the seal.
