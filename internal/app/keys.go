@@ -15,6 +15,7 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
+	"sidesign/internal/doctor"
 	"sidesign/internal/egress"
 	"sidesign/internal/state"
 	"sidesign/signer"
@@ -113,6 +114,9 @@ func (s *Settings) stateHolding(file string) (state.Dir, error) {
 	}
 	if err := checkFile("SIDESIGN_STATE_DIR", dir.Path(file), remedy); err != nil {
 		return "", SettingsError{err}
+	}
+	if err := doctor.CanCreateIn(string(dir)); err != nil {
+		return "", fmt.Errorf("cannot save a new key: %w; rotate in a writable copy of the state directory", err)
 	}
 	return dir, nil
 }
