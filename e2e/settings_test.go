@@ -35,23 +35,29 @@ func TestASecretInThePlaceOfItsPathIsNeverEchoed(t *testing.T) {
 		env      testkit.Env
 		commands []string
 	}{
-		{"ACHROMAT_AGENT_KEY_FILE", nil, []string{"serve", "run true", "init", "rotate achromat"}},
-		{"SIDESIGN_AIGENT_KEY_FILE", nil, []string{"serve", "init --aigent", "rotate aigent"}},
-		{"SIDESIGN_KEY_PASSPHRASE_FILE", nil, []string{"serve", "init"}},
-		{"SIDESIGN_SSH_AGENT_KEY_FILE", nil, []string{"serve", "init", "rotate achromat"}},
-		{"SIDESIGN_TLS_KEY_FILE", nil, []string{"serve"}},
-		{"SIDESIGN_CLIENTS_FILE", nil, []string{"serve"}},
-		{"SIDESIGN_SIGNER_TOKEN_FILE", testkit.Env{"SIDESIGN_SIGNER_URL": "http://127.0.0.1:1"}, []string{"serve", "run true"}},
+		{"ACHROMAT_AGENT_KEY_FILE", nil, []string{"serve", "run true", "mcp", "doctor", "init", "rotate achromat"}},
+		{"SIDESIGN_AIGENT_KEY_FILE", nil, []string{"serve", "mcp", "doctor", "init --aigent", "rotate aigent"}},
+		{"SIDESIGN_KEY_PASSPHRASE_FILE", nil, []string{"serve", "mcp", "doctor", "init"}},
+		{"SIDESIGN_SSH_AGENT_KEY_FILE", nil, []string{"serve", "mcp", "doctor", "init", "rotate achromat"}},
+		{"SIDESIGN_TLS_KEY_FILE", nil, []string{"serve", "doctor --json"}},
+		{"SIDESIGN_CLIENTS_FILE", nil, []string{"serve", "doctor"}},
+		{"SIDESIGN_SIGNER_TOKEN_FILE", testkit.Env{"SIDESIGN_SIGNER_URL": "http://127.0.0.1:1"}, []string{"serve", "run true", "mcp", "doctor"}},
 	} {
 		t.Run(c.variable, func(t *testing.T) {
 			t.Parallel()
 			for _, command := range c.commands {
 				for _, secret := range []string{pem, body, "swordfish"} {
 					p := testkit.Run(t, c.env.With(c.variable, secret), strings.Fields(command)...)
-					wantRefused(t, p, c.variable+": ")
-					testkit.Lacks(t, p.Logs()+p.Stdout(), body[24:36], body[50:], "swordfish")
+					wantCode := 2
+					if strings.HasPrefix(command, "doctor") { // To it, a bad setting is a finding.
+						wantCode = 1
+					}
+					testkit.Equal(t, "exit code of "+command, p.Wait(), wantCode)
+					output := strings.Join(strings.Fields(p.Logs()+p.Stdout()), " ") // The doctor wraps its lines.
+					testkit.Contains(t, output, c.variable+": ")
+					testkit.Lacks(t, output, body[24:36], body[50:], "swordfish")
 					if !strings.HasPrefix(command, "rotate") {
-						testkit.Contains(t, p.Logs(), "a path is wanted")
+						testkit.Contains(t, output, "a path is wanted")
 					}
 				}
 			}

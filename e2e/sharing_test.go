@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"io"
 	"net"
 	"net/http"
@@ -84,6 +86,29 @@ func TestADistantValkeyThatClosesIdleConnectionsStaysSharedUnderTheDocumentedACL
 	for n := range 15 { // These take longer than a connection may be idle.
 		postAs(t, tokens[0], proxy.URL+pathRecall, numberedTask(n, "x")).OK()
 	}
+	testkit.Lacks(t, proxy.Logs(), "the shared store failed")
+}
+
+func TestAValkeyThatClosesIdleTLSConnectionsStaysShared(t *testing.T) {
+	t.Parallel()
+	server := valkeytest.Start(t, valkeytest.Options{TLS: true, IdleSeconds: 1})
+	proxy, _, tokens := meteredSigner(t, 2, "SIDESIGN_REDIS_URL", server.URL, "SSL_CERT_FILE", server.CAFile)
+	shares := func() bool { return strings.Contains(proxy.Metrics(), "\nsidesign_store_up 1") }
+	testkit.Eventually(t, "sharing", shares)
+
+	// Once the server has closed this connection, it has had cause to close all of the proxy's.
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(testkit.ReadFile(t, server.CAFile)))
+	idle, err := tls.Dial("tcp", strings.TrimPrefix(server.URL, "rediss://"), &tls.Config{RootCAs: roots})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer idle.Close()
+	_, _ = io.Copy(io.Discard, idle)
+
+	crowdOf(8, 2, func(int, int) string { return proxy.Metrics() }) // Each scrape uses the store.
+	postAs(t, tokens[0], proxy.URL+pathRecall, testkit.BlockedCall).OK()
+	testkit.Eventually(t, "sharing", shares)
 	testkit.Lacks(t, proxy.Logs(), "the shared store failed")
 }
 

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -21,6 +22,9 @@ import (
 type Options struct {
 	Password string
 	TLS      bool
+
+	// IdleSeconds, if not zero, is how long the server lets a connection be idle.
+	IdleSeconds int
 }
 
 // A Server listens on loopback and saves nothing. It ends with its test.
@@ -51,6 +55,7 @@ func Start(t testing.TB, opts Options) *Server {
 	s := &Server{t: t}
 	dir, scheme, user, portFlag := t.TempDir(), "redis", "", "--port"
 	common := []string{cmp.Or(valkey, redis), "--bind", "127.0.0.1", "--dir", dir, "--save", "", "--requirepass", opts.Password}
+	common = append(common, "--timeout", strconv.Itoa(opts.IdleSeconds))
 	if opts.Password != "" {
 		user = ":" + opts.Password + "@"
 	}
