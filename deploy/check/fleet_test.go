@@ -48,6 +48,12 @@ func spent(t *testing.T, signer *testkit.Process, client string) float64 {
 	return number(t, `\nsidesign_client_quota_spent\{client="`+client+`",route="recall"\} (\S+)`, signer.Metrics())
 }
 
+// awaitReload waits for one kind of file. A sync touches them all, and each reloads in its own time.
+func awaitReload(t *testing.T, p *testkit.Process, what string) {
+	t.Helper()
+	testkit.Eventually(t, "a reload of "+what, func() bool { return strings.Contains(p.Logs(), `"msg":"reloaded","what":"`+what+`"`) })
+}
+
 // teamNamespace makes a namespace whose name the clients file may know.
 func teamNamespace(t *testing.T, name string) namespace {
 	t.Helper()
@@ -105,7 +111,7 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 
 		// The kubelet renews the token in place.
 		n.sync()
-		relay.WaitForLog("reloaded")
+		awaitReload(t, relay, "signer_token")
 		testkit.Contains(t, recall(n).Stdout(), `"match":false`)
 		testkit.Lacks(t, relay.Logs()+signer.Logs(), `"level":"warn"`, `"level":"error"`, testkit.ReadFile(t, n.volume("sidesign-relay")+"/token"))
 
@@ -125,7 +131,7 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		w.step(7, services)
 		testkit.Equal(t, "the signer's rollouts", platform.field("deployment/sidesign", ".metadata.generation"), "1")
 		host.sync()
-		signer.WaitForLog("reloaded")
+		awaitReload(t, signer, "clients")
 		testkit.Contains(t, recall(n).Stdout(), `"match":false`)
 		testkit.Equal(t, "risk's recalls", spent(t, signer, "risk"), 1)
 	})
