@@ -35,7 +35,7 @@ type plant struct {
 	t        *testing.T
 	env      testkit.Env
 	services *testkit.Services
-	secrets  map[string][]byte
+	secrets  planted
 	token    string
 
 	mu             sync.Mutex
@@ -43,7 +43,7 @@ type plant struct {
 }
 
 func newPlant(t *testing.T) *plant {
-	s := &plant{t: t, services: testkit.NewServices(t, sandbox.Options{}), secrets: map[string][]byte{}}
+	s := &plant{t: t, services: testkit.NewServices(t, sandbox.Options{}), secrets: planted{}}
 	invent := func(name string) string {
 		s.secrets[name] = []byte(rand.Text() + rand.Text())
 		return string(s.secrets[name])

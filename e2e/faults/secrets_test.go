@@ -3,8 +3,6 @@
 package faults
 
 import (
-	"encoding/base32"
-	"encoding/base64"
 	"encoding/hex"
 	"encoding/pem"
 	"fmt"
@@ -42,40 +40,18 @@ func TestPlantedSecretsShowNowhere(t *testing.T) {
 	// The secrets were really in use, and the record has what it should.
 	testkit.Contains(t, s.toRedis.String(), string(s.secrets["Redis password"]))
 	testkit.Contains(t, s.shown.String(), `"level":"debug"`, "sidesign_requests_total", "reload_errors", "sidesign-placeholder")
-	for name, secret := range s.secrets {
-		wantHidden(t, name, secret, "a log, metric, status, error or reply", s.shown.String())
-		if name != "Redis password" {
-			wantHidden(t, name, secret, "Redis", s.toRedis.String())
+	s.secrets.wantHidden(t, "a log, metric, status, error or reply", s.shown.String())
+	s.secrets.without("Redis password").wantHidden(t, "Redis", s.toRedis.String())
+	var keyed, others strings.Builder
+	for _, seen := range s.services.Seen("") {
+		to := &others
+		if seen.URL.Path == pathNext || seen.URL.Path == "/mcp" {
+			to = &keyed
 		}
-		for _, seen := range s.services.Seen("") {
-			if name != "AIgent key" || seen.URL.Path != pathNext && seen.URL.Path != "/mcp" {
-				wantHidden(t, name, secret, "a request for "+seen.URL.Path, fmt.Sprint(seen.RequestURI, seen.Header, seen.Body))
-			}
-		}
+		fmt.Fprintln(to, seen.RequestURI, seen.Header, seen.Body)
 	}
-}
-
-// wantHidden looks for either half of secret, in each encoding and at each alignment.
-func wantHidden(t *testing.T, name string, secret []byte, place, text string) {
-	t.Helper()
-	for _, half := range [][]byte{secret[:len(secret)/2], secret[len(secret)/2:]} {
-		decimal := strings.Trim(fmt.Sprintf("%d", half), "[]")
-		forms := []string{
-			string(half), hex.EncodeToString(half), fmt.Sprintf("%X", half), decimal, strings.ReplaceAll(decimal, " ", ","),
-			strings.Trim(fmt.Sprintf("%q", half), `"`), strings.Trim(strings.TrimPrefix(fmt.Sprintf("%#v", half), "[]byte"), "{}"),
-		}
-		for skip := range 5 {
-			part := half[skip:]
-			forms = append(forms, base32.StdEncoding.EncodeToString(part[:len(part)/5*5]),
-				base64.StdEncoding.EncodeToString(part[:len(part)/3*3]), base64.URLEncoding.EncodeToString(part[:len(part)/3*3]))
-		}
-		for _, form := range forms {
-			if at := strings.Index(text, form); at >= 0 {
-				t.Errorf("the %s is in %s: %q", name, place, text[max(at-200, 0):at+len(form)])
-				return
-			}
-		}
-	}
+	s.secrets.without("AIgent key").wantHidden(t, "a request for a lesson", keyed.String())
+	s.secrets.wantHidden(t, "a request that needs no AIgent key", others.String())
 }
 
 func (s *plant) useEveryWayIn(p *testkit.Process) {
