@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"sidesign/internal/testkit"
 )
@@ -42,7 +43,12 @@ func TestSoak(t *testing.T) {
 
 	landed := map[string]int{}
 	var deck []blow
-	for n := 1; n <= kills && !t.Failed(); n++ {
+	for n, start := 1, time.Now(); n <= kills && !t.Failed(); n++ {
+		if deadline, ok := t.Deadline(); ok && time.Until(deadline) < time.Since(start)/3 {
+			t.Errorf("-timeout leaves room for only %d of %d kills; checking those", n-1, kills)
+			replies = replies * n / kills
+			break
+		}
 		if len(deck) == 0 {
 			deck = s.shuffledBlows()
 		}
