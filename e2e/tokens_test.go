@@ -221,3 +221,27 @@ func TestTokensOverPlainHTTPOffLoopbackGetAWarning(t *testing.T) {
 		testkit.Equal(t, "warnings on "+listen, len(proxy.LogLines("plain HTTP")), warnings)
 	}
 }
+
+func TestARefusalBeforeRoutingHasTheShapeOfItsServicesErrors(t *testing.T) {
+	t.Parallel()
+	proxy, _, _, _ := sharedSigner(t)
+	for target, forAIgent := range map[string]bool{
+		pathNext: true, "/aigent" + pathNext: true, "http://aigentsphere.ai" + pathNext: true,
+		pathRecall: false, "http://mom.achromat.ai" + pathNext: false,
+	} {
+		reply := testkit.Dial(t, proxy.URL).Send("POST " + target + " HTTP/1.1\r\nHost: x\r\n\r\n").Reply()
+		testkit.Equal(t, "code", reply.Code, "SIDESIGN_UNAUTHENTICATED")
+		testkit.Equal(t, target+" has AIgent's shape", strings.Contains(reply.Body, `"unit_sha256":null`), forAIgent)
+	}
+}
+
+func TestOnlyClientAddAcceptsAFileThatIsNotThereAndNoneEchoesIt(t *testing.T) {
+	t.Parallel()
+	env := testkit.Env{"SIDESIGN_CLIENTS_FILE": filepath.Join(t.TempDir(), "a-token-given-by-mistake")}
+	for _, args := range []string{"list", "check", "remove ann", "set ann weight=2"} {
+		p := testkit.Run(t, env, strings.Fields("client "+args)...)
+		testkit.Equal(t, "exit code of "+args, p.Wait(), 2)
+		testkit.Contains(t, p.Logs(), "SIDESIGN_CLIENTS_FILE", "client add")
+		testkit.Lacks(t, p.Logs(), "by-mistake")
+	}
+}

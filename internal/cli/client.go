@@ -46,7 +46,10 @@ func (c *command) client(ctx context.Context) error {
 		if s.ClientsFile == "" {
 			return errors.New("SIDESIGN_CLIENTS_FILE: is not set; name the file to keep the clients in")
 		}
-		return nil
+		if args[0] == "add" { // It creates the file.
+			return nil
+		}
+		return s.CheckClientsFile()
 	})
 	if err != nil {
 		return err
