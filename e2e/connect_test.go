@@ -212,3 +212,62 @@ func TestNoSettingOrRequestMakesTheProxyCallItself(t *testing.T) {
 		testkit.Dial(t, proxy.URL).Send(connectTo(own)).Reply().Want(403, "SIDESIGN_FORBIDDEN")
 	}
 }
+
+func TestATunnelsFirstRequestIsServedHoweverSoonItComes(t *testing.T) {
+	t.Parallel()
+	proxy := testkit.Start(t, forwarding(t, testkit.NewServices(t, sandbox.Options{}).Env())).WaitForState(service.Confirmed)
+	for range 10 {
+		var conns []*testkit.Conn
+		for range 100 {
+			conns = append(conns, testkit.Dial(t, proxy.URL).Send(connectTo("aigentsphere.ai:80")+"POST "+pathKey+" HTTP/1.1\r\nHost: aigentsphere.ai\r\n\r\n"))
+		}
+		for _, conn := range conns {
+			established(t, conn).Reply().OK()
+			_ = conn.Close()
+		}
+	}
+}
+
+// socksProxy takes one connection to a named host, leads it to one address, and reports the name.
+func socksProxy(t *testing.T, to string) (address string, asked <-chan string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = listener.Close() })
+	names := make(chan string, 1)
+	go func() {
+		near, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		defer near.Close()
+		read := func(n byte) []byte {
+			data := make([]byte, n)
+			_, _ = io.ReadFull(near, data)
+			return data
+		}
+		read(read(2)[1]) // the ways to authenticate
+		_, _ = near.Write([]byte{5, 0})
+		names <- string(read(read(5)[4]))
+		read(2) // the port
+		far, err := net.Dial("tcp", to)
+		if err != nil {
+			return
+		}
+		defer far.Close()
+		_, _ = near.Write([]byte{5, 0, 0, 1, 0, 0, 0, 0, 0, 0})
+		go func() { _, _ = io.Copy(near, far) }()
+		_, _ = io.Copy(far, near)
+	}()
+	return listener.Addr().String(), names
+}
+
+func TestATunnelGoesThroughTheOperatorsSOCKSProxy(t *testing.T) {
+	t.Parallel()
+	other := testkit.NewTLSServices(t, sandbox.Options{})
+	socks, asked := socksProxy(t, other.Listener.Addr().String())
+	proxy := testkit.Start(t, forwarding(t, other.Env()).With("SIDESIGN_OTHER_HOSTS", "tunnel", "ALL_PROXY", "socks5://"+socks))
+	testkit.DoVia(t, agentOf(t, proxy), "GET", "https://other.example.com/v0/index", "").OK()
+	testkit.Equal(t, "the name that the SOCKS proxy was to resolve", <-asked, "other.example.com")
+}

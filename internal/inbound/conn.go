@@ -29,7 +29,7 @@ const (
 )
 
 func (c *conn) beginServing() bool { return c.phase.CompareAndSwap(waiting, serving) }
-func (c *conn) endServing()        { c.phase.Store(waiting) }
+func (c *conn) endServing()        { c.phase.CompareAndSwap(serving, waiting) }
 func (c *conn) dismiss() bool      { return c.phase.CompareAndSwap(waiting, dismissed) }
 
 func (c *conn) markIdle() { c.idleSince.Store(time.Now().UnixNano()) }

@@ -89,6 +89,7 @@ type namer struct{}
 
 func (namer) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	reply := service.OwnReply(service.FromProxy, []byte(req.Principal.Name))
+	reply.Header.Set("Asked-For", req.Host)
 	if req.URL.Path == "/api/v1/recall" {
 		rest, w := io.Pipe()
 		context.AfterFunc(ctx, func() { _ = w.CloseWithError(ctx.Err()) })
@@ -260,4 +261,13 @@ func TestNoTokenOfOursReachesAnotherHostValidOrNot(t *testing.T) {
 	reply := f.dial().Send(request("GET", other.URL, "ann-token", "old", "new", "theirs")).Reply()
 	testkit.Equal(t, "what the other host got", reply.OK().Body, "Bearer theirs")
 	testkit.Equal(t, "times that its own token was verified", f.timesAsked("theirs"), 0)
+}
+
+func TestARelayCanNameOnlyOneOfTheServicesOwnHosts(t *testing.T) {
+	t.Parallel()
+	c := start(t).dial()
+	for host, want := range map[string]string{"toy.test": "toy.test", "other.test": "", "toy.test:1": ""} {
+		reply := c.Send("GET / HTTP/1.1\r\nHost: signer\r\nSidesign-Token: ann-token\r\nSidesign-Host: " + host + "\r\n\r\n").Reply().OK()
+		testkit.Equal(t, "the host for "+host, reply.Header.Get("Asked-For"), want)
+	}
 }

@@ -129,8 +129,14 @@ func (w *wire) Close() error {
 
 func (w *wire) CloseWrite() error { return closeWrite(w.Conn) }
 
+// trackState ends a socket's serving phase. The handler's return would be the wrong
+// moment: a reply's last piece leaves after it, and a tunnel's first request can come before it.
 func trackState(c net.Conn, state http.ConnState) {
-	if w, ok := c.(*wire); ok && state == http.StateIdle {
+	w := c.(*wire)
+	if state == http.StateIdle || state == http.StateHijacked {
+		w.socket.endServing()
+	}
+	if state == http.StateIdle {
 		w.socket.markIdle()
 		w.expectHead(true)
 	}
