@@ -88,8 +88,14 @@ func (s *Server) charge(e *exchange, weight int64) error {
 }
 
 // weighBody estimates the memory that a body takes, with the TLS records that bring it.
+//
+// Over TLS that counts twice. Even a request that is refused takes a record of 16 KiB
+// to read, and a burst of those piles up unless the collector has room to work in.
 func (e *exchange) weighBody(size int) int64 {
-	return int64(size + e.wire.tlsLayers*min(2*size, tlsWeight))
+	if e.wire.tlsLayers == 0 {
+		return int64(size)
+	}
+	return 2 * int64(size+e.wire.tlsLayers*min(2*size, tlsWeight))
 }
 
 // weigh estimates the memory that parsed headers take, which for many short

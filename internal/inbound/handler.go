@@ -36,8 +36,8 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	e.Start, e.Method = time.Now(), r.Method
 	e.wire.expectHead(false)
 	e.wire.socket.markBusy()
+	defer s.record(e) // Deferred, because a cut reply ends in a panic.
 	if r.ProtoMajor == 2 {
-		defer s.record(e)
 		e.refuseHTTP2()
 		return
 	}
@@ -45,16 +45,12 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		e.Host = r.Host
 	}
 
-	func() {
-		defer s.record(e) // Deferred, because a cut reply ends in a panic.
-		defer s.release(e)
-		if err := s.serve(e); err != nil {
-			s.refuse(e, service.ErrorFrom(err, r.Method))
+	defer s.release(e)
+	if err := s.serve(e); err != nil {
+		s.refuse(e, service.ErrorFrom(err, r.Method))
+		if !e.bodyRead {
+			e.linger()
 		}
-	}()
-
-	if e.Source == service.FromProxy && !e.bodyRead {
-		e.discardBody()
 	}
 }
 
@@ -65,18 +61,30 @@ func (s *Server) record(e *exchange) {
 	s.opts.Recorder.Record(&e.Entry)
 }
 
-// discardBody reads what is left of a refused request. Many clients write their
-// whole body before they read, and would take an early close for a network fault.
-func (e *exchange) discardBody() {
+// linger ends the connection of a refused request whose body is still coming. Many
+// clients write their whole body before they read, and would take an early close
+// for a network fault.
+//
+// No budget covers a refused request. So the rest is read from the bare socket in
+// a new goroutine, which lets go of the headers, the buffers, TLS and the stack.
+func (e *exchange) linger() {
 	control := http.NewResponseController(e.w)
 	_ = control.Flush()
-	// No budget covers a refused request, and it is held for a while yet.
-	e.in.Header, e.Request = nil, nil
-	if e.Status == http.StatusServiceUnavailable { // Overloaded: this is no time to wait out the read timeout.
-		_ = control.SetReadDeadline(time.Now().Add(100 * time.Millisecond))
+	if _, _, err := control.Hijack(); err != nil {
+		return
 	}
-	// The wrapper hides Discard's own 8 KiB buffer, which every stalled upload would hold.
-	_, _ = io.CopyBuffer(struct{ io.Writer }{io.Discard}, io.LimitReader(e.in.Body, 32<<20), make([]byte, 1<<10))
+	_ = e.wire.CloseWrite()
+	socket, patience := e.wire.socket, readTimeout
+	if e.Status == http.StatusServiceUnavailable { // Others may need its place.
+		patience = time.Second
+	}
+	_ = socket.SetReadDeadline(time.Now().Add(patience))
+	socket.markIdle()
+	go func() {
+		defer socket.Close()
+		// The wrapper hides Discard's own 8 KiB buffer, which every stalled upload would hold.
+		_, _ = io.CopyBuffer(struct{ io.Writer }{io.Discard}, io.LimitReader(socket, 32<<20), make([]byte, 2<<10))
+	}()
 }
 
 // serve is the way of a request. It returns an error only before it has answered.
@@ -136,7 +144,6 @@ func (s *Server) release(e *exchange) {
 	if e.account != nil {
 		s.buffered.give(&e.account.buffered, e.weight)
 		s.inFlight.give(&e.account.inFlight, 1)
-		e.wire.socket.endServing()
 	}
 }
 
