@@ -37,6 +37,7 @@ func TestTwoThousandStalledUploadsDoNotExhaustMemory(t *testing.T) {
 			pathRecall, maxBody, almost(maxBody)),
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			env := testkit.Env{}
 			var config *tls.Config
 			if strings.HasSuffix(name, "over TLS") {
@@ -84,9 +85,11 @@ func TestTwoThousandStalledUploadsDoNotExhaustMemory(t *testing.T) {
 	}
 }
 
-// refusals counts the requests that the proxy has answered with an error of its own.
-func refusals(t *testing.T, metrics string) (n int) {
+// refusals counts the requests that the proxy has answered with an error of its own,
+// those among them whose heads it did not wait for.
+func refusals(t *testing.T, metrics string) int {
 	t.Helper()
+	n := numberAfter(t, metrics, "\nsidesign_refused_connections_total ")
 	for line := range strings.Lines(metrics) {
 		if strings.Contains(line, `code="SIDESIGN_`) {
 			n += numberAfter(t, line, "} ")

@@ -99,12 +99,13 @@ func (e *exchange) weighBody(size int) int64 {
 }
 
 // weigh estimates the memory that parsed headers take, which for many short
-// ones is several times their length.
+// ones is several times their length. What is beyond shortHead counts four times,
+// to leave room for the long heads that are still arriving or being refused.
 func weigh(header http.Header) (weight int64) {
 	for name, values := range header {
 		for _, value := range values {
 			weight += int64(len(name) + len(value) + itemWeight)
 		}
 	}
-	return weight
+	return weight + 3*max(0, weight-shortHead)
 }
