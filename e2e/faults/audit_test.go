@@ -378,7 +378,8 @@ func TestAReaderOfStandardOutputThatHangsOrExitsHoldsUpOnlyCalibrations(t *testi
 	p := testkit.Prepare(t, a.env)
 	p.Cmd.Stdout = writer
 	p.Launch().Listening().WaitForState(service.Confirmed)
-	for post(t, p, auditedRoute, testkit.BlockedCall).Status == http.StatusOK { // until the pipe is full
+	for status := http.StatusOK; status == http.StatusOK; { // until the pipe is full
+		status = post(t, p, auditedRoute, testkit.BlockedCall).Status
 	}
 	a.wantOnlyCalibrationsRefused(p)
 	must(t, reader.Close())

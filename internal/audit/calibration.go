@@ -87,7 +87,7 @@ func (l inner) unsent(r record, req *service.Request, err error) error {
 func (l inner) send(agent context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(agent))
 	defer context.AfterFunc(l.stopped, cancel)()
-	defer context.AfterFunc(agent, cancel) // The reply's body may be read until the agent is done.
+	defer func() { context.AfterFunc(agent, cancel) }() // The reply's body may be read until the agent is done.
 	detach := context.AfterFunc(agent, cancel)
 	defer detach()
 

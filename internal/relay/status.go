@@ -63,9 +63,9 @@ func (t *Transport) record(reply *service.Reply, err error) {
 	t.status = now
 	t.mu.Unlock()
 
-	switch {
-	case now.State == before.State:
-	case now.State == Confirmed:
+	switch now.State {
+	case before.State:
+	case Confirmed:
 		t.opts.Log.Info("the signer answers", zap.String("signer", now.URL))
 	default:
 		t.opts.Log.Warn("cannot use the signer", zap.String("signer", now.URL), zap.String("cause", now.Cause))

@@ -129,10 +129,11 @@ func Unquote(token string) string {
 	}
 	text := make([]byte, 0, len(s))
 	for {
-		i, n := strings.IndexByte(s, '\\'), 0
+		i := strings.IndexByte(s, '\\')
 		if i < 0 {
 			return string(append(text, s...))
 		}
+		var n int
 		text, n = AppendEscape(append(text, s[:i]...), s[i+1:])
 		s = s[i+1+n:]
 	}
