@@ -1,7 +1,10 @@
 package achromat
 
 import (
+	"bytes"
+	"encoding/json"
 	"reflect"
+	"strings"
 	"testing"
 
 	"sidesign/internal/service"
@@ -26,4 +29,24 @@ func TestACallIsReadAsAchromatReadsIt(t *testing.T) {
 			t.Errorf("%s: got %+v, want %+v", body, got, want)
 		}
 	}
+}
+
+// FuzzParseCall checks against a map, which also matches names exactly and takes
+// the last of a repeated field. A client's domains are only as safe as this reading.
+func FuzzParseCall(f *testing.F) {
+	f.Add(`{"domain":"a","tool":"\"}","arguments":{"domain":"b","x":["\\",{}]},"dom\u0061in":"\u00e9\ud83d\ude00"}`)
+	f.Add("\uFEFF { \"domain\" : 1e3 , \"arguments\" : null } ")
+	f.Fuzz(func(t *testing.T, body string) {
+		call := ParseCall([]byte(body))
+		var fields map[string]json.RawMessage
+		parsed := json.Unmarshal([]byte(strings.TrimPrefix(body, "\uFEFF")), &fields) == nil && fields != nil
+		var domain string
+		_ = json.Unmarshal(fields["domain"], &domain)
+		// Parsers differ on how many replacement characters bad text becomes.
+		clean := func(s string) string { return strings.ReplaceAll(s, "\uFFFD", "") }
+		if call.Parsed != parsed || clean(call.Domain) != clean(domain) || strings.Contains(call.Domain, "\uFFFD") != strings.Contains(domain, "\uFFFD") ||
+			call.Arguments != nil && !bytes.Equal(call.Arguments, fields["arguments"]) {
+			t.Errorf("got %+v, want the domain %q", call, domain)
+		}
+	})
 }
