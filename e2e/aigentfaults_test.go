@@ -84,6 +84,7 @@ func TestNoSpellingOfGetKeyReachesTheService(t *testing.T) {
 	for name, c := range map[string][]string{
 		"UTF-16":          {wide},
 		"UTF-7":           {change("get_key", "+AGc-et_key"), "Content-Type", "application/json; charset=utf-7"},
+		"UTF-7, garbled":  {change("get_key", "+AGc-et_key"), "Content-Type", "application/json; charset=utf-7; x"},
 		"gzip":            {gzipped(keyCall), "Content-Encoding", "gzip"},
 		"trailing bytes":  {keyCall + "x"},
 		"second message":  {notice + "\n" + keyCall},

@@ -118,7 +118,7 @@ prometheusRule:
   enabled: false
   labels: {}
 
-# docs/kubernetes.md has the measurements behind these. goMemLimit makes the collector
+# docs/kubernetes.md has the reasons for these. goMemLimit makes the collector
 # work harder before the memory limit is reached: change the two together.
 goMemLimit: 200MiB
 resources:

@@ -32,7 +32,7 @@ func number(t *testing.T, pattern, text string) float64 {
 }
 
 // measure holds a container's memory against its request and its limit, and
-// logs the figures that docs/kubernetes.md gives. Dial reaches the proxy listener.
+// logs the figures. Dial reaches the proxy listener.
 func measure(n node, token string, dial func() (net.Conn, error)) {
 	const requests, stalledUploads = 2000, 2000
 	t := n.t

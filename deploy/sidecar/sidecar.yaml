@@ -36,7 +36,7 @@ spec:
               path: /healthz
               port: 8643
             timeoutSeconds: 5
-          # docs/kubernetes.md has the measurements behind these.
+          # docs/kubernetes.md has the reasons for these.
           resources:
             requests:
               cpu: 10m

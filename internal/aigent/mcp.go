@@ -14,8 +14,8 @@ import (
 // exchangeMCP relays a POST to the MCP endpoint. The service wants its key as a
 // tool argument, so calls get the key, and the agent is told of no such argument.
 func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	if err := checkEncoding(req.Header); err != nil {
-		return nil, err
+	if !req.IsPlainText() {
+		return nil, service.BadRequest("sidesign must read an MCP message to add the key; send it as UTF-8, with no Content-Encoding")
 	}
 	msg := upstream.MessageFor(req)
 	r, err := sortMessages(req.Messages(), placeholderReply(req.Principal))

@@ -2,8 +2,6 @@ package aigent
 
 import (
 	"bytes"
-	"mime"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,20 +20,6 @@ var getKeyInText = regexp.MustCompile(`(?i)get\\?_key|\\(u00|x)[4-7]`)
 // mayNameGetKey is for text that we cannot parse. It drops the zeros of UTF-16 and UTF-32.
 func mayNameGetKey(text []byte) bool {
 	return getKeyInText.Match(bytes.ReplaceAll(text, []byte{0}, nil))
-}
-
-// checkEncoding refuses a body that the service would decode before it reads it.
-func checkEncoding(header http.Header) error {
-	encoded := slices.ContainsFunc(header["Content-Encoding"], func(coding string) bool { return !strings.EqualFold(coding, "identity") })
-	for _, value := range header["Content-Type"] {
-		_, parameters, _ := mime.ParseMediaType(value) // One that does not parse has no charset.
-		// The last two agree with UTF-8 on every name that matters, and some clients send them unasked.
-		encoded = encoded || !slices.Contains([]string{"", "utf-8", "utf8", "us-ascii", "iso-8859-1"}, strings.ToLower(parameters["charset"]))
-	}
-	if encoded {
-		return service.BadRequest("sidesign must read an MCP message to add the key; send it as UTF-8, with no Content-Encoding")
-	}
-	return nil
 }
 
 func errMayBeGetKey() error {

@@ -2,8 +2,6 @@ package authorise
 
 import (
 	"fmt"
-	"mime"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -29,7 +27,7 @@ func checkCall(req *service.Request, permission service.Permission) error {
 	if err := require(client, permission); err != nil || client.Rules.Domains == nil {
 		return err
 	}
-	if !req.HasCall() || !isPlainText(req.Header) {
+	if !req.HasCall() || !req.IsPlainText() {
 		return unreadable(client, "POST uncompressed JSON in UTF-8 to exactly /api/v1/"+string(permission))
 	}
 	return checkDomain(client, req.Call().Domain)
@@ -42,7 +40,7 @@ func checkPreview(req *service.Request) error {
 	if client.Rules.Allows(service.MayRecall) && client.Rules.Domains == nil {
 		return nil
 	}
-	if !body.Valid || !isPlainText(req.Header) {
+	if !body.Valid || !req.IsPlainText() {
 		return unreadable(client, "send uncompressed JSON in UTF-8")
 	}
 	for _, message := range body.Messages {
@@ -77,24 +75,6 @@ func texts(object mcp.Object, path ...string) []string {
 		found = append(found, "")
 	}
 	return found
-}
-
-// isPlainText reports whether the service will read the same characters in the
-// body as we do. It might undo a content coding, or honour a character set.
-func isPlainText(header http.Header) bool {
-	for _, coding := range header.Values("Content-Encoding") {
-		if coding != "" && !strings.EqualFold(coding, "identity") {
-			return false
-		}
-	}
-	for _, contentType := range header.Values("Content-Type") {
-		contentType = strings.ToLower(contentType)
-		_, parameters, _ := mime.ParseMediaType(contentType)
-		if strings.Contains(contentType, "charset") && !slices.Contains([]string{"utf-8", "utf8", "us-ascii", "iso-8859-1"}, parameters["charset"]) {
-			return false
-		}
-	}
-	return true
 }
 
 // checkDomain does not quote the domain, which the screen has not seen yet.

@@ -69,7 +69,7 @@ func printParts(w io.Writer, status admin.Status) {
 		if svc.Next != nil {
 			printNextKey(w, svc.Next)
 		}
-		if offset := svc.ClockOffsetSeconds; offset != nil && *offset != 0 {
+		if offset := svc.ClockOffsetSeconds; offset != nil {
 			row(w, "  clock offset", "%+gs", *offset)
 		}
 	}

@@ -4,8 +4,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"mime"
 	"net/http"
 	"net/url"
+	"slices"
+	"strings"
 	"time"
 
 	"sidesign/internal/mcp"
@@ -59,6 +62,25 @@ func (r *Request) SetBody(body []byte) { r.Body, r.call, r.messages = body, nil,
 func (r *Request) BodySHA256() string {
 	digest := sha256.Sum256(r.Body)
 	return hex.EncodeToString(digest[:])
+}
+
+// IsPlainText reports whether the service will read the same characters in the
+// body as we do. It might undo a content coding, or honour a character set.
+func (r *Request) IsPlainText() bool {
+	for _, coding := range r.Header.Values("Content-Encoding") {
+		if coding != "" && !strings.EqualFold(coding, "identity") {
+			return false
+		}
+	}
+	for _, contentType := range r.Header.Values("Content-Type") {
+		contentType = strings.ToLower(contentType)
+		_, parameters, _ := mime.ParseMediaType(contentType)
+		// The last two agree with UTF-8 on every name that matters, and some clients send them unasked.
+		if strings.Contains(contentType, "charset") && !slices.Contains([]string{"utf-8", "utf8", "us-ascii", "iso-8859-1"}, parameters["charset"]) {
+			return false
+		}
+	}
+	return true
 }
 
 // HasCall reports whether the route is one whose body is a [Call].
