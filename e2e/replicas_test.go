@@ -184,11 +184,12 @@ func TestReplicasOutliveValkeyAndEachOther(t *testing.T) {
 	survive("a replica is killed", c.replicas[2], c.replicas[2].Kill)
 
 	// Only requests in flight at a failure can be miscounted.
-	counted, received := c.replicas[0].Status().Quotas[0].Spent, c.recallsReceived()
-	t.Logf("the replicas counted %d recalls, and the service %d", counted, received)
-	if counted < received-10 || counted > received+10 {
-		t.Error("the counts did not survive")
-	}
+	// A replica that found the store slow hands its counts over a moment later.
+	received := c.recallsReceived()
+	testkit.Eventually(t, fmt.Sprintf("the replicas to count about %d recalls, as the service did", received), func() bool {
+		counted := c.replicas[0].Status().Quotas[0].Spent
+		return counted >= received-10 && counted <= received+10
+	})
 	for _, replica := range c.replicas {
 		testkit.Lacks(t, replica.Logs(), "planted-password", "\nredis: ")
 	}

@@ -172,7 +172,7 @@ func TestTheStatusSaysWhatEachClientCanStillSpend(t *testing.T) {
 	t.Parallel()
 	proxy, services, tokens := strainedSigner(t)
 	wantFinding(t, proxy, admin.Warning, "The recall quota is spent for 2 of 3 clients",
-		"agent-01      spent (used ", "agent-02      3 left (used 0", "resets at ", "counted since this process started")
+		"agent-01      spent (used ", "agent-02      3 left (used 0", "resets in ", "counted since this process started")
 
 	services.Once(pathRecall, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Retry-After", "600")

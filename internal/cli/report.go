@@ -62,6 +62,9 @@ func printParts(w io.Writer, status admin.Status) {
 			continue
 		}
 		row(w, svc.Title, "key %s (%s)", svc.State, svc.URL)
+		if svc.Cause != svc.Health.Cause { // The finding above has it in plain words, and this is the detail.
+			optionalRow(w, "  cause", svc.Cause)
+		}
 		if svc.SSHAgent {
 			svc.PublicKey += ", in ssh-agent"
 		}
@@ -92,8 +95,8 @@ func printNextKey(w io.Writer, next *service.Status) {
 
 func printQuotas(w io.Writer, status admin.Status) {
 	for _, route := range status.Quotas {
-		line := fmt.Sprintf("%s, %s, resets at %s (in %s)", bar(route.Spent, route.Limit), standing(route, route.Limit, route.Limit-route.Spent),
-			route.ResetsAt.Local().Format("15:04"), time.Duration(route.ResetsInSeconds)*time.Second)
+		line := fmt.Sprintf("%s, resets in %s (at %s), %s", bar(route.Spent, route.Limit), time.Duration(route.ResetsInSeconds)*time.Second,
+			route.ResetsAt.Local().Format("15:04"), standing(route, route.Limit, route.Limit-route.Spent))
 		if route.SinceStart {
 			line += ", counted since this process started"
 		}
