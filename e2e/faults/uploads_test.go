@@ -37,6 +37,9 @@ func TestTwoThousandStalledUploadsDoNotExhaustMemory(t *testing.T) {
 			pathRecall, maxBody, almost(maxBody)),
 	} {
 		t.Run(name, func(t *testing.T) {
+			if testkit.Race() && name != "in chunks" && name != "of half that size over TLS" {
+				t.Skip("the race detector multiplies memory, so two cases are enough to look for races")
+			}
 			t.Parallel()
 			env := testkit.Env{}
 			var config *tls.Config

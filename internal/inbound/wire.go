@@ -153,8 +153,10 @@ func wireOf(r *http.Request) *wire { return r.Context().Value(wireKey{}).(*wire)
 // writeRefusal answers where net/http has no request to answer.
 func writeRefusal(w io.Writer, e *service.Error) {
 	body := e.JSON()
+	var whole bytes.Buffer // In one write, or the close that follows could reset its end away.
 	_ = (&http.Response{
 		StatusCode: e.Status, ProtoMajor: 1, ProtoMinor: 1, Close: true,
 		Header: e.Header(), Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
-	}).Write(w)
+	}).Write(&whole)
+	_, _ = whole.WriteTo(w)
 }
