@@ -106,7 +106,7 @@ func TestSignatureIssuerAudienceAndExpiryAreAllRequired(t *testing.T) {
 		} {
 			want(t, i, token, 401, words)
 		}
-		if n := len(i.keys.Load().verified); n != 1 {
+		if n := remembered(i.keys.Load()); n != 1 {
 			t.Errorf("%d tokens are remembered", n)
 		}
 		time.Sleep(time.Hour)
@@ -167,8 +167,8 @@ func TestRememberedTokensAreBounded(t *testing.T) {
 	for n := range maxRemembered + 10 {
 		set.remember(tokenHash{byte(n), byte(n >> 8)}, identity{})
 	}
-	if len(set.verified) != maxRemembered {
-		t.Errorf("%d are remembered", len(set.verified))
+	if remembered(set) != maxRemembered {
+		t.Errorf("%d are remembered", remembered(set))
 	}
 }
 
@@ -228,4 +228,10 @@ func TestAWrongDiscoveryDocumentSaysWhy(t *testing.T) {
 		}
 		server.Close()
 	}
+}
+
+func remembered(set *keySet) int {
+	set.mu.RLock()
+	defer set.mu.RUnlock()
+	return len(set.verified)
 }
