@@ -42,7 +42,7 @@ func newRig() *rig {
 	r.upstream = r.startNginx("upstream", r.plainAddr, fmt.Sprintf(`
 		server {
 			listen %s backlog=2048; listen %s ssl http2;
-			ssl_certificate cert.pem; ssl_certificate_key key.pem;
+			ssl_certificate cert.pem; ssl_certificate_key key.pem; ssl_protocols TLSv1.3;
 			default_type application/json;
 			location / { return 200 '{"success":true,"match":false}'; }
 		}
