@@ -181,7 +181,9 @@ func (r *Reply) RetryAfter() time.Duration {
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds > 0 {
 		wait = time.Duration(min(seconds, day.Seconds()) * float64(time.Second))
 	} else if until, err := http.ParseTime(text); err == nil {
-		wait = until.Sub(r.date())
+		if wait = until.Sub(r.date()); wait > day && time.Until(until) > 0 { // No service asks for so long, so its Date may be what is wrong.
+			wait = min(wait, time.Until(until))
+		}
 	} else if text == "00:00 UTC" {
 		wait = r.UntilMidnight()
 	}

@@ -34,3 +34,13 @@ func TestAWaitIsReadInEveryFormByTheServicesClock(t *testing.T) {
 		}
 	}
 }
+
+func TestADateThatIsFarBehindDoesNotProlongAWait(t *testing.T) {
+	now := time.Now().UTC()
+	reply := Reply{Response: &http.Response{Header: http.Header{
+		"Date": {now.AddDate(-1, 0, 0).Format(http.TimeFormat)}, "Retry-After": {now.Add(time.Hour).Format(http.TimeFormat)},
+	}}}
+	if got := reply.RetryAfter(); got > time.Hour || got < 50*time.Minute {
+		t.Errorf("got %s, want about an hour", got)
+	}
+}
