@@ -21,9 +21,11 @@ import (
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/aigent"
+	"sidesign/internal/audit"
 	"sidesign/internal/clients"
 	"sidesign/internal/egress"
 	"sidesign/internal/record"
+	"sidesign/internal/relay"
 	"sidesign/internal/reload"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
@@ -50,10 +52,10 @@ type App struct {
 	agent    *sshagent.Agent
 	aigent   *aigent.Transport
 	sandbox  *sandbox.Server
+	audit    *audit.Log
+	relay    *relay.Transport
 
 	screening
-	auditing
-	relaying
 
 	ctx      context.Context // ends with Close
 	cancel   context.CancelFunc
@@ -133,9 +135,7 @@ func (a *App) Handle(ctx context.Context, req *service.Request) (*service.Reply,
 	if err != nil {
 		refusal := service.ErrorFrom(err, req.Method)
 		entry.Refused(refusal)
-		if ctx.Err() != nil && refusal.Status >= http.StatusInternalServerError {
-			entry.Status, entry.Code = record.StatusAgentGone, ""
-		}
+		entry.NoteHangUp(ctx)
 		return nil, refusal
 	}
 	entry.Answered(reply)

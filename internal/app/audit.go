@@ -5,11 +5,6 @@ import (
 	"sidesign/internal/service"
 )
 
-// auditing is the App's part for the audit file.
-type auditing struct {
-	audit *audit.Log // nil unless SIDESIGN_AUDIT_FILE is set
-}
-
 func (a *App) openAudit() (err error) {
 	if a.settings.AuditFile != "" {
 		a.audit, err = audit.Open(a.settings.AuditFile)

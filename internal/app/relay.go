@@ -12,11 +12,6 @@ import (
 	"sidesign/internal/target"
 )
 
-// relaying is the App's part for relay mode.
-type relaying struct {
-	relay *relay.Transport // nil unless this is a relay
-}
-
 // IsRelay reports whether requests go to a shared signer, and no key is held here.
 func (s *Settings) IsRelay() bool { return s.SignerURL != "" && !s.Sandbox }
 
@@ -39,7 +34,7 @@ func (a *App) connectRelay(svc *service.Service) (err error) {
 // openRelay reads the token and the signer's CA, now and whenever files sees them change.
 func (s *Settings) openRelay(egress *http.Transport, files *reload.Watcher) (*relay.Transport, error) {
 	transport := relay.NewTransport(relay.Options{
-		Signer: parseOrigin(s.SignerURL), Egress: egress, Timeout: s.UpstreamTimeout, UserAgent: "sidesign/" + s.Version, Log: s.Log,
+		Signer: parseOrigin(s.SignerURL), Egress: egress, Timeout: s.UpstreamTimeout, UserAgent: s.userAgent(), Log: s.Log,
 	})
 	follow := func(name, variable, path string, load func(string) error) error {
 		if path == "" {

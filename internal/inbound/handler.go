@@ -55,9 +55,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) record(e *exchange) {
-	if e.Status >= http.StatusInternalServerError && e.Source == service.FromProxy && e.in.Context().Err() != nil {
-		e.Status, e.Code = record.StatusAgentGone, ""
-	}
+	e.NoteHangUp(e.in.Context())
 	s.opts.Recorder.Record(&e.Entry)
 }
 

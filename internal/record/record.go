@@ -3,6 +3,7 @@
 package record
 
 import (
+	"context"
 	"net/http"
 	"strconv"
 	"sync"
@@ -56,6 +57,14 @@ func (e *Entry) Answered(reply *service.Reply) {
 func (e *Entry) Refused(err *service.Error) {
 	e.Status, e.Source, e.Code, e.Failure = err.Status, service.FromProxy, err.Code, err.Message
 	e.local = err.Local
+}
+
+// NoteHangUp marks a failure of sidesign's own as the agent's doing, if the
+// request's context has ended.
+func (e *Entry) NoteHangUp(ctx context.Context) {
+	if e.Status >= http.StatusInternalServerError && e.Source == service.FromProxy && ctx.Err() != nil {
+		e.Status, e.Code = StatusAgentGone, ""
+	}
 }
 
 // A Recorder takes the entries of a process. It is safe for concurrent use.
