@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
@@ -45,8 +47,8 @@ func TestAFailedStoreIsLeftAloneUntilAProbeSucceeds(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	runs := 0
-	succeed := func(context.Context, redis.Cmdable) error { runs++; return nil }
+	var runs atomic.Int32
+	succeed := func(context.Context, redis.Cmdable) error { runs.Add(1); return nil }
 	fail := func(context.Context, redis.Cmdable) error {
 		return errors.New("ERR unknown command 'AUTH', with args beginning with: 'planted'")
 	}
@@ -56,19 +58,38 @@ func TestAFailedStoreIsLeftAloneUntilAProbeSucceeds(t *testing.T) {
 	if s.Probe(ended, fail) || !s.Up() {
 		t.Error("a probe that was given up counted as a success, or as the store's failure")
 	}
-	s.Try(new(service.Request), fail)
+	s.Try(patient(), fail)
 	s.Probe(t.Context(), fail)
-	s.Try(new(service.Request), succeed)
-	if runs != 0 {
+	s.Try(patient(), succeed)
+	if runs.Load() != 0 {
 		t.Error("a request used a store that is down")
 	}
 	s.Probe(t.Context(), succeed)
-	s.Try(new(service.Request), succeed)
-	s.Try(&service.Request{StoreWait: Allowance}, succeed)
-	if runs != 2 {
-		t.Errorf("%d operations ran, want the probe's and that of the request with an allowance", runs)
+	if !s.Try(patient(), succeed) || runs.Load() != 2 {
+		t.Errorf("%d operations ran, want the probe's and then the request's", runs.Load())
 	}
 	if log := fmt.Sprint(logs.All()); logs.Len() != 2 || strings.Contains(log, "planted") {
 		t.Errorf("want one failure and one recovery, with no password; the log is %s", log)
+	}
+}
+
+// patient returns a request whose allowance outlasts any pause of a busy machine.
+func patient() *service.Request { return &service.Request{StoreWait: -time.Minute} }
+
+func TestARequestWithNoAllowanceLeftStartsItsWriteButDoesNotWait(t *testing.T) {
+	t.Parallel()
+	s, err := Open("unix://"+t.TempDir()+"/none", zap.NewNop())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	answer := make(chan struct{})
+	if s.Try(&service.Request{StoreWait: Allowance}, func(context.Context, redis.Cmdable) error { <-answer; return nil }) {
+		t.Error("an operation that has not ended was reported as a success")
+	}
+	select {
+	case answer <- struct{}{}:
+	case <-time.After(time.Minute):
+		t.Error("the operation was never started")
 	}
 }
