@@ -25,6 +25,9 @@ type exchange struct {
 	account *account // its client's; nil until it is in flight
 	weight  int64    // what it holds of maxBuffered
 
+	gate         replyGate
+	writeAllowed time.Time // when the write deadline was last moved
+
 	proxied  bool // the agent takes us for a forward proxy, not for the service
 	prefixed bool // the path named the service
 	bodyRead bool // to its end
@@ -108,8 +111,8 @@ func (s *Server) serve(e *exchange) error {
 	}
 	e.Request.Header = forService(e.in.Header)
 	ctx := e.in.Context()
-	gate := &replyGate{replies: s.largeReplies, account: e.account, request: ctx}
-	reply, err := s.opts.Chain.Handle(service.WithReplyGate(ctx, gate), e.Request)
+	e.gate = replyGate{replies: s.largeReplies, account: e.account, request: ctx}
+	reply, err := s.opts.Chain.Handle(service.WithReplyGate(ctx, &e.gate), e.Request)
 	if err != nil {
 		return err
 	}
@@ -200,7 +203,12 @@ func (s *Server) intended(e *exchange) *service.Service {
 	}
 }
 
-// allowWrite gives the agent writeTimeout to take what is written next.
-func (e *exchange) allowWrite() { _ = e.wire.SetWriteDeadline(time.Now().Add(writeTimeout)) }
+// allowWrite gives the agent writeTimeout, to within a second, to take what is written next.
+func (e *exchange) allowWrite() {
+	if now := time.Now(); now.Sub(e.writeAllowed) > time.Second {
+		e.writeAllowed = now
+		_ = e.wire.SetWriteDeadline(now.Add(writeTimeout))
+	}
+}
 
 func (e *exchange) isMCP() bool { return e.Request != nil && e.Request.Route.Kind == service.MCP }

@@ -67,6 +67,9 @@ func copyEndToEnd(dst, src http.Header, drop func(name string) bool) {
 }
 
 func listed(name, list string) bool {
+	if len(list) < len(name) {
+		return false
+	}
 	for item := range strings.SplitSeq(list, ",") {
 		if strings.EqualFold(strings.TrimSpace(item), name) {
 			return true

@@ -30,7 +30,9 @@ func (Pass) Handle(ctx context.Context, req *Request, next Handler) (*Reply, err
 func Chain(steps ...Step) Handler {
 	var next Handler = transport{}
 	for _, step := range slices.Backward(steps) {
-		next = &link{step, next}
+		if _, isOff := step.(Pass); !isOff {
+			next = &link{step, next}
+		}
 	}
 	return next
 }
