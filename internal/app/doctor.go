@@ -185,7 +185,7 @@ func (a *App) diagnoseAIgentKey(_ context.Context, r *doctor.Report, _ bool) {
 func (a *App) diagnoseNoKey(r *doctor.Report, ifUnwritable doctor.Result, then string) {
 	dir, err := a.settings.State()
 	if err == nil {
-		if err = doctor.CanCreateIn(string(dir)); err != nil {
+		if err = dir.CheckCreate(); err != nil {
 			err = fmt.Errorf("%w; make SIDESIGN_STATE_DIR writable, or supply a key made by `sidesign init`", err)
 		}
 	}

@@ -15,7 +15,6 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
-	"sidesign/internal/doctor"
 	"sidesign/internal/egress"
 	"sidesign/internal/state"
 	"sidesign/signer"
@@ -115,7 +114,7 @@ func (s *Settings) stateHolding(file string) (state.Dir, error) {
 	if err := checkFile("SIDESIGN_STATE_DIR", dir.Path(file), remedy); err != nil {
 		return "", SettingsError{err}
 	}
-	if err := doctor.CanCreateIn(string(dir)); err != nil {
+	if err := dir.CheckCreate(); err != nil {
 		return "", fmt.Errorf("cannot save a new key: %w; rotate in a writable copy of the state directory", err)
 	}
 	return dir, nil

@@ -5,6 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"sidesign/internal/state"
 )
 
 // Check returns the reason why [Open] would refuse path, if it can see one. It
@@ -23,11 +25,11 @@ func check(path string) error {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return checkWritable(filepath.Dir(path))
+		return state.CheckWritable(filepath.Dir(path))
 	case err != nil:
 		return err
 	case isStream(info):
-		return checkWritable(path)
+		return state.CheckWritable(path)
 	}
 	in, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND, 0)
 	if err != nil {
@@ -37,8 +39,8 @@ func check(path string) error {
 	if err := checkIsAuditFile(in, info); err != nil {
 		return err
 	}
-	if err := checkWritable(lockPath(path)); !errors.Is(err, fs.ErrNotExist) {
+	if err := state.CheckWritable(lockPath(path)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return checkWritable(filepath.Dir(lockPath(path)))
+	return state.CheckWritable(filepath.Dir(lockPath(path)))
 }

@@ -1,6 +1,6 @@
 //go:build unix
 
-package audit
+package state
 
 import (
 	"io/fs"
@@ -8,7 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func checkWritable(path string) error {
+// CheckWritable reports why this user could not write to a file or directory. It tries nothing out.
+func CheckWritable(path string) error {
 	if err := unix.Access(path, unix.W_OK); err != nil {
 		return &fs.PathError{Op: "write", Path: path, Err: err}
 	}

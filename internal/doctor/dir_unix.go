@@ -1,7 +1,0 @@
-//go:build unix
-
-package doctor
-
-import "golang.org/x/sys/unix"
-
-func writable(dir string) error { return unix.Access(dir, unix.W_OK|unix.X_OK) }

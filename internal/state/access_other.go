@@ -1,0 +1,11 @@
+//go:build !unix
+
+package state
+
+import "os"
+
+// CheckWritable can only tell that path exists, since here the one test of a right is to use it.
+func CheckWritable(path string) error {
+	_, err := os.Stat(path)
+	return err
+}
