@@ -5,7 +5,6 @@ package e2e
 import (
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,13 +16,7 @@ func TestThePythonAndTypeScriptSDKsUseTheTools(t *testing.T) {
 		t.Skip("set TEST_CLIENTS=1, with a python3 that has mcp 1.x, and NODE_PATH naming a node_modules that has @modelcontextprotocol/client")
 	}
 	t.Parallel()
-	// An import looks for node_modules beside its file, and not in NODE_PATH.
-	dir := t.TempDir()
-	script := filepath.Join(dir, "client.mjs")
-	testkit.WriteFile(t, script, testkit.ReadFile(t, "testdata/tools_client.mjs"))
-	if err := os.Symlink(os.Getenv("NODE_PATH"), filepath.Join(dir, "node_modules")); err != nil {
-		t.Fatalf("NODE_PATH must name a node_modules directory: %v", err)
-	}
+	script := nodeScript(t, "tools_client.mjs")
 	proxy, _ := sidecar(t)
 
 	const older = "2025-03-26 2025-06-18 2025-11-25"
