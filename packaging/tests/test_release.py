@@ -7,6 +7,7 @@ import csv
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -106,6 +107,17 @@ def test_npm_packages_have_exact_versions_and_no_scripts(dist: Path) -> None:
     assert not any("scripts" in m for m in manifests.values())
     launcher = manifests.pop("sidesign")
     assert launcher["optionalDependencies"] == dict.fromkeys(manifests, "2.0.0-rc.1")
+
+
+def test_the_manuals_npm_line_works_as_written(dist: Path, tmp_path: Path) -> None:
+    page = (SOURCE / "docs/install.md").read_text(encoding="utf-8")
+    [line] = re.findall("`(npm install .+?)`", page)
+    (tmp_path / "package.json").write_text("{}")
+    shutil.copytree(dist, tmp_path / "dist")
+    # npm hands a path that looks like OWNER/REPOSITORY to git, even when offline.
+    env = {**os.environ, "npm_config_git": "false"}
+    run("sh", "-ec", line, cwd=tmp_path, env=env)
+    assert (tmp_path / "node_modules/.bin/sidesign").exists()
 
 
 def test_later_npm_installs_need_no_registry(dist: Path, tmp_path: Path) -> None:
