@@ -29,6 +29,9 @@ const (
 
 	waitAfterLoss    = 10 * time.Minute
 	waitAfterRefusal = time.Minute
+
+	// No wait is longer than a day, so one beyond this was set by a clock that was wrong.
+	longestWait = 25 * time.Hour
 )
 
 // An Issuer gets bearer keys from the service, which shows each once and gives
@@ -132,8 +135,10 @@ func (i *Issuer) issue(ctx context.Context, current *Key) (*Key, error) {
 // ask requests a key, if it may, and returns the reply once that is saved.
 func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	var earlier wait
-	if data, err := i.Dir.Read(waitFile); err == nil && json.Unmarshal(data, &earlier) == nil && i.Now().Before(earlier.Until) {
-		return nil, &earlier
+	if data, err := i.Dir.Read(waitFile); err == nil && json.Unmarshal(data, &earlier) == nil {
+		if left := earlier.Until.Sub(i.Now()); left > 0 && left < longestWait {
+			return nil, &earlier
+		}
 	}
 
 	// Until a reply is in hand, the disk says that it was lost.
@@ -191,9 +196,13 @@ func (i *Issuer) afterRefusal(resp *service.Reply, lost *wait) *wait {
 	}
 }
 
-// save does not give up while the process lives, since the reply exists nowhere else.
+// save does not give up until the process is told to stop, since the reply exists nowhere else.
 func (i *Issuer) save(ctx context.Context, reply []byte) error {
-	for err := i.Dir.Fill(replyFile, reply); err != nil; err = i.Dir.Replace(replyFile, reply, 0o600) {
+	for i.Dir.Fill(replyFile, reply) != nil {
+		err := i.Dir.Replace(replyFile, reply, 0o600)
+		if err == nil {
+			break
+		}
 		i.Log.Error("cannot save the new AIgent key, which is shown only once; will keep trying", zap.Error(err))
 		select {
 		case <-time.After(2 * time.Second):

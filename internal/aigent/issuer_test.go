@@ -1,6 +1,7 @@
 package aigent
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"net/http"
@@ -107,6 +108,32 @@ func TestNoKeyIsAskedForUntilAWaitIsOverEvenAfterARestart(t *testing.T) {
 		if got, err := o.obtain(c.wait); got != "key-2" {
 			t.Errorf("%s, once the wait is over: %q, %v", name, got, err)
 		}
+	}
+}
+
+func TestAWaitFromAClockThatWasFarAheadIsNotKept(t *testing.T) {
+	o := newOffice(t, 500, `{"code":"INTERNAL_ERROR"}`)
+	if _, err := o.obtain(365 * 24 * time.Hour); err == nil {
+		t.Fatal("the refusal gave a key")
+	}
+	if got, err := o.obtain(0); got != "key-2" {
+		t.Errorf("once the clock is right: %q, %v", got, err)
+	}
+}
+
+func TestAKeyIsSavedDuringAShutdownThoughItsRoomHasGone(t *testing.T) {
+	o := newOffice(t, 200, "")
+	ctx, shutDown := context.WithCancel(t.Context())
+	defer shutDown()
+	o.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		shutDown()
+		_ = o.dir.Remove(replyFile)
+		_, _ = io.WriteString(w, `{"key":"shown-once"}`)
+	}))
+	defer o.server.Close()
+	_, err := o.issuer(0).Obtain(ctx)
+	if saved, _ := o.dir.Read(KeyFile); string(saved) != "shown-once\n" {
+		t.Errorf("%q was saved: %v", saved, err)
 	}
 }
 
