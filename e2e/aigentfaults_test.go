@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"sidesign/internal/sandbox"
 	"sidesign/internal/testkit"
 )
 
@@ -72,6 +73,55 @@ func TestACompressedReplyWithoutTheKeyKeepsItsBytes(t *testing.T) {
 		_ = zipper.Close()
 	})
 	testkit.Equal(t, "body", testkit.Do(t, "GET", proxy.URL+"/v0/index", "", "Accept-Encoding", "gzip").Body, direct)
+}
+
+// keyed starts a proxy for AIgent Sphere alone, which holds key from the start.
+func keyed(t *testing.T, key string, settings ...string) (*testkit.Process, *testkit.Services) {
+	t.Helper()
+	services, file := testkit.NewServices(t, sandbox.Options{}), filepath.Join(t.TempDir(), "key")
+	testkit.WriteFile(t, file, key)
+	return testkit.Start(t, services.Env().With("SIDESIGN_ACHROMAT_URL", "off", "SIDESIGN_AIGENT_KEY_FILE", file).With(settings...)), services
+}
+
+func TestAKeyInAMalformedTrailerStaysOutOfTheLog(t *testing.T) {
+	t.Parallel()
+	const key = "a-key-in-a-bad-trailer"
+	proxy, services := keyed(t, key)
+	services.Handle("/mcp", func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n"+key+"\r\n\r\n")
+	})
+	resp, err := http.Get(proxy.URL + "/mcp")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	testkit.Contains(t, proxy.WaitForLog("request").Error, "the reply was cut", "malformed")
+	testkit.Lacks(t, proxy.Logs(), key)
+}
+
+func TestAReplyThatStallsWhileItIsReadForTheKeyTimesOut(t *testing.T) {
+	t.Parallel()
+	proxy, services := keyed(t, "a-key-to-look-for", "SIDESIGN_UPSTREAM_TIMEOUT", "200ms")
+	for _, c := range [][3]string{{"GET", "/v0/index", ""}, {"POST", "/mcp", notice}} {
+		services.Handle(c[1], func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Length", "100")
+			_ = http.NewResponseController(w).Flush()
+			<-r.Context().Done()
+		})
+		testkit.Contains(t, testkit.Do(t, c[0], proxy.URL+c[1], c[2]).Body, "SIDESIGN_UPSTREAM_") // On a busy machine, connecting can time out first.
+	}
+}
+
+func TestAnEmptyReplyThatIsMarkedAsCompressedPasses(t *testing.T) {
+	t.Parallel()
+	proxy, services := keyed(t, "a-key-to-look-for")
+	services.Handle("/mcp", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		w.WriteHeader(http.StatusAccepted)
+	})
+	testkit.Do(t, "POST", proxy.URL+"/mcp", notice).Want(202, "")
 }
 
 func TestNoSpellingOfGetKeyReachesTheService(t *testing.T) {

@@ -13,11 +13,10 @@ import (
 
 // exchangeMCP relays a POST to the MCP endpoint. The service wants its key as a
 // tool argument, so calls get the key, and the agent is told of no such argument.
-func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request) (*service.Reply, error) {
+func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request, msg upstream.Message) (*service.Reply, error) {
 	if !req.IsPlainText() {
 		return nil, service.BadRequest("sidesign must read an MCP message to add the key; send it as UTF-8, with no Content-Encoding")
 	}
-	msg := upstream.MessageFor(req)
 	r, err := sortMessages(req.Messages(), placeholderReply(req.Principal))
 	switch {
 	case err != nil:
@@ -47,7 +46,6 @@ func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request) (*ser
 	if key != nil || r.withheld {
 		msg.Body = r.body()
 	}
-	msg.Buffer = true
 	reply, err := t.client.Send(ctx, msg)
 	if err != nil {
 		return nil, err

@@ -20,6 +20,7 @@ const (
 	pathMCP  = "/mcp"
 
 	routeKey = "key"
+	routeMCP = "mcp"
 )
 
 // Describe returns the service with its names and routes, and no transport yet.
@@ -48,7 +49,7 @@ func route(method string, u *url.URL) service.Route {
 	case pathNext:
 		return service.Route{Name: "next", Kind: service.Lesson.IfPost(method), Keyed: method == http.MethodPost}
 	case pathMCP, pathMCP + "/":
-		return service.Route{Name: "mcp", Kind: service.MCP.IfPost(method)}
+		return service.Route{Name: routeMCP, Kind: service.MCP.IfPost(method)}
 	case "/v0/index":
 		return service.Route{Name: "index"}
 	case "/v0/find":

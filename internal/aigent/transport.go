@@ -84,15 +84,19 @@ func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.
 }
 
 func (t *Transport) exchange(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	msg := upstream.MessageFor(req)
+	// Every reply is searched for the key, and only one that is read here is read within the timeout.
+	opensStream := req.Route.Name == routeMCP && req.Method == http.MethodGet
+	msg.Buffer = !opensStream
 	switch {
 	case req.Route.Kind == service.Lesson:
-		return t.nextLesson(ctx, req)
+		return t.nextLesson(ctx, msg)
 	case req.Route.Kind == service.MCP:
-		return t.exchangeMCP(ctx, req)
+		return t.exchangeMCP(ctx, req, msg)
 	case req.Route.Name == routeKey && req.Method == http.MethodPost:
 		return service.OwnReply(service.FromProxy, placeholderReply(req.Principal)), nil
 	}
-	reply, err := t.client.Send(ctx, upstream.MessageFor(req))
+	reply, err := t.client.Send(ctx, msg)
 	if err == nil && req.Header.Get("Last-Event-Id") != "" && reply.IsEventStream() {
 		// A resumed MCP stream carries the replies to earlier POSTs.
 		err = editReply(reply, nil, func(data []byte) []byte { return editEach(data, hideKeyTools) })
@@ -100,13 +104,12 @@ func (t *Transport) exchange(ctx context.Context, req *service.Request) (*servic
 	return reply, err
 }
 
-func (t *Transport) nextLesson(ctx context.Context, req *service.Request) (*service.Reply, error) {
+func (t *Transport) nextLesson(ctx context.Context, msg upstream.Message) (*service.Reply, error) {
 	key, err := t.keys.get(ctx)
 	if err != nil {
 		return nil, err
 	}
-	msg := upstream.MessageFor(req)
-	msg.Credential, msg.Buffer = key, true
+	msg.Credential = key
 	reply, err := t.client.Send(ctx, msg)
 	if err != nil {
 		return nil, err

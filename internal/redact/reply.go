@@ -39,7 +39,10 @@ func (s *Secrets) Hide(reply *service.Reply, method string) (*service.Reply, err
 		return reply, nil
 	}
 	err := reply.Filter(func(body io.Reader) io.Reader { return &stream{from: body, secrets: s, reply: reply} })
-	if err != nil {
+	if errors.Is(err, io.EOF) { // It is marked as compressed, but is empty.
+		reply.SetContent([]byte{})
+		hideInHeader(reply.Trailer, forms)
+	} else if err != nil {
 		return nil, service.Interrupted(method, "the reply cannot be read: "+err.Error())
 	}
 	return reply, nil
@@ -80,6 +83,8 @@ func (s *stream) Read(p []byte) (int, error) {
 		if errors.Is(s.err, io.EOF) {
 			s.ready = len(s.buf)
 			hideInHeader(s.reply.Trailer, forms) // They have come only now.
+		} else if s.err != nil {
+			s.err = withoutQuotation(s.err)
 		}
 	}
 	if s.ready == 0 {
@@ -88,6 +93,14 @@ func (s *stream) Read(p []byte) (int, error) {
 	n := copy(p, s.buf[:s.ready])
 	s.buf, s.ready = s.buf[:copy(s.buf, s.buf[n:])], s.ready-n
 	return n, nil
+}
+
+// withoutQuotation cuts from err the malformed part of a reply, which net/http quotes.
+func withoutQuotation(err error) error {
+	if cause, _, quotes := strings.Cut(err.Error(), `"`); quotes {
+		return errors.New(strings.TrimRight(cause, ":= "))
+	}
+	return err
 }
 
 // unfinished returns the length of the longest end of data that starts one of the forms.
