@@ -57,12 +57,28 @@ func TestTheDoctorTellsAKeysStanding(t *testing.T) {
 	t.Parallel()
 	agent := sshagenttest.Start(t)
 	proxy, services := sidecar(t, "SSH_AUTH_SOCK", agent.Socket, "SIDESIGN_SSH_AGENT_KEY_FILE", agent.PublicKeyFile)
-	env := proxy.Env.With("SIDESIGN_LISTEN", strings.TrimPrefix(proxy.URL, "http://"))
-	testkit.Contains(t, diagnose(t, env, 0), "ok Achromat standing", "ok Achromat ssh-agent", "warn This machine listener")
+	env := proxy.Env
+	testkit.Contains(t, diagnose(t, env, 0), "ok Achromat standing", "ok Achromat ssh-agent")
 	services.Handle(pathMe, testkit.Refuse(403, "AGENT_KEY_INACTIVE"))
 	testkit.Contains(t, diagnose(t, env, 1), "fail Achromat standing: Achromat has revoked", "sidesign rotate achromat")
 	agent.Stop()
 	testkit.Contains(t, diagnose(t, env, 1), "fail Achromat ssh-agent: cannot reach")
+}
+
+func TestTheDoctorWarnsOfAListenerInUseUnlessItIsASidesigns(t *testing.T) {
+	t.Parallel()
+	const ours, inUse = "ok This machine listener: sidesign ", "warn This machine listener"
+	proxy, services := sidecar(t)
+	address := func(url string) string { return strings.TrimPrefix(url, "http://") }
+	listen, admin := address(proxy.URL), address(proxy.AdminURL)
+	for _, c := range [][3]string{
+		{listen, admin, ours},
+		{strings.Replace(listen, "127.0.0.1", "localhost", 1), admin, ours},
+		{listen, "off", inUse},
+		{address(services.URL), admin, inUse},
+	} {
+		testkit.Contains(t, diagnose(t, proxy.Env.With("SIDESIGN_LISTEN", c[0], "SIDESIGN_ADMIN_LISTEN", c[1]), 0), c[2])
+	}
 }
 
 func TestTheDoctorNamesTheStepThatFailsAndTheWayOut(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"slices"
@@ -18,7 +17,6 @@ import (
 	"sidesign/internal/clients/issuer"
 	"sidesign/internal/doctor"
 	"sidesign/internal/inbound"
-	"sidesign/internal/listen"
 	"sidesign/internal/service"
 	"sidesign/internal/sshagent"
 	"sidesign/internal/state"
@@ -34,6 +32,8 @@ func Diagnose(ctx context.Context, settings Settings) []doctor.Finding {
 	s.onClose(s.egress.CloseIdleConnections)
 
 	local := &doctor.Report{Subject: "This machine"}
+	local.Add("settings", doctor.OK, "all are valid")
+	local.CheckListener(ctx, settings.Listen, settings.AdminListen)
 	s.diagnoseFiles(local)
 	reports := []*doctor.Report{local}
 	var running sync.WaitGroup // The others wait for the network, so they run side by side.
@@ -78,12 +78,6 @@ func (a *App) probe(origin *url.URL, path, caSetting string) doctor.Probe {
 // diagnoseFiles reads each file with the code that a start would use.
 func (s *Server) diagnoseFiles(r *doctor.Report) {
 	settings := &s.settings
-	r.Add("settings", doctor.OK, "all are valid")
-	network, address := listen.Split(settings.Listen)
-	if conn, err := net.DialTimeout(network, address, time.Second); err == nil {
-		_ = conn.Close()
-		r.Add("listener", doctor.Warn, "%s is in use; unless that is the sidesign that you mean, stop it or set SIDESIGN_LISTEN", settings.Listen)
-	}
 	if settings.ClientsFile != "" {
 		r.Expect("clients file", s.openClients(), settings.ClientsFile)
 	}
