@@ -80,6 +80,14 @@ func TestHealthFollowsTheLatestCallsAndReadinessDoesNot(t *testing.T) {
 	wantFinding(t, proxy, admin.OK, "Achromat is working")
 }
 
+func TestTheEndOfTheFreeLessonsIsNoFault(t *testing.T) {
+	t.Parallel()
+	proxy, _ := sidecar(t)
+	testkit.Do(t, "POST", proxy.URL+pathNext, `{"unit_id":"07"}`).Want(403, "ENTITLEMENT_REQUIRED")
+	proxy.WaitForLog("request")
+	testkit.Equal(t, "health", proxy.Status().AIgent.Health.Level, "ok")
+}
+
 func TestAServiceThatGoesDownIsNamed(t *testing.T) {
 	t.Parallel()
 	proxy, services := sidecar(t)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"sidesign/internal/aigent"
 	"sidesign/internal/record"
 	"sidesign/internal/relay"
 	"sidesign/internal/service"
@@ -34,6 +35,11 @@ func (s *Service) health(contacts []record.Contact, signer *relay.Status, now ti
 		signersFault := signer != nil && !c.Replied
 		return signersFault || c.KeyInDoubt && s.State == service.Confirmed
 	})
+	for i, c := range contacts {
+		if c.Fault == record.Denied && c.Code == aigent.CodeNotEntitled { // The key was accepted.
+			contacts[i].Fault = record.NoFault
+		}
+	}
 	slices.SortFunc(contacts, func(a, b record.Contact) int { return b.At.Compare(a.At) })
 	var latest record.Contact
 	if len(contacts) > 0 {

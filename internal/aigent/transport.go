@@ -13,6 +13,9 @@ import (
 	"sidesign/internal/upstream"
 )
 
+// CodeNotEntitled refuses a unit that must be paid for. Every walk with a free key ends in it.
+const CodeNotEntitled = "ENTITLEMENT_REQUIRED"
+
 const (
 	codeUnauthorized = "UNAUTHORIZED"
 	codeRateLimited  = "RATE_LIMITED"
