@@ -41,15 +41,17 @@ function done(summary, latency)
 end
 `
 
-// A run is one second of load.
+// A run is the result of one spell of load.
 type run struct {
 	requests                     int
 	rate                         float64 // requests a second
 	medianLatency, cpuPerRequest float64 // microseconds
 }
 
-func (r *rig) load(p *proxy, connections int) run {
-	args := []string{"-t1", "-d1s", "-c" + strconv.Itoa(connections), "-s", r.path("post.lua"), p.url + cmp.Or(p.path, pathRecall)}
+func (r *rig) load(p *proxy, connections int) run { return r.loadFor(p, connections, 1) }
+
+func (r *rig) loadFor(p *proxy, connections, seconds int) run {
+	args := []string{"-t1", "-d" + strconv.Itoa(seconds) + "s", "-c" + strconv.Itoa(connections), "-s", r.path("post.lua"), p.url + cmp.Or(p.path, pathRecall)}
 	if p.host != "" {
 		args = append(args, "-H", "Host: "+p.host)
 	}

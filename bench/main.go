@@ -36,7 +36,7 @@ func main() {
 		{"cost", func() { r.cost(*rounds, *sigv4) }},
 		{"ways", func() { r.ways(*rounds) }},
 		{"features", func() { r.features((*rounds + 2) / 3) }},
-		{"scaling", func() { r.scaling((*rounds + 1) / 2) }},
+		{"scaling", func() { r.scaling((*rounds + 2) / 3) }},
 		{"endurance", r.endurance},
 		{"startup", r.startup},
 		{"pauses", func() { r.pauses(time.Second, time.Minute, 5*time.Minute) }},
@@ -112,26 +112,21 @@ func (r *rig) latency(rounds int, proxies ...*proxy) {
 	}
 }
 
+// scaling uses longer runs than the rest. Each run dials its connections and abandons
+// a request on every one, which in one second would be a tenth of the work at 640.
 func (r *rig) scaling(rounds int) {
-	counts := []int{64, 640}
-	proxies, idle, cost := make([]*proxy, len(counts)), make([]float64, len(counts)), make([][]float64, len(counts))
-	for i := range counts {
-		proxies[i] = r.sidesign("sidesign")
-		idle[i] = proxies[i].memory("VmRSS")
-	}
-	for range rounds {
-		for i, n := range counts {
-			cost[i] = append(cost[i], r.load(proxies[i], n).cpuPerRequest)
+	const seconds = 5
+	fmt.Println("\n| | CPU µs/request at 64 | at 640 | ratio (quartiles) | peak MiB at 640 |\n|---|---|---|---|---|")
+	for _, start := range []func() *proxy{r.bare, func() *proxy { return r.sidesign("sidesign") }} {
+		quiet, busy := start(), start() // One process would keep the idle connections of its last run.
+		var few, many, ratios []float64
+		for round := range rounds {
+			few = append(few, r.loadFor(quiet, 64, seconds).cpuPerRequest)
+			many = append(many, r.loadFor(busy, 640, seconds).cpuPerRequest)
+			ratios = append(ratios, many[round]/few[round])
 		}
-	}
-	fmt.Println("\n| connections | CPU µs/request | against the first | peak MiB | KiB over idle per connection |\n|---|---|---|---|---|")
-	for i, n := range counts {
-		peak := proxies[i].memory("VmHWM")
-		ratios := make([]float64, rounds)
-		for round := range ratios {
-			ratios[round] = cost[i][round] / cost[0][round]
-		}
-		fmt.Printf("| %d | %.1f | %.2f | %.1f | %.0f |\n", n, median(cost[i]), median(ratios), peak, (peak-idle[i])*1024/float64(n))
+		fmt.Printf("| %s | %.1f | %.1f | %.2f (%.2f to %.2f) | %.1f |\n", busy.name, median(few), median(many),
+			median(ratios), quantile(ratios, .25), quantile(ratios, .75), busy.memory("VmHWM"))
 	}
 }
 
