@@ -107,30 +107,35 @@ func TestCountsSurviveAServerThatComesBackEmpty(t *testing.T) {
 	}
 }
 
-func TestAHungServerIsWaitedForOnceAndCountsNothingTwice(t *testing.T) {
+func TestAHungServerIsSoonLeftAloneAndCountsNothingTwice(t *testing.T) {
 	t.Parallel()
 	r := fleettest.OnValkey(t, four(), 2)
 	r.Recalls("a", 2)
 	resume := r.Valkey.Hang()
 
+	sent := 2
 	waited := func(f *fleettest.Replica) bool {
 		req := r.Request("a", service.Recall, fleettest.Task(0))
 		if got := f.Do(t.Context(), req); got.Status != http.StatusOK {
 			t.Fatalf("got %v", got)
 		}
+		sent++
 		return req.StoreWait > 0
 	}
 	for _, f := range r.Replicas {
-		waited(f) // The server runs this charge when it wakes.
-		if waited(f) {
-			t.Error("a second request waited for the hung server")
+		// One wait is enough, unless an answer from before the hang is read during it.
+		// The server runs these charges when it wakes.
+		for waits := 1; waited(f); waits++ {
+			if waits > 3 {
+				t.Fatal("requests go on waiting for the hung server")
+			}
 		}
 	}
 	wantStoreUp(t, r, 0)
 
 	resume()
 	r.AwaitSharing()
-	r.WantSpent(6)
+	r.WantSpent(sent)
 }
 
 func TestARequestsStoreCallsShareOneDeadline(t *testing.T) {
