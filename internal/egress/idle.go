@@ -21,12 +21,13 @@ const (
 	maxHTTP1Silence = 50 * time.Second
 )
 
-// A timedConn knows when its peer was last heard from.
+// A timedConn knows when its peer was last heard from, and whether it has been closed.
 type timedConn struct {
 	*net.TCPConn
 
 	// heard is in Unix nanoseconds. Unlike the monotonic clock, that runs on while a laptop sleeps.
-	heard atomic.Int64
+	heard  atomic.Int64
+	closed atomic.Bool
 }
 
 func timed(c net.Conn) net.Conn {
@@ -47,6 +48,18 @@ func (c *timedConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
+func (c *timedConn) Close() error {
+	defer c.closed.Store(true)
+	return c.TCPConn.Close()
+}
+
+// IsClosed reports whether a connection of a [Transport] has been closed at this
+// end. The pool goes on offering one until its reader has noticed.
+func IsClosed(c net.Conn) bool {
+	timed := timedBelow(c)
+	return timed != nil && timed.closed.Load()
+}
+
 // MayBeDead reports whether an idle connection of a [Transport] has been silent
 // for too long to be trusted with a request: with HTTP/2, whether a ping is overdue.
 func MayBeDead(c net.Conn, http2 bool, now time.Time) bool {
@@ -54,14 +67,20 @@ func MayBeDead(c net.Conn, http2 bool, now time.Time) bool {
 	if http2 {
 		limit = pingAfter + 2*time.Second
 	}
+	timed := timedBelow(c)
+	return timed != nil && now.Sub(time.Unix(0, timed.heard.Load())) > limit
+}
+
+// timedBelow returns the timedConn below c's layers of TLS, or nil.
+func timedBelow(c net.Conn) *timedConn {
 	for {
 		switch layer := c.(type) {
 		case *timedConn:
-			return now.Sub(time.Unix(0, layer.heard.Load())) > limit
+			return layer
 		case interface{ NetConn() net.Conn }:
 			c = layer.NetConn()
 		default:
-			return false
+			return nil
 		}
 	}
 }

@@ -41,7 +41,7 @@ func (a *attempt) expire() { a.cancel(context.DeadlineExceeded) }
 
 // gotConn runs on the goroutine that called RoundTrip, before each write of the request.
 func (a *attempt) gotConn(info httptrace.GotConnInfo) {
-	if !a.connected && info.WasIdle && egress.MayBeDead(info.Conn, isHTTP2(info.Conn), a.now) {
+	if !a.connected && a.distrusts(info) {
 		// A request written to a dead connection could never be shown not to have run.
 		a.discarded = true
 		a.cancel(errResend)
@@ -57,6 +57,11 @@ func (a *attempt) gotConn(info httptrace.GotConnInfo) {
 		}
 	}
 	a.connected = true
+}
+
+// distrusts reports whether a connection from the pool is closed, or is idle and may be dead.
+func (a *attempt) distrusts(info httptrace.GotConnInfo) bool {
+	return info.Reused && egress.IsClosed(info.Conn) || info.WasIdle && egress.MayBeDead(info.Conn, isHTTP2(info.Conn), a.now)
 }
 
 func isHTTP2(conn net.Conn) bool {

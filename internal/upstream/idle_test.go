@@ -33,6 +33,18 @@ func TestAPostIsNotEntrustedToAConnectionThatMayHaveDiedInSilence(t *testing.T) 
 	}
 }
 
+func TestAPostThatIsGivenADiscardedConnectionMovesOnToANewOne(t *testing.T) {
+	for range 10 {
+		r := newRig(t, upstreamtest.HTTP2).warm()
+		r.latest.Load().slowToFail.Store(true)
+		r.client.now = func() time.Time { return time.Now().Add(time.Minute) }
+		if _, err := r.send(t.Context(), http.MethodPost, nil, Message{Body: []byte("{}")}); err != nil {
+			t.Fatal(err)
+		}
+		r.wantArrivals(1)
+	}
+}
+
 func TestANewConnectionResumesTheTLSSession(t *testing.T) {
 	r := newRig(t, upstreamtest.HTTP2).warm()
 	r.transport.CloseIdleConnections()

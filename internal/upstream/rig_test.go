@@ -127,6 +127,16 @@ type spiedConn struct {
 	net.Conn
 	closed atomic.Bool
 	dead   atomic.Bool // what is written vanishes, as behind a NAT that has forgotten the connection
+
+	slowToFail atomic.Bool // its reader learns late that it has been closed
+}
+
+func (c *spiedConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if err != nil && c.slowToFail.Load() {
+		time.Sleep(10 * time.Millisecond)
+	}
+	return n, err
 }
 
 func (c *spiedConn) Write(p []byte) (int, error) {
