@@ -68,3 +68,19 @@ func TestABodyThatCannotBeCheckedIsNotPassedOn(t *testing.T) {
 		}
 	}
 }
+
+func FuzzAStreamHidesTheSecretAndNothingElse(f *testing.F) {
+	f.Add("data: ", "\n\n", 3)
+	f.Add("sec/ret+", "sec/re", 1)
+	f.Fuzz(func(t *testing.T, before, after string, split int) {
+		var secrets Secrets
+		secrets.Add(secret)
+		for _, text := range []string{before + secret + after, before + after} {
+			at := int(uint(split) % uint(len(text)+1))
+			got, err := io.ReadAll(hidden(t, &secrets, io.MultiReader(strings.NewReader(text[:at]), strings.NewReader(text[at:]))))
+			if want := replace([]byte(text), secrets.current()); err != nil || string(got) != string(want) || strings.Contains(string(got), secret) {
+				t.Errorf("split at %d, %q became %q, %v", at, text, got, err)
+			}
+		}
+	})
+}
