@@ -42,6 +42,9 @@ type Reply struct {
 	// Verdict and ReceiptID are those of a calibration.
 	Verdict, ReceiptID string
 
+	// BufferTimeout, unless it is zero, is how long [Reply.Buffer] waits for the body.
+	BufferTimeout time.Duration
+
 	buffered bool
 }
 
@@ -116,7 +119,11 @@ func (r *Reply) Buffer() error {
 	if r.buffered {
 		return nil
 	}
-	raw, err := io.ReadAll(io.LimitReader(r.Gated(r.Body), MaxContent+1))
+	body := r.Body
+	if r.BufferTimeout > 0 {
+		defer time.AfterFunc(r.BufferTimeout, func() { _ = body.Close() }).Stop()
+	}
+	raw, err := io.ReadAll(io.LimitReader(r.Gated(body), MaxContent+1))
 	if err != nil {
 		_ = r.Body.Close()
 		return err

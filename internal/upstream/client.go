@@ -99,7 +99,7 @@ func (c *Client) send(ctx context.Context, msg Message) (*service.Reply, error) 
 		}
 		if ctx.Err() == nil && time.Now().Before(deadline) {
 			if a.discarded {
-				continue // However many idle connections there are, each is discarded once.
+				continue // This is not counted, since the pool can hold any number of such connections.
 			} else if n++; turnedAway(err) && !a.resent && n <= maxAttempts {
 				continue
 			}
@@ -159,6 +159,8 @@ func (c *Client) roundTrip(out *http.Request, buffer bool) (*service.Reply, erro
 		return nil, fmt.Errorf("it answered with status %d", resp.StatusCode)
 	case (buffer || resp.StatusCode >= http.StatusBadRequest) && !reply.IsEventStream():
 		err = reply.Buffer()
+	default:
+		reply.BufferTimeout = c.opts.Timeout
 	}
 	return reply, err
 }

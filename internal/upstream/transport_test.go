@@ -5,9 +5,11 @@ import (
 	"compress/gzip"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"sidesign/internal/upstream/upstreamtest"
 )
@@ -81,5 +83,24 @@ func TestADeadHTTP2ConnectionIsFoundByPingsAndNotReused(t *testing.T) {
 	await(t, "the client to close the dead connection", dead.closed.Load)
 	if _, err := r.send(t.Context(), http.MethodPost, nil, Message{Body: []byte("{}")}); err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestAReplyThatALaterStepReadsCannotStallForEver(t *testing.T) {
+	for _, protocol := range protocols {
+		r := newRig(t, protocol, func(w upstreamtest.Reply, req *http.Request) {
+			w.Accept()
+			w.Head(http.StatusOK)
+			_, _ = io.WriteString(w, "{")
+			<-req.Context().Done()
+		})
+		reply, err := r.client.Send(t.Context(), Message{Method: http.MethodGet, URL: &url.URL{Path: "/script"}})
+		if err != nil || reply.BufferTimeout != time.Minute {
+			t.Fatalf("%s: got %+v, %v", protocol, reply, err)
+		}
+		reply.BufferTimeout = time.Millisecond
+		if err := reply.Buffer(); err == nil {
+			t.Errorf("%s: half a reply passed for the whole: %q", protocol, reply.Content)
+		}
 	}
 }
