@@ -84,7 +84,7 @@ func (s *stream) Read(p []byte) (int, error) {
 			s.ready = len(s.buf)
 			hideInHeader(s.reply.Trailer, forms) // They have come only now.
 		} else if s.err != nil {
-			s.err = withoutQuotation(s.err)
+			s.err = service.WithoutQuotation(s.err)
 		}
 	}
 	if s.ready == 0 {
@@ -93,14 +93,6 @@ func (s *stream) Read(p []byte) (int, error) {
 	n := copy(p, s.buf[:s.ready])
 	s.buf, s.ready = s.buf[:copy(s.buf, s.buf[n:])], s.ready-n
 	return n, nil
-}
-
-// withoutQuotation cuts from err the malformed part of a reply, which net/http quotes.
-func withoutQuotation(err error) error {
-	if cause, _, quotes := strings.Cut(err.Error(), `"`); quotes {
-		return errors.New(strings.TrimRight(cause, ":= "))
-	}
-	return err
 }
 
 // unfinished returns the length of the longest end of data that starts one of the forms.

@@ -172,9 +172,7 @@ func (c *Client) explain(method string, err error, mayHaveRun bool) *service.Err
 	case errors.Is(err, context.DeadlineExceeded):
 		return service.Timeout(method, c.origin.Host+" did not answer in time")
 	default:
-		// net/http quotes the malformed part of a reply, which can hold a secret.
-		cause, _, _ := strings.Cut(err.Error(), `"`)
-		return service.Interrupted(method, fmt.Sprintf("the exchange with %s broke off: %s", c.origin.Host, strings.TrimRight(cause, ":= ")))
+		return service.Interrupted(method, fmt.Sprintf("the exchange with %s broke off: %v", c.origin.Host, service.WithoutQuotation(err)))
 	}
 }
 
