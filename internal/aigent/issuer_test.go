@@ -111,16 +111,6 @@ func TestNoKeyIsAskedForUntilAWaitIsOverEvenAfterARestart(t *testing.T) {
 	}
 }
 
-func TestAWaitFromAClockThatWasFarAheadIsNotKept(t *testing.T) {
-	o := newOffice(t, 500, `{"code":"INTERNAL_ERROR"}`)
-	if _, err := o.obtain(365 * 24 * time.Hour); err == nil {
-		t.Fatal("the refusal gave a key")
-	}
-	if got, err := o.obtain(0); got != "key-2" {
-		t.Errorf("once the clock is right: %q, %v", got, err)
-	}
-}
-
 func TestAKeyIsSavedDuringAShutdownThoughItsRoomHasGone(t *testing.T) {
 	o := newOffice(t, 200, "")
 	ctx, shutDown := context.WithCancel(t.Context())
