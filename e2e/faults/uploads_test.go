@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"bytes"
 	"crypto/tls"
 	"fmt"
 	"net"
@@ -76,8 +77,9 @@ func TestTwoThousandStalledUploadsDoNotExhaustMemory(t *testing.T) {
 			codes := map[string]int{}
 			for i, conn := range conns {
 				_ = sockets[i].CloseWrite() // The proxy may have closed it already.
-				if _, err := conn.Reader.Peek(1); err != nil {
-					codes["none"]++ // On a busy machine a head can time out, which gets no reply.
+				_, _ = conn.Reader.Peek(1)
+				if start, _ := conn.Reader.Peek(conn.Reader.Buffered()); !bytes.Contains(start, []byte("Sidesign-Source")) {
+					codes["none"]++ // On a busy machine a head can time out, which gets no reply or net/http's own.
 					continue
 				}
 				codes[conn.Reply().Code]++

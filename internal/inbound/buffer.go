@@ -29,6 +29,7 @@ func (s *Server) buffer(e *exchange) error {
 	if err := s.charge(e, weigh(e.in.Header)); err != nil {
 		return err
 	}
+	e.wire.releaseHead()
 	body, err := s.readBody(e)
 	if err != nil {
 		return err

@@ -38,6 +38,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	e := &exchange{w: w, in: r, wire: wireOf(r), bodyRead: r.ContentLength == 0}
 	e.Start, e.Method = time.Now(), r.Method
 	e.wire.expectHead(false)
+	defer e.wire.releaseHead()
 	e.wire.socket.markBusy()
 	defer s.record(e) // Deferred, because a cut reply ends in a panic.
 	if r.ProtoMajor == 2 {

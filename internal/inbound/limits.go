@@ -14,7 +14,7 @@ const (
 
 	maxInFlight     = 1024
 	maxBuffered     = 32 << 20 // all requests in flight together
-	maxLongHeads    = 8 << 20  // all the long request heads that are still arriving
+	maxLongHeads    = 8 << 20  // all the long request heads that are arriving, or have yet to be admitted
 	maxLargeReplies = 16       // held in memory, each of up to [service.MaxContent]
 
 	// maxBatchErrors bounds the refusal of an MCP batch, since each error is many

@@ -74,7 +74,8 @@ func (w *wire) Read(p []byte) (int, error) {
 		}
 		w.handshake = nil
 	}
-	if !w.chargeHead() {
+	n, err := w.Conn.Read(p)
+	if !w.chargeHead(p[:n]) {
 		if w.socket.dismiss() {
 			_ = w.SetWriteDeadline(time.Now().Add(time.Second))
 			writeRefusal(w, service.Overloaded(fmt.Sprintf("sidesign holds %d MiB of long headers that are still arriving, which is its limit; try again shortly", maxLongHeads>>20)))
@@ -83,16 +84,23 @@ func (w *wire) Read(p []byte) (int, error) {
 		}
 		return 0, io.EOF
 	}
-	n, err := w.Conn.Read(p)
-	w.noteHead(p[:n])
 	return n, err
 }
 
-// chargeHead pays for a long head when more of it is wanted. A head that arrives
-// in one piece is never charged.
-func (w *wire) chargeHead() bool {
+// chargeHead pays for the next piece of a long head. It must come before net/http
+// parses the piece, since any number of connections can be doing that at once.
+func (w *wire) chargeHead(piece []byte) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if w.weight == 0 {
+		piece = bytes.TrimLeft(piece, "\r\n") // Some clients send a spare CRLF after a body. That begins no request.
+	}
+	if !w.inHead || len(piece) == 0 {
+		return true
+	}
+	w.socket.markBusy()
+	piece, _, _ = bytes.Cut(piece, []byte("\n\r\n")) // The rest is body.
+	w.weight += int64(len(piece) + itemWeight*bytes.Count(piece, []byte("\n")))
 	if due := w.weight - shortHead - w.charged; due > 0 {
 		if !w.socket.listener.longHeads.take(due, maxLongHeads) {
 			return false
@@ -102,28 +110,26 @@ func (w *wire) chargeHead() bool {
 	return true
 }
 
-func (w *wire) noteHead(data []byte) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	// Some clients send a spare CRLF after a body. That begins no request.
-	if w.inHead && (w.weight > 0 || len(bytes.TrimLeft(data, "\r\n")) > 0) {
-		w.weight += int64(len(data) + itemWeight*bytes.Count(data, []byte("\n")))
-		w.socket.markBusy()
-	}
-}
-
 // expectHead says whether what is read next is the head of a request.
 func (w *wire) expectHead(expected bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.inHead, w.weight = expected, 0
+}
+
+// releaseHead ends the charge for a head that is no longer held, or that another budget now covers.
+func (w *wire) releaseHead() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.charged > 0 {
 		w.socket.listener.longHeads.give(w.charged)
 	}
-	w.inHead, w.weight, w.charged = expected, 0, 0
+	w.charged = 0
 }
 
 func (w *wire) Close() error {
 	w.expectHead(false)
+	w.releaseHead()
 	return w.Conn.Close()
 }
 
