@@ -101,6 +101,24 @@ func TestAKeyInAMalformedTrailerStaysOutOfTheLog(t *testing.T) {
 	testkit.Lacks(t, proxy.Logs(), key)
 }
 
+func TestAKeyInAMalformedTrailerOfACompressedStreamShowsNowhere(t *testing.T) {
+	t.Parallel()
+	const key = "a-key-in-a-bad-trailer"
+	proxy, services := keyed(t, key)
+	services.Handle("/mcp", func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Encoding: gzip\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n"+key+"\r\n\r\n")
+	})
+	for method, body := range map[string]string{"GET": "", "POST": `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`} {
+		reply := testkit.Do(t, method, proxy.URL+"/mcp", body).Body
+		testkit.Contains(t, reply, "malformed")
+		testkit.Lacks(t, reply, key)
+	}
+	proxy.WaitForLog("request")
+	testkit.Lacks(t, proxy.Logs(), key)
+}
+
 func TestAReplyThatStallsWhileItIsReadForTheKeyTimesOut(t *testing.T) {
 	t.Parallel()
 	proxy, services := keyed(t, "a-key-to-look-for", "SIDESIGN_UPSTREAM_TIMEOUT", "200ms")

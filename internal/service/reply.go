@@ -101,7 +101,7 @@ func (r *Reply) Filter(wrap func(io.Reader) io.Reader) (err error) {
 	}
 	if err != nil {
 		_ = r.Body.Close()
-		return err
+		return WithoutQuotation(err)
 	}
 	r.Body = struct {
 		io.Reader
@@ -126,7 +126,7 @@ func (r *Reply) Buffer() error {
 	raw, err := io.ReadAll(io.LimitReader(r.Gated(body), MaxContent+1))
 	if err != nil {
 		_ = r.Body.Close()
-		return err
+		return WithoutQuotation(err)
 	}
 	r.Body = struct {
 		io.Reader
