@@ -44,8 +44,10 @@ func (a *attempt) gotConn(info httptrace.GotConnInfo) {
 	if !a.connected && a.distrusts(info) {
 		// A request written to a dead connection could never be shown not to have run.
 		a.discarded = true
-		a.cancel(errResend)
-		_ = info.Conn.Close()
+		if !egress.IsClosed(info.Conn) { // One that closed unused leaves the pool only once it has failed a request.
+			a.cancel(errResend)
+			_ = info.Conn.Close()
+		}
 	}
 	if a.connected && (a.unprotected || a.discarded) {
 		// HTTP/2 looks at the context before it writes. HTTP/1 does not, but

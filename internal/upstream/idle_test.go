@@ -1,6 +1,8 @@
 package upstream
 
 import (
+	"context"
+	"net"
 	"net/http"
 	"net/url"
 	"testing"
@@ -40,6 +42,40 @@ func TestAPostThatIsGivenADiscardedConnectionMovesOnToANewOne(t *testing.T) {
 		r.client.now = func() time.Time { return time.Now().Add(time.Minute) }
 		if _, err := r.send(t.Context(), http.MethodPost, nil, Message{Body: []byte("{}")}); err != nil {
 			t.Fatal(err)
+		}
+		r.wantArrivals(1)
+	}
+}
+
+// An attemptCounter is a credential that adds nothing.
+type attemptCounter int
+
+func (c *attemptCounter) AddTo(*http.Request) error {
+	*c++
+	time.Sleep(time.Millisecond) // As a signature takes.
+	return nil
+}
+
+// net/http keeps a connection that closed unused until a request has failed on it.
+func TestAConnectionThatClosedUnusedCostsOneAttempt(t *testing.T) {
+	for range 5 {
+		r := newRig(t, upstreamtest.HTTP2)
+		gone, hangUp := context.WithCancel(t.Context())
+		dial := r.transport.DialContext
+		r.transport.DialContext = func(ctx context.Context, network, addr string) (net.Conn, error) {
+			hangUp()
+			return dial(ctx, network, addr)
+		}
+		root := Message{Method: http.MethodGet, URL: &url.URL{Path: "/"}}
+		_, _ = r.client.Send(gone, root)
+		await(t, "the connection", func() bool { return r.latest.Load() != nil && r.Accepted() > 0 })
+		time.Sleep(50 * time.Millisecond) // If it is not in the pool by then, the case is only easier.
+		await(t, "it to close", func() bool { r.HangupAll(); return r.latest.Load().closed.Load() })
+		_, _ = r.client.Send(gone, root) // Now the pool calls it reused.
+
+		var attempts attemptCounter
+		if _, err := r.send(t.Context(), http.MethodPost, nil, Message{Body: []byte("{}"), Credential: &attempts}); err != nil || attempts > 2 {
+			t.Fatalf("after %d attempts: %v", attempts, err)
 		}
 		r.wantArrivals(1)
 	}
