@@ -26,10 +26,9 @@ func (s *Server) buffer(e *exchange) error {
 	if declared > maxBody && !e.isMCP() { // The start of an MCP message may have the id to answer.
 		return service.TooLarge(maxBody)
 	}
-	if err := s.charge(e, weigh(e.in.Header)); err != nil {
+	if err := s.chargeHeaders(e); err != nil {
 		return err
 	}
-	e.wire.releaseHead()
 	body, err := s.readBody(e)
 	if err != nil {
 		return err
@@ -77,6 +76,15 @@ func (s *Server) readBody(e *exchange) ([]byte, error) {
 	}
 	e.bodyRead = len(body) <= maxBody
 	return body, nil
+}
+
+// chargeHeaders has the request's client take over the cost of its head.
+func (s *Server) chargeHeaders(e *exchange) error {
+	err := s.charge(e, weigh(e.in.Header))
+	if err == nil {
+		e.wire.releaseHead()
+	}
+	return err
 }
 
 // charge adds to what the request holds of maxBuffered, until it has been answered.

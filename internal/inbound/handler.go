@@ -104,6 +104,9 @@ func (s *Server) serve(e *exchange) error {
 	case e.in.Method == http.MethodConnect:
 		return s.serveConnect(e)
 	case e.Service == nil:
+		if err := s.chargeHeaders(e); err != nil {
+			return err
+		}
 		return s.serveOtherHost(e)
 	}
 

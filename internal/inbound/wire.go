@@ -32,6 +32,7 @@ type wire struct {
 	chain     []*x509.Certificate // the client's, from leaf to root, if the listener's TLS verified one
 	tlsLayers int                 // its own and its tunnel's
 	handshake func() error        // nil once it is done, and without TLS
+	ended     bool                // net/http may read again after an EOF, and must not wait then
 
 	mu              sync.Mutex // net/http reads ahead while a handler runs
 	inHead          bool
@@ -68,14 +69,14 @@ func (w *wire) shakeHands(c *tls.Conn) error {
 
 func (w *wire) Read(p []byte) (int, error) {
 	if w.handshake != nil {
-		if err := w.handshake(); err != nil {
-			w.handshake = func() error { return err }
-			return 0, err
-		}
-		w.handshake = nil
+		w.ended, w.handshake = w.handshake() != nil, nil
+	}
+	if w.ended {
+		return 0, io.EOF
 	}
 	n, err := w.Conn.Read(p)
 	if !w.chargeHead(p[:n]) {
+		w.ended = true
 		if w.socket.dismiss() {
 			_ = w.SetWriteDeadline(time.Now().Add(time.Second))
 			writeRefusal(w, service.Overloaded(fmt.Sprintf("sidesign holds %d MiB of long headers that are still arriving, which is its limit; try again shortly", maxLongHeads>>20)))

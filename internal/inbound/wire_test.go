@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
@@ -32,7 +33,7 @@ func TestALongHeadIsChargedBeforeItIsParsedThoughItComesInOnePiece(t *testing.T)
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer conn.Close()
+		t.Cleanup(func() { _ = conn.Close() })
 		_, _ = io.WriteString(conn, "CONNECT a.test:1 HTTP/1.1\r\nHost: a.test\r\nContent-Length: "+strconv.Itoa(len(body))+"\r\n"+headers+"\r\n"+body)
 		if reply, err := http.ReadResponse(bufio.NewReader(conn), nil); err != nil || reply.StatusCode != status {
 			t.Errorf("%d bytes of headers and %d of body: got %+v, %v, want %d", len(headers), len(body), reply, err, status)
@@ -44,4 +45,9 @@ func TestALongHeadIsChargedBeforeItIsParsedThoughItComesInOnePiece(t *testing.T)
 	want(http.StatusForbidden, "", manyLines)
 	s.listener.longHeads.give(maxLongHeads)
 	want(http.StatusForbidden, manyLines, "")
+	for deadline := time.Now().Add(20 * time.Second); s.listener.longHeads.used.Load() != 0; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the charge outlasts its request")
+		}
+	}
 }
