@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"sidesign/internal/achromat/rawjson"
+	"sidesign/internal/rawjson"
 )
 
 // An object is the members of a JSON object, in order and with their repeats.

@@ -3,7 +3,7 @@ package screen
 import (
 	"strings"
 
-	"sidesign/internal/achromat/rawjson"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/achromat/rawjson"
+	"sidesign/internal/rawjson"
 )
 
 const (

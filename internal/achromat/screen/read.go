@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"sidesign/internal/achromat/rawjson"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 	"sidesign/internal/target"
 	"sidesign/internal/textfile"
