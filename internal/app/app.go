@@ -20,6 +20,7 @@ import (
 	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
+	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/aigent"
 	"sidesign/internal/audit"
 	"sidesign/internal/clients"
@@ -56,6 +57,7 @@ type App struct {
 	relay    *relay.Transport
 
 	screening
+	receiptKeys receipt.Keys
 
 	ctx      context.Context // ends with Close
 	cancel   context.CancelFunc

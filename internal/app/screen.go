@@ -7,30 +7,23 @@ import (
 	"sync/atomic"
 
 	"sidesign/internal/achromat"
-	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/achromat/screen"
 	"sidesign/internal/service"
 )
 
-// screening is the App's part for the screen and the receipt check.
+// screening is the App's part for the screen.
 type screening struct {
-	screen      *screen.Step
-	screenMode  screen.Mode
-	patterns    atomic.Pointer[screen.Patterns]
-	receiptKeys receipt.Keys
+	screen     *screen.Step
+	screenMode screen.Mode
+	patterns   atomic.Pointer[screen.Patterns]
 }
 
-// openScreen reads the settings of the screen and the receipt check.
+// openScreen reads the settings of the screen.
 func (a *App) openScreen() error {
-	var badMode, badKeys error
+	var badMode error
 	a.screenMode, badMode = screen.ParseMode(a.settings.Screen)
-	a.receiptKeys, badKeys = receipt.ParseKeys(a.settings.ReceiptKeys)
-	if err := errors.Join(badMode, badKeys, a.openPatterns()); err != nil {
+	if err := errors.Join(badMode, a.openPatterns(), a.openReceiptKeys()); err != nil {
 		return SettingsError{err}
-	}
-	if a.sandbox != nil {
-		kid, key := a.sandbox.ReceiptKey()
-		a.receiptKeys[kid] = key
 	}
 	return nil
 }
@@ -73,10 +66,3 @@ func (a *App) screenStep() service.Step {
 
 // holdsCredential is for what must keep no secret even while the screen is off.
 func (a *App) holdsCredential(req *service.Request) bool { return a.screen.HoldsCredential(req) }
-
-func (a *App) receiptStep() service.Step {
-	if a.identity == nil {
-		return service.Pass{}
-	}
-	return receipt.NewStep(a.receiptKeys, a.metrics)
-}
