@@ -4,13 +4,8 @@
 package redact
 
 import (
-	"bytes"
-	"net/url"
 	"slices"
-	"strings"
 	"sync"
-
-	"sidesign/internal/mcp"
 )
 
 // Placeholder is what stands for a secret. It opens nothing.
@@ -20,39 +15,9 @@ const (
 	// wordLength is the length under which a secret could be part of honest text.
 	wordLength = 12
 
-	// maxForms leaves room for the last few secrets, which a reply that was asked
-	// for before a change may still quote.
-	maxForms = 16
+	// maxSecrets leaves room for the last few, which a reply that was asked for before a change may still quote.
+	maxSecrets = 4
 )
-
-// A form is one way of writing a secret, and what to write in its place.
-type form struct{ secret, placeholder []byte }
-
-// formsOf returns secret as it is, and as JSON and URLs escape it. One that could
-// be a word is known only as the value of "key".
-func formsOf(secret string) []form {
-	escape := func(s string) string { quoted := mcp.Quote(s); return string(quoted[1 : len(quoted)-1]) }
-	if len(secret) < wordLength {
-		from, to := `"key":"`+escape(secret)+`"`, `"key":"`+Placeholder+`"`
-		return []form{{[]byte(from), []byte(to)}, {[]byte(escape(from)), []byte(escape(to))}}
-	}
-	spellings := []string{secret, escape(secret), escape(escape(secret)), strings.ReplaceAll(secret, "/", `\/`), url.QueryEscape(secret)}
-	slices.Sort(spellings)
-	var forms []form
-	for _, spelling := range slices.Compact(spellings) {
-		forms = append(forms, form{[]byte(spelling), []byte(Placeholder)})
-	}
-	return forms
-}
-
-func replace(data []byte, forms []form) []byte {
-	for _, f := range slices.Backward(forms) { // The secret in use comes first, in case an older one is part of it.
-		if bytes.Contains(data, f.secret) {
-			data = bytes.ReplaceAll(data, f.secret, f.placeholder)
-		}
-	}
-	return data
-}
 
 // Secrets are what must be kept out of replies. The zero value has none, and is
 // safe for concurrent use.
@@ -70,9 +35,9 @@ func (s *Secrets) Add(secret string) {
 		forms = slices.Clone(s.forms())
 	}
 	for _, added := range formsOf(secret) {
-		forms = append(slices.DeleteFunc(forms, func(f form) bool { return bytes.Equal(f.secret, added.secret) }), added)
+		forms = append(slices.DeleteFunc(forms, func(f form) bool { return f.secret == added.secret }), added)
 	}
-	forms = forms[max(len(forms)-maxForms, 0):]
+	forms = forms[max(len(forms)-2*maxSecrets, 0):]
 	s.forms = func() []form { return forms }
 }
 

@@ -44,6 +44,26 @@ func TestEverySpellingIsHiddenWhereverTheReadsSplitIt(t *testing.T) {
 	}
 }
 
+func TestAnyByteOfAKeyMayBeEscaped(t *testing.T) {
+	const key = "as_live_0123456789abcdef"
+	var secrets Secrets
+	secrets.Add(key)
+	for _, format := range []string{`\u%04x`, `\u%04X`, `\\u%04x`, `%%%02X`, `%%%02x`, `%%25%02X`, `&#%d;`, `&#x%X;`} {
+		var all string
+		spellings := []string{strings.ReplaceAll(key, "_", fmt.Sprintf(format, '_'))}
+		for i, c := range key {
+			all += fmt.Sprintf(format, c)
+			spellings = append(spellings, key[:i]+fmt.Sprintf(format, c)+key[i+1:])
+		}
+		for _, spelling := range append(spellings, all) {
+			got, err := io.ReadAll(hidden(t, &secrets, iotest.OneByteReader(strings.NewReader(`{"e":"bad `+spelling+` 100% \n"}`))))
+			if want := `{"e":"bad ` + Placeholder + ` 100% \n"}`; string(got) != want || err != nil {
+				t.Errorf("%s became %s, %v", spelling, got, err)
+			}
+		}
+	}
+}
+
 func TestAnEventIsNotHeldBackAndACutSecretIs(t *testing.T) {
 	var secrets Secrets
 	cut := errors.New("cut")

@@ -54,7 +54,7 @@ func hideInHeader(header http.Header, forms []form) {
 			values[i] = string(replace([]byte(value), forms))
 		}
 		if slices.ContainsFunc(forms, func(f form) bool { // A name has lost its case on the way.
-			return len(name) >= len(f.secret) && strings.Contains(strings.ToLower(name), strings.ToLower(string(f.secret)))
+			return len(name) >= len(f.secret) && strings.Contains(strings.ToLower(name), strings.ToLower(f.secret))
 		}) {
 			delete(header, name)
 		}
@@ -93,17 +93,4 @@ func (s *stream) Read(p []byte) (int, error) {
 	n := copy(p, s.buf[:s.ready])
 	s.buf, s.ready = s.buf[:copy(s.buf, s.buf[n:])], s.ready-n
 	return n, nil
-}
-
-// unfinished returns the length of the longest end of data that starts one of the forms.
-func unfinished(data []byte, forms []form) int {
-	longest := 0
-	for _, f := range forms {
-		for n := min(len(data), len(f.secret)-1); n > longest; n-- {
-			if bytes.HasSuffix(data, f.secret[:n]) {
-				longest = n
-			}
-		}
-	}
-	return longest
 }
