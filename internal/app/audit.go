@@ -1,13 +1,18 @@
 package app
 
 import (
+	"errors"
+
 	"sidesign/internal/audit"
 	"sidesign/internal/service"
 )
 
 func (a *App) openAudit() (err error) {
 	if a.settings.AuditFile != "" {
-		a.audit, err = audit.Open(a.settings.AuditFile)
+		a.audit, err = audit.Open(a.settings.AuditFile, a.settings.Sandbox)
+	}
+	if errors.Is(err, audit.ErrWrongKind) {
+		return SettingsError{err}
 	}
 	return err
 }

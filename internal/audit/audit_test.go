@@ -60,7 +60,7 @@ func TestTheChainSurvivesACutAtAnyByteAndATruncation(t *testing.T) {
 		if err := os.WriteFile(path, []byte(start), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		must(must(newFile(path)).append(batch{records: []record{{Event: eventOutcome, Client: "é"}}, key: signer.GenerateKey()}))
+		must(must(newFile(path, false)).append(batch{records: []record{{Event: eventOutcome, Client: "é"}}, key: signer.GenerateKey()}))
 		return read(path)
 	}
 	first := write("")

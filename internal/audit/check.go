@@ -39,6 +39,10 @@ func check(path string) error {
 	if err := checkIsAuditFile(in, info); err != nil {
 		return err
 	}
+	end, _ := readEnd(in, info.Size())
+	if err := checkKind(path, end.last, false); err != nil {
+		return err
+	}
 	if err := state.CheckWritable(lockPath(path)); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

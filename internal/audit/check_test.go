@@ -23,7 +23,7 @@ func TestCheckForetellsOpenAndCreatesNothing(t *testing.T) {
 		if entries := must(os.ReadDir(dir)); len(entries) != len(files) {
 			t.Errorf("Check of %s left %v", name, entries)
 		}
-		if _, err := Open(path); (err == nil) != usable {
+		if _, err := Open(path, false); (err == nil) != usable {
 			t.Errorf("Open of %s: %v", name, err)
 		}
 	}

@@ -20,8 +20,9 @@ import (
 // The lock is on a hidden file beside it. That one also notes the hash of the
 // latest record, which carries the chain into a file that has none yet.
 type file struct {
-	path string
-	lock *flock.Flock
+	path    string
+	sandbox bool
+	lock    *flock.Flock
 
 	torn   []record    // lines that were taken off the end, and are not yet recorded
 	linked fs.FileInfo // the file whose name is known to be on disk
@@ -34,9 +35,9 @@ func lockPath(path string) string {
 	return filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".lock")
 }
 
-func newFile(path string) (*file, error) {
-	f := &file{path: path}
-	out, _, err := f.open()
+func newFile(path string, sandbox bool) (*file, error) {
+	f := &file{path: path, sandbox: sandbox}
+	out, info, err := f.open()
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +47,13 @@ func newFile(path string) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f, note.Close()
+	defer note.Close()
+	// The start waits for no other writer, and goes on if the disk is full. Each batch claims the file again.
+	end, _ := readEnd(out, info.Size())
+	if err := f.claim(note, end.last); errors.Is(err, ErrWrongKind) {
+		return nil, err
+	}
+	return f, nil
 }
 
 func (f *file) open() (*os.File, fs.FileInfo, error) {
@@ -104,6 +111,9 @@ func (f *file) append(b batch) (written bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	if err := f.claim(note, end.last); err != nil {
+		return false, err
+	}
 	previous, err := note.catchUp(end.hash)
 	if err != nil || len(b.records) == 0 {
 		return false, err
@@ -152,7 +162,11 @@ func (f *file) removeTorn(info fs.FileInfo, torn []byte) error {
 	if err := f.cut(info, info.Size(), info.Size()-int64(len(torn))); err != nil {
 		return fmt.Errorf("cannot remove a torn last line, so move the file away: %w", err)
 	}
-	f.torn = append(f.torn, record{Time: now(), Event: eventTorn, Torn: copyOf(torn)})
+	r := record{Time: now(), Event: eventTorn, Torn: copyOf(torn)}
+	if f.sandbox {
+		r.Source = sourceSandbox
+	}
+	f.torn = append(f.torn, r)
 	return nil
 }
 
@@ -188,7 +202,8 @@ func (f *file) sync(out *os.File, info fs.FileInfo) error {
 
 // A fileEnd is what the next record has to follow.
 type fileEnd struct {
-	hash         string // of the last whole line, if there is one
+	last         []byte // the last whole line, if there is one
+	hash         string // of that line
 	unterminated bool   // that line lacks its line end
 	torn         []byte // what stands after it
 }
@@ -209,7 +224,7 @@ func readEnd(in *os.File, size int64) (fileEnd, error) {
 		tail = bytes.TrimRight(tail, blank)
 		if start := bytes.LastIndexByte(tail, '\n'); start >= 0 || whole {
 			if last := trimLine(tail[start+1:]); len(last) > 0 {
-				end.hash = hashOf(last)
+				end.last, end.hash = last, hashOf(last)
 			}
 			return end, nil
 		}

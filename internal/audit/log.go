@@ -47,10 +47,13 @@ type Log struct {
 
 // Open creates the file at path if need be, and makes sure that it can be written.
 // It needs no key and holds nothing to release. Call [Log.Start] before any other method.
-func Open(path string) (*Log, error) {
-	s, err := openSink(path)
+func Open(path string, sandbox bool) (*Log, error) {
+	s, err := openSink(path, sandbox)
 	if err != nil {
 		return nil, cannotOpen(err)
+	}
+	if sandbox {
+		s = sandboxSink{s}
 	}
 	return &Log{sink: s}, nil
 }

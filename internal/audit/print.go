@@ -110,6 +110,9 @@ func (r *record) headline() string {
 		}
 	default:
 		outcome = string(r.Event)
+		if r.Source == sourceSandbox {
+			outcome += " to the sandbox"
+		}
 	}
 	return join("  ", cmp.Or(r.Client, "-"), r.Service+" "+r.Route, join("/", r.Domain, r.Tool), outcome)
 }

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -44,7 +45,7 @@ func (b batch) seal(previous string) (lines []byte, last string, err error) {
 	return lines, previous, nil
 }
 
-func openSink(path string) (sink, error) {
+func openSink(path string, sandbox bool) (sink, error) {
 	if path == Stdout {
 		signal.Ignore(syscall.SIGPIPE) // Or a reader that exits would end the process.
 		return &stream{out: os.Stdout}, nil
@@ -54,7 +55,7 @@ func openSink(path string) (sink, error) {
 		out, err := os.OpenFile(path, os.O_WRONLY|syscall.O_NONBLOCK, 0)
 		return &stream{out: out}, err
 	}
-	return newFile(path)
+	return newFile(path, sandbox)
 }
 
 func isStream(info fs.FileInfo) bool { return info.Mode()&(fs.ModeNamedPipe|fs.ModeCharDevice) != 0 }
@@ -95,5 +96,8 @@ func (s *stream) flush() error {
 
 // cannotOpen is the error of a path that stops the start.
 func cannotOpen(err error) error {
+	if errors.Is(err, ErrWrongKind) {
+		return fmt.Errorf("SIDESIGN_AUDIT_FILE: %w", err)
+	}
 	return fmt.Errorf("SIDESIGN_AUDIT_FILE: %w; name a new file or an audit file, in a directory that exists and that this user can write", err)
 }

@@ -48,6 +48,7 @@ type Report struct {
 	RecordedInvalid int                    // invalid when they came
 
 	Continues bool   // the first record follows one that was not given
+	Sandbox   int    // records that a sandbox wrote
 	Restarts  int    // chains that began anew on a stream
 	Torn      int    // writes that were interrupted
 	Lost      uint64 // short records that were dropped
@@ -173,6 +174,9 @@ func (v *Verifier) follow(c *checked) (fault string) {
 
 func (report *Report) count(r *record, result receipt.Result) {
 	report.Records, report.To, report.Lost = report.Records+1, r.Time, report.Lost+r.Lost
+	if r.Source == sourceSandbox {
+		report.Sandbox++
+	}
 	if r.Event == eventTorn {
 		report.Torn++
 	}

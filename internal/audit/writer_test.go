@@ -31,7 +31,7 @@ func (k *flakyKey) SignMessage(ctx context.Context, message []byte) ([]byte, err
 
 func startLog(t *testing.T) (l *Log, key *flakyKey, path string) {
 	path, key = filepath.Join(t.TempDir(), "audit"), &flakyKey{Signer: signer.GenerateKey()}
-	l = must(Open(path))
+	l = must(Open(path, false))
 	l.Start(Options{Key: func() signer.Signer { return key }, HoldsSecret: func(*service.Request) bool { return false }, Log: zap.NewNop()})
 	return l, key, path
 }

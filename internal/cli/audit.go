@@ -144,6 +144,7 @@ func printAuditReport(r *audit.Report, pinned bool) {
 	}
 	printField("Receipts", strings.Join(counts, ", "))
 
+	note(r.Sandbox > 0, "Records of a sandbox, whose verdicts are made up: %d.", r.Sandbox)
 	note(r.ByOtherKeys > 0, "Records signed by further keys: %d.", r.ByOtherKeys)
 	note(r.Receipts[receipt.UnknownKey] > 0, "To check a receipt of an unknown key, give that key in SIDESIGN_RECEIPT_KEYS. A sandbox's ends with it.")
 	note(r.RecordedInvalid > 0, "Receipts that were invalid when they came: %d.", r.RecordedInvalid)
