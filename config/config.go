@@ -39,7 +39,7 @@ type Config struct {
 
 	AllowedHosts   []string `env:"SIDESIGN_ALLOWED_HOSTS" help:"More Host names to accept without clients, comma-separated"`
 	AllowedPaths   []string `env:"SIDESIGN_ALLOWED_PATHS" help:"More Achromat path prefixes for agents, comma-separated"`
-	InsecureNoAuth bool     `env:"SIDESIGN_INSECURE_NO_AUTH" envDefault:"false" help:"Permit a non-loopback proxy listener without clients"`
+	InsecureNoAuth bool     `env:"SIDESIGN_INSECURE_NO_AUTH" envDefault:"false" help:"With no clients, serve other machines and this one's other users"`
 
 	ForwardProxy bool   `env:"SIDESIGN_FORWARD_PROXY" envDefault:"false" help:"Also act as an HTTPS_PROXY"`
 	CABundleFile string `env:"SIDESIGN_CA_BUNDLE_FILE" help:"Where to write the certificates that forward-proxy agents trust"`

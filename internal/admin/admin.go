@@ -10,12 +10,14 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"sidesign/internal/guard"
+	"sidesign/internal/record"
 	"sidesign/internal/service"
 )
 
@@ -54,6 +56,9 @@ func NewHandler(opts Options) http.Handler {
 		status := opts.Source.Status()
 		opts.Source.AddDetails(r.Context(), &status)
 		status.Findings = status.findings()
+		if !isLocal(r) { // They name every team's tools and verdicts.
+			status.Calls, status.CallsHidden = []record.Call{}, true
+		}
 		w.Header().Set("Content-Type", "application/json")
 		encoder := json.NewEncoder(w)
 		encoder.SetIndent("", "  ")
@@ -81,4 +86,14 @@ func NewHandler(opts Options) http.Handler {
 		}
 		mux.ServeHTTP(w, r)
 	})
+}
+
+// isLocal reports whether r comes from this machine or pod.
+func isLocal(r *http.Request) bool {
+	if local, ok := r.Context().Value(http.LocalAddrContextKey).(net.Addr); ok && local.Network() == "unix" {
+		return true
+	}
+	const istioInbound = "127.0.0.6" // Istio's sidecar passes on other pods' requests from this address.
+	peer, err := netip.ParseAddrPort(r.RemoteAddr)
+	return err == nil && peer.Addr().IsLoopback() && peer.Addr().String() != istioInbound
 }

@@ -44,8 +44,9 @@ type Status struct {
 	*quota.Status               // nil when Achromat is off
 	Cache         *cache.Status `json:"cache,omitempty"` // nil when off
 
-	// Calls are the latest, newest first.
-	Calls []record.Call `json:"calls"`
+	// Calls are the latest, newest first. A caller from another machine gets none, and CallsHidden.
+	Calls       []record.Call `json:"calls"`
+	CallsHidden bool          `json:"calls_hidden,omitempty"`
 }
 
 // A Service is one service's part of a [Status].

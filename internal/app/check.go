@@ -73,6 +73,12 @@ func (s *Settings) CheckKeyFiles() (err error) {
 // holdsKeyFor reports whether the named service is called with a real key of this process's.
 func (s *Settings) holdsKeyFor(name string) bool { return !s.Sandbox && !s.IsRelay() && s.IsOn(name) }
 
+// holdsPersonalKey reports whether a key is in the default state directory, which is one person's.
+func (s *Settings) holdsPersonalKey() bool {
+	return s.StateDir == state.Default() && (s.holdsKeyFor(achromat.Name) && s.AchromatKeyFile == "" && s.SSHAgentKeyFile == "" ||
+		s.holdsKeyFor(aigent.Name) && s.AIgentKeyFile == "")
+}
+
 func checkFile(variable, path, remedy string) error {
 	if _, err := os.Stat(path); path != "" && err != nil {
 		return fmt.Errorf("%s: cannot open %s: %w; %s", variable, path, errors.Unwrap(err), remedy)

@@ -99,6 +99,7 @@ func (s *Server) admitClients(opts *inbound.Options) {
 	if s.clients != nil {
 		opts.Clients = s.clients
 	}
+	opts.OwnUserOnly = s.clients == nil && !s.settings.InsecureNoAuth && s.settings.holdsPersonalKey()
 	switch addr := s.Addr(); {
 	case addr.Network() != "tcp" || guard.IsLoopback(addr):
 	case s.clients == nil:

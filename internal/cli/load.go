@@ -48,7 +48,7 @@ func (c *command) load(adapt func(*app.Settings) error, ignored ...string) (app.
 func (c *command) loadPrivate(adapt func(*app.Settings)) (app.Settings, error) {
 	ignored := []string{
 		"SIDESIGN_LISTEN", "SIDESIGN_TLS_CERT_FILE", "SIDESIGN_TLS_KEY_FILE", "SIDESIGN_TLS_CLIENT_CA_FILE",
-		"SIDESIGN_CLIENTS_FILE", "SIDESIGN_OIDC_ISSUER", "SIDESIGN_OIDC_AUDIENCE", "SIDESIGN_INSECURE_NO_AUTH",
+		"SIDESIGN_CLIENTS_FILE", "SIDESIGN_OIDC_ISSUER", "SIDESIGN_OIDC_AUDIENCE",
 	}
 	return c.load(func(s *app.Settings) (err error) {
 		if adapt != nil {

@@ -30,6 +30,9 @@ func printStatus(w io.Writer, status admin.Status) {
 	if status.Status != nil {
 		printQuotas(w, status)
 	}
+	if status.CallsHidden {
+		_, _ = fmt.Fprintln(w, "\nthe latest calls are shown only over loopback or a Unix socket")
+	}
 	printCalls(w, status.Calls)
 }
 

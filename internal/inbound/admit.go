@@ -7,11 +7,19 @@ import (
 	"strings"
 
 	"sidesign/internal/guard"
+	"sidesign/internal/listen"
 	"sidesign/internal/service"
 )
 
 // admit decides whether the caller may use the proxy at all.
 func (s *Server) admit(e *exchange) error {
+	if socket := e.wire.socket; s.opts.OwnUserOnly && !socket.isOwnUsers {
+		if err := listen.CheckOwnUser(socket.Conn); err != nil {
+			return service.Forbidden(err.Error() + ", and this sidesign holds its own user's keys; run a sidesign of your own, " +
+				"or have its owner set SIDESIGN_INSECURE_NO_AUTH=true to serve every user of the machine")
+		}
+		socket.isOwnUsers = true
+	}
 	if s.opts.Clients != nil {
 		if err := s.authenticate(e); err != nil {
 			return err

@@ -15,6 +15,8 @@ type conn struct {
 	ctx      context.Context // ends with Close
 	cancel   context.CancelFunc
 
+	isOwnUsers bool // the user at its other end has been checked
+
 	owner     *account // nil until a request on it has been admitted
 	phase     atomic.Int32
 	idleSince atomic.Int64 // Unix nanoseconds; zero from a request's first byte to its reply's last

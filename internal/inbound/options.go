@@ -28,6 +28,9 @@ type Options struct {
 	Clients      Authenticator
 	AllowedHosts []string
 
+	// OwnUserOnly refuses the connections of the machine's other users, root aside.
+	OwnUserOnly bool
+
 	// TLS, if set, secures the listener. A client certificate that it verifies is
 	// offered to Clients when a request has no valid token.
 	TLS *tls.Config

@@ -106,6 +106,7 @@ function render(status) {
   show("quotas", ...(status.quotas ?? []).map(quotaCard));
   showClients(status.quotas ?? []);
   showCalls(status.calls);
+  byId("calls-hidden").hidden = !status.calls_hidden;
   show("parts", ...partCards(status));
 }
 

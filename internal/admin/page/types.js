@@ -50,6 +50,7 @@
  * @property {Finding[]} [findings]
  * @property {Quota[]} [quotas]
  * @property {Call[]} calls
+ * @property {boolean} [calls_hidden]
  * @property {string} [store]
  * @property {number} [budget_exhausted]
  * @property {{hits: number, misses: number}} [cache]
