@@ -93,7 +93,7 @@ func FuzzReaders(f *testing.F) {
 
 func BenchmarkCommit(b *testing.B) {
 	key := signer.GenerateKey()
-	w := startWriter(must(newFile(filepath.Join(b.TempDir(), "audit"))), func() signer.Signer { return key }, zap.NewNop())
+	w := startWriter(must(newFile(filepath.Join(b.TempDir(), "audit"), false)), func() signer.Signer { return key }, zap.NewNop())
 	defer w.close()
 	b.SetParallelism(16)
 	b.RunParallel(func(pb *testing.PB) {
