@@ -56,7 +56,8 @@ type Config struct {
 
 	Screen             string   `env:"SIDESIGN_SCREEN" envDefault:"credentials" help:"What to keep from Achromat: credentials, strict or off"`
 	ScreenPatternsFile string   `env:"SIDESIGN_SCREEN_PATTERNS_FILE" help:"More to refuse, as NAME REGEXP on each line"`
-	ReceiptKeys        []string `env:"SIDESIGN_RECEIPT_KEYS" help:"Evaluator keys to trust beside the built-in one, as KID=HEX, comma-separated"`
+	Receipts           string   `env:"SIDESIGN_RECEIPTS" envDefault:"require" help:"require withholds an unproven verdict; report passes it on"`
+	ReceiptKeys        []string `env:"SIDESIGN_RECEIPT_KEYS" help:"Evaluator keys to trust beside the built-in one, as KID=KEY in hex or base64 SPKI, comma-separated"`
 	AuditFile          string   `env:"SIDESIGN_AUDIT_FILE" help:"Where audit records go; - is standard output, under serve only"`
 
 	RecallMissTTL   time.Duration `env:"SIDESIGN_RECALL_MISS_TTL" envDefault:"0" help:"How long to reuse recall misses; 0 is off"`

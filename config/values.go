@@ -2,6 +2,8 @@ package config
 
 import (
 	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -145,15 +147,28 @@ func (r *report) receiptKeys(entries []string) []string {
 	keys := map[string]string{}
 	return each(entries, func(entry string) string {
 		id, key, _ := strings.Cut(entry, "=")
-		id, key = strings.TrimSpace(id), strings.ToLower(strings.TrimSpace(key))
-		raw, err := hex.DecodeString(key)
+		id, key = strings.TrimSpace(id), hex.EncodeToString(publicKey(strings.TrimSpace(key)))
 		r.require(!strings.ContainsAny(entry, quotes), name, quotesFault)
-		r.require(id != "" && err == nil && len(raw) == ed25519.PublicKeySize, name,
-			"must look like KID=HEX,KID=HEX, where HEX is the 64 digits of an Ed25519 public key")
+		r.require(id != "" && key != "", name,
+			"must look like KID=KEY,KID=KEY, where KEY is an Ed25519 public key as 64 hex digits or as base64 SPKI")
 		r.require(keys[id] == "" || keys[id] == key, name, "gives two keys for one KID")
 		keys[id] = key
 		return id + "=" + key
 	})
+}
+
+// publicKey reads a key in hex, or in base64 SPKI as the evaluator publishes it. It returns nil for anything else.
+func publicKey(text string) ed25519.PublicKey {
+	if raw, err := hex.DecodeString(text); err == nil && len(raw) == ed25519.PublicKeySize {
+		return raw
+	}
+	der, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
+	if err != nil {
+		return nil
+	}
+	parsed, _ := x509.ParsePKIXPublicKey(der) // On an error it is nil, which is no key.
+	key, _ := parsed.(ed25519.PublicKey)
+	return key
 }
 
 func (r *report) choice(name, value string, choices ...string) string {

@@ -73,7 +73,7 @@ func TestAReceiptFollowsTheServicesClockButNotItsOwnDate(t *testing.T) {
 	p := testkit.Start(t, env)
 	calibrate := func(want string) testkit.Reply {
 		t.Helper()
-		reply := testkit.Do(t, http.MethodPost, p.URL+pathCalibrate, testkit.AllowedCall).OK()
+		reply := testkit.Do(t, http.MethodPost, p.URL+pathCalibrate, testkit.AllowedCall)
 		testkit.Equal(t, "receipt", reply.Header.Get(service.ReceiptHeader), want)
 		return reply
 	}
@@ -87,7 +87,7 @@ func TestAReceiptFollowsTheServicesClockButNotItsOwnDate(t *testing.T) {
 		w.Header().Set(service.ReceiptHeader, "verified")
 		testkit.Answer(http.StatusOK, old.Body)(w, r)
 	})
-	testkit.Equal(t, "body", calibrate("invalid").Body, old.Body)
+	testkit.Contains(t, calibrate("invalid").Want(http.StatusBadGateway, "SIDESIGN_UNVERIFIED_VERDICT").Error, "five minutes")
 	calibrate("verified") // The replay has not spoiled the clock.
 	p.Stop()
 	testkit.Contains(t, p.Logs(), `"receipt":"invalid"`)

@@ -20,6 +20,7 @@ const (
 	apiHost       = "mom.achromat.ai"
 
 	pathHealth    = "/api/v1/health"
+	pathCalibrate = "/api/v1/calibrate"
 	pathMe        = "/api/v1/agents/me"
 	pathChallenge = "/api/v1/agents/challenge"
 	pathRegister  = "/api/v1/agents/register"
@@ -46,7 +47,7 @@ func (r router) route(method string, u *url.URL) service.Route {
 	switch {
 	case path == "/api/v1/recall":
 		return service.Route{Name: "recall", Kind: service.Recall.IfPost(method), Keyed: true}
-	case path == "/api/v1/calibrate":
+	case path == pathCalibrate:
 		return service.Route{Name: "calibrate", Kind: service.Calibrate.IfPost(method), Keyed: true}
 	case path == pathMe:
 		return service.Route{Name: "me", Keyed: true}
@@ -62,6 +63,8 @@ func (r router) route(method string, u *url.URL) service.Route {
 		return r.restrict(u, service.Route{Name: routeRegister, Keyed: method != http.MethodPost})
 	case path == pathMCP, path == pathMCP+"/":
 		return service.Route{Name: "other", Kind: service.MCP.IfPost(method)}
+	case strings.HasPrefix(target.Loosely(u), pathCalibrate): // A forgiving router would give a verdict here too.
+		return r.restrict(u, service.Route{Name: "calibrate", Kind: service.Calibrate.IfPost(method), Keyed: strings.HasPrefix(path, "/api/")})
 	default:
 		return r.restrict(u, service.Route{Name: "other", Keyed: strings.HasPrefix(path, "/api/")})
 	}

@@ -37,7 +37,7 @@ func tools() []service.Tool {
 		Name: "achromat_calibrate", Title: "Check a call against policy", Description: calibrateDescription,
 		Parameters: append(callParameters("Every value is kept, and may be published."),
 			service.Parameter{Name: "trap_id", Description: "The trap_id of the BLOCK that these arguments fix. Leave it out on a first try."}),
-		Request: postCall("/api/v1/calibrate"), Text: calibrateText,
+		Request: postCall(pathCalibrate), Text: calibrateText,
 	}}
 }
 

@@ -118,6 +118,10 @@ func (s *Service) failedCall(c record.Contact) Finding {
 		finding.Cause, finding.Advice = call+"got no answer in time.", "If the service is only slow, raise SIDESIGN_UPSTREAM_TIMEOUT."
 	case record.BrokeOff:
 		finding.Cause, finding.Advice = call+"was sent, but the connection broke.", runDoctor
+	case record.Unproven:
+		finding.Summary, finding.Cause = s.Title+" gave a verdict that is not proven", sentence(c.ReceiptFault)
+		finding.Advice = "Do not act on it. A missing receipt can be the evaluator's own passing fault, " +
+			"and a new key goes in SIDESIGN_RECEIPT_KEYS. Otherwise something may be changing replies. " + runDoctor
 	case record.Denied:
 		finding.Cause, finding.Advice = call+"was turned away with HTTP "+c.Answer()+".", "The key is refused, or a firewall is in the way. "+runDoctor
 	default:

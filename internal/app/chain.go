@@ -10,7 +10,7 @@ import (
 // which adds the credential.
 func (a *App) newChain() service.Handler {
 	if a.settings.IsRelay() {
-		return service.Chain() // Every step is the signer's to take.
+		return service.Chain(a.receiptStep()) // Every other step is the signer's to take.
 	}
 	auditOutcome, auditCalibration := a.auditSteps()
 	return service.Chain(

@@ -1,6 +1,8 @@
 package app
 
 import (
+	"strings"
+
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/service"
 )
@@ -15,8 +17,13 @@ func (a *App) openReceiptKeys() (err error) {
 }
 
 func (a *App) receiptStep() service.Step {
-	if a.identity == nil {
+	s := &a.settings
+	if s.AchromatURL == "" {
 		return service.Pass{}
 	}
-	return receipt.NewStep(a.receiptKeys, a.metrics)
+	return receipt.NewStep(receipt.Options{
+		Keys: a.receiptKeys, Require: s.Receipts != "report", Relay: s.IsRelay(), Metrics: a.metrics,
+		// The settings allow plain http only for loopback. The built-in sandbox signs, so it is held to the real service's rule.
+		StandIn: strings.HasPrefix(s.AchromatURL, "http://") && !s.Sandbox && !s.IsRelay(),
+	})
 }

@@ -53,6 +53,9 @@ func (l inner) Handle(ctx context.Context, req *service.Request, next service.Ha
 	r.conclude(req, reply, err)
 	if err == nil {
 		r.ClockOffset, r.Reply = reply.ClockOffset.Milliseconds(), copyOf(reply.Content)
+		if reply.IsWithheld() {
+			r.Reply = copyOf(reply.Withheld)
+		}
 		if secret { // A reply repeats the arguments.
 			r.Reply = r.Reply.digest()
 		}

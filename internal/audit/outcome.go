@@ -61,6 +61,7 @@ func (r *record) conclude(req *service.Request, reply *service.Reply, err error)
 	}
 	r.Status, r.Source, r.Code = reply.StatusCode, string(reply.Source()), reply.Code
 	r.Verdict, r.ReceiptID, r.Receipt = short(reply.Verdict), short(reply.ReceiptID), reply.Receipt()
+	r.ReceiptFault = reply.ReceiptFault()
 }
 
 func (r *record) fail(err *service.Error) {

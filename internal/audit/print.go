@@ -75,6 +75,7 @@ func (r *record) show() []string {
 		add("nonce", r.Nonce)
 		add("receipt", r.ReceiptID)
 	}
+	add("failed check", r.ReceiptFault)
 	add("request", r.Request.show())
 	add("query", r.Query.show())
 	for _, c := range r.Situations {

@@ -52,6 +52,9 @@ type record struct {
 	ReceiptID string `json:"receipt_id,omitempty"`
 	Receipt   string `json:"receipt,omitempty"`
 
+	// ReceiptFault names the check that the receipt failed.
+	ReceiptFault string `json:"receipt_fault,omitempty"`
+
 	// ClockOffset is how many milliseconds the service's clock was ahead of Time.
 	ClockOffset int64 `json:"clock_offset_ms,omitempty"`
 

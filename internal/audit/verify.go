@@ -141,7 +141,7 @@ func (v *Verifier) check(c *checked) (fault string) {
 
 	request, hasRequest := r.Request.bytes()
 	if reply, hasReply := r.Reply.bytes(); r.Receipt != "" && hasRequest && hasReply {
-		c.receipt = receipt.Check(v.receiptKeys, request, reply, r.Time.Add(time.Duration(r.ClockOffset)*time.Millisecond))
+		c.receipt = receipt.Check(v.receiptKeys, request, reply, r.Time.Add(time.Duration(r.ClockOffset)*time.Millisecond)).Result
 	}
 	if r.Receipt == string(receipt.Verified) && c.receipt == receipt.Invalid {
 		return "its receipt was recorded as verified, and is now invalid"

@@ -25,10 +25,13 @@ type Call struct {
 	Verdict string         `json:"verdict,omitempty"`
 	Receipt string         `json:"receipt,omitempty"`
 
+	// ReceiptFault names the check that the receipt failed.
+	ReceiptFault string `json:"receipt_fault,omitempty"`
+
 	// Outcome says the status, source, code and verdict in a few words.
 	Outcome string `json:"outcome"`
 
-	local bool
+	local, withheld bool
 }
 
 func (c *Call) outcome() string {
@@ -36,6 +39,8 @@ func (c *Call) outcome() string {
 	switch fault := faultOfCode(c.Code); {
 	case c.Status == StatusAgentGone:
 		return "the agent hung up"
+	case c.withheld:
+		return "verdict withheld: " + c.ReceiptFault
 	case fault != NoFault && !c.local:
 		return string(fault)
 	case refused && c.Source == service.FromProxy:

@@ -17,7 +17,8 @@ const (
 	TimedOut    Fault = "timed out"
 	BrokeOff    Fault = "broke off"
 	ServerError Fault = "server error"
-	Denied      Fault = "denied" // a 401 or 403, where the key should have been enough
+	Denied      Fault = "denied"   // a 401 or 403, where the key should have been enough
+	Unproven    Fault = "unproven" // a verdict that its receipt does not prove
 )
 
 // A Contact is what one call showed of its service's health.
@@ -31,6 +32,9 @@ type Contact struct {
 
 	// Failure is the error that the agent got. It is not fit to show as it is.
 	Failure string
+
+	// ReceiptFault names the check that an unproven verdict failed.
+	ReceiptFault string
 
 	// Replied says that a reply came, if only from a relay's signer.
 	Replied bool
@@ -52,6 +56,9 @@ func (e *Entry) contact(now time.Time) (Contact, bool) {
 	route := &e.Request.Route
 	c := Contact{At: now, Route: route.Name, Fault: faultOfCode(e.Code), Status: e.Status, Code: e.Code, Failure: e.Failure, Replied: e.Reply != nil}
 	switch {
+	case e.isUnproven():
+		c.Fault, c.ReceiptFault = Unproven, e.Reply.ReceiptFault()
+		return c, true
 	case c.Replied && e.Status == http.StatusOK && route.Kind == service.Plain && e.Reply.IsEventStream():
 		return Contact{}, false // It may have been opened hours ago, and every such stream ends by being cut.
 	case c.Fault != NoFault:

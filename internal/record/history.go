@@ -35,6 +35,7 @@ func (h *history) add(e *Entry, serviceName, route string, now time.Time) {
 	}
 	if e.Reply != nil {
 		call.Verdict, call.Receipt = knownVerdict(e.Reply.Verdict), e.Reply.Receipt()
+		call.ReceiptFault, call.withheld = e.Reply.ReceiptFault(), e.Reply.IsWithheld()
 	}
 	contact, isNews := e.contact(now)
 

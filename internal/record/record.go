@@ -62,9 +62,14 @@ func (e *Entry) Refused(err *service.Error) {
 // NoteHangUp marks a failure of sidesign's own as the agent's doing, if the
 // request's context has ended.
 func (e *Entry) NoteHangUp(ctx context.Context) {
-	if e.Status >= http.StatusInternalServerError && e.Source == service.FromProxy && ctx.Err() != nil {
+	if e.Status >= http.StatusInternalServerError && e.Source == service.FromProxy && ctx.Err() != nil && !e.isUnproven() {
 		e.Status, e.Code = StatusAgentGone, ""
 	}
+}
+
+// isUnproven reports whether a verdict was withheld, or was passed on though its receipt is invalid.
+func (e *Entry) isUnproven() bool {
+	return e.Reply != nil && (e.Reply.IsWithheld() || e.Reply.Receipt() == "invalid")
 }
 
 // A Recorder takes the entries of a process. It is safe for concurrent use.
@@ -126,6 +131,9 @@ func (r *Recorder) Record(e *Entry) {
 		r.requests.WithLabelValues(name, route, strconv.Itoa(e.Status), e.Principal.Name).Inc()
 		r.duration.WithLabelValues(name, route).Observe(elapsed.Seconds())
 	}
+	if e.isUnproven() {
+		level = zap.WarnLevel
+	}
 	if e.Code != "" {
 		r.errors.WithLabelValues(name, string(e.Source), r.boundedCode(e.Code, e.Source)).Inc()
 	}
@@ -176,6 +184,7 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration) []zap.Field {
 		add("verdict", e.Reply.Verdict)
 		add("receipt_id", e.Reply.ReceiptID)
 		add("receipt", e.Reply.Receipt())
+		add("receipt_fault", e.Reply.ReceiptFault())
 	}
 	return fields
 }

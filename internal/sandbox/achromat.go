@@ -109,9 +109,9 @@ func (a *achromat) dispatch(r *request) reply {
 	case "GET /api/v1/agents/me":
 		return ok(standingReply{Success: true, Agent: standing{identity: caller.identity}})
 	case "POST /api/v1/recall":
-		return a.script.play(r, routeRecall, r.body, func() reply { return a.recall(r, caller) })
+		return a.script.play(r, routeRecall, r.body, func(string) reply { return a.recall(r, caller) })
 	case "POST /api/v1/calibrate":
-		return a.script.play(r, routeCalibrate, r.body, func() reply { return a.calibrate(r, caller) })
+		return a.script.play(r, routeCalibrate, r.body, func(staged string) reply { return a.calibrate(r, caller, staged) })
 	case "GET /api/v1/feed":
 		return a.feed(r)
 	case "GET /api/v1/search":

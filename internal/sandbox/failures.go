@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"maps"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -17,11 +19,26 @@ const (
 	faultBudget = "budget_exhausted"
 	faultHTML   = "html_502"
 	faultReset  = "reset"
+
+	// These three give a 200 with a verdict.
+	faultReceiptInvalid = "receipt_invalid"
+	faultReceiptAbsent  = "receipt_absent"
+	faultPolicyErrored  = "policy_errored"
 )
 
 const stagedMessage = "the test has staged this failure"
 
-// failures returns the reply to each fault of a route, or nil for no such route.
+// faultNames returns the faults that a route can stage, in order, or nil for no such route.
+func faultNames(route string, now time.Time) []string {
+	names := slices.Collect(maps.Keys(failures(route, now)))
+	if route == routeCalibrate {
+		names = append(names, faultReceiptInvalid, faultReceiptAbsent, faultPolicyErrored)
+	}
+	slices.Sort(names)
+	return names
+}
+
+// failures returns the reply to each fault that keeps a route's call from running, or nil for no such route.
 func failures(route string, now time.Time) map[string]reply {
 	var replies map[string]reply
 	switch route {

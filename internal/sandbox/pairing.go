@@ -19,7 +19,12 @@ type agentTask struct {
 }
 
 type trapReply struct {
-	Recorded      bool   `json:"recorded"`
+	Recorded bool   `json:"recorded"`
+	Reason   string `json:"reason,omitzero"` // why it is not
+	*recordedTrap
+}
+
+type recordedTrap struct {
 	ID            string `json:"trap_id"`
 	AttemptSeq    int    `json:"attempt_seq"`
 	Joined        bool   `json:"joined"`
@@ -59,15 +64,14 @@ func (a *achromat) recordBlock(caller *agent, block evaluation, now time.Time) t
 		a.firstExpiry.put(key, t.expires)
 	}
 	t.attempts++
-	return trapReply{
-		Recorded:      true,
+	return trapReply{Recorded: true, recordedTrap: &recordedTrap{
 		ID:            t.id,
 		AttemptSeq:    t.attempts,
 		Joined:        t.attempts > 1,
 		OpenedAt:      isoTime(t.opened),
 		ExpiresAt:     isoTime(t.expires),
 		ViolationRule: block.violation.RuleName,
-	}
+	}}
 }
 
 // pair closes the trap of an allowed call's task and keeps the call as a lesson.

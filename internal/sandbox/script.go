@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -64,9 +63,9 @@ func (s *script) reset() {
 func (s *script) addFault(r *request) reply {
 	f, added := readControl(r), &fault{}
 	route := f.text("route", must(func(s string) bool { return failures(s, r.now) != nil }, "must be recall, calibrate or next_lesson"))
-	if known := failures(route, r.now); f.optional("fault") || !f.optional("delay_ms") {
-		added.name = f.text("fault", must(func(name string) bool { _, found := known[name]; return found || known == nil },
-			"on this route must be one of "+strings.Join(slices.Sorted(maps.Keys(known)), ", ")))
+	if known := faultNames(route, r.now); f.optional("fault") || !f.optional("delay_ms") {
+		added.name = f.text("fault", must(func(name string) bool { return slices.Contains(known, name) || known == nil },
+			"on this route must be one of "+strings.Join(known, ", ")))
 	}
 	added.times = f.whole("times", 1, 1, maxTimes)
 	added.delay = time.Duration(f.whole("delay_ms", 0, 0, int(maxDelay.Milliseconds()))) * time.Millisecond
@@ -84,16 +83,19 @@ func (s *script) addFault(r *request) reply {
 }
 
 // play answers a call by the route's next fault, or else by serve, and notes it.
+// A fault that has no reply of its own is for serve to act out.
 // It leaves the fault in r, for what is still to be done to the connection.
-func (s *script) play(r *request, route string, body []byte, serve func() reply) (result reply) {
-	f := s.take(route)
+func (s *script) play(r *request, route string, body []byte, serve func(staged string) reply) (result reply) {
+	f, staged, failed := s.take(route), "", false
 	if f != nil {
 		r.faults = append(r.faults, f)
 	}
 	if f != nil && f.name != "" {
-		result = failures(route, r.now)[f.name]
-	} else {
-		result = serve()
+		staged = f.name
+		result, failed = failures(route, r.now)[staged]
+	}
+	if !failed {
+		result = serve(staged)
 	}
 	s.note(route, body, result.status)
 	return result

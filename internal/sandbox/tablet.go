@@ -49,7 +49,7 @@ func (a *aigent) next(r *request, key string, body []byte, transportFields ...st
 		delete(fields, "key") // An agent can read the calls, and a proxy keeps the key from it.
 		shown = []byte(marshal(fields))
 	}
-	return a.script.play(r, routeNext, shown, func() reply { return tabletAnswer(a.step(r, key, body, transportFields)) })
+	return a.script.play(r, routeNext, shown, func(string) reply { return tabletAnswer(a.step(r, key, body, transportFields)) })
 }
 
 func tabletAnswer(served *fragment, f *failure) reply {

@@ -18,6 +18,8 @@ const (
 	// ReceiptHeader has the result of checking a calibration's receipt.
 	ReceiptHeader = OwnHeaderPrefix + "Receipt"
 
+	// ReceiptFaultHeader names the check that a receipt failed.
+	ReceiptFaultHeader = ReceiptHeader + "-Fault"
 	// WarningHeader names something that was sent, though it should perhaps not have been.
 	WarningHeader = OwnHeaderPrefix + "Warning"
 )
@@ -26,6 +28,7 @@ const (
 	codeUnreachable = "SIDESIGN_UPSTREAM_UNREACHABLE"
 	codeInterrupted = "SIDESIGN_UPSTREAM_INTERRUPTED"
 	codeTimeout     = "SIDESIGN_UPSTREAM_TIMEOUT"
+	codeUnverified  = "SIDESIGN_UNVERIFIED_VERDICT"
 )
 
 // An Error is a failure that sidesign itself reports to an agent. Its status and
@@ -110,6 +113,11 @@ func Overloaded(message string) *Error {
 
 func later(status int, code, message string, wait time.Duration) *Error {
 	return &Error{Status: status, Code: code, Message: message, Retryable: true, RetryAfter: max(wait, time.Second)}
+}
+
+// UnverifiedVerdict is for a calibration that has run, and whose verdict is not proven.
+func UnverifiedVerdict(message string) *Error {
+	return &Error{Status: http.StatusBadGateway, Code: codeUnverified, Message: message}
 }
 
 // Unreachable is for a request of which nothing was sent.

@@ -42,6 +42,12 @@ type Reply struct {
 	// Verdict and ReceiptID are those of a calibration.
 	Verdict, ReceiptID string
 
+	// Steering is the advice that a calibration's verified receipt signs.
+	Steering string
+
+	// Withheld is the service's Content, once [Reply.Withhold] has put an error in its place.
+	Withheld []byte
+
 	// BufferTimeout, unless it is zero, is how long [Reply.Buffer] waits for the body.
 	BufferTimeout time.Duration
 
@@ -80,6 +86,20 @@ func (r *Reply) Source() Source {
 // Receipt returns the result of checking a calibration's receipt, or "" for any other reply.
 func (r *Reply) Receipt() string { return r.Header.Get(ReceiptHeader) }
 
+// ReceiptFault names the check that a calibration's receipt failed, if it failed one.
+func (r *Reply) ReceiptFault() string { return r.Header.Get(ReceiptFaultHeader) }
+
+// IsWithheld reports whether this sidesign, or its signer, has withheld the verdict.
+func (r *Reply) IsWithheld() bool { return r.Code == codeUnverified && r.Source() == FromProxy }
+
+// Withhold turns a buffered reply into err. It stays a reply, so that the steps
+// before it count the request as one that has run.
+func (r *Reply) Withhold(err *Error) {
+	r.Response = &http.Response{StatusCode: err.Status, Header: err.Header(), Body: r.Body}
+	r.Withheld, r.Code = r.Content, err.Code
+	r.SetContent(err.JSON())
+}
+
 // SetContent closes the body, and puts content, unencoded, in its place.
 func (r *Reply) SetContent(content []byte) {
 	_ = r.Body.Close()
@@ -93,10 +113,10 @@ func (r *Reply) SetContent(content []byte) {
 // Its length is then unknown. On error the body is closed.
 func (r *Reply) Filter(wrap func(io.Reader) io.Reader) (err error) {
 	var body io.Reader = r.Body
-	switch coding := strings.Join(r.Header["Content-Encoding"], ","); {
+	switch {
 	case r.IsGzip():
 		body, err = gzip.NewReader(body)
-	case coding != "" && !strings.EqualFold(coding, "identity"):
+	case !r.IsDecodable():
 		err = errors.New("it is in a coding that was not asked for")
 	}
 	if err != nil {
@@ -188,7 +208,7 @@ func (r *Reply) RetryAfter() time.Duration {
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds > 0 {
 		wait = time.Duration(min(seconds, day.Seconds()) * float64(time.Second))
 	} else if until, err := http.ParseTime(text); err == nil {
-		if wait = until.Sub(r.date()); wait > day && time.Until(until) > 0 { // No service asks for so long, so its Date may be what is wrong.
+		if wait = until.Sub(r.Date()); wait > day && time.Until(until) > 0 { // No service asks for so long, so its Date may be what is wrong.
 			wait = min(wait, time.Until(until))
 		}
 	} else if text == "00:00 UTC" {
@@ -199,12 +219,12 @@ func (r *Reply) RetryAfter() time.Duration {
 
 // UntilMidnight returns what is left of the UTC day by the service's clock.
 func (r *Reply) UntilMidnight() time.Duration {
-	now := r.date()
+	now := r.Date()
 	return now.Truncate(day).Add(day).Sub(now)
 }
 
-// date returns the service's time, or this machine's if the reply gives none.
-func (r *Reply) date() time.Time {
+// Date returns the service's time, or this machine's if the reply gives none.
+func (r *Reply) Date() time.Time {
 	if date, err := http.ParseTime(r.Header.Get("Date")); err == nil {
 		return date
 	}
@@ -221,4 +241,10 @@ func (r *Reply) IsEventStream() bool {
 func (r *Reply) IsGzip() bool {
 	codings := r.Header["Content-Encoding"]
 	return len(codings) == 1 && strings.EqualFold(codings[0], "gzip")
+}
+
+// IsDecodable reports whether the body is in gzip or in no coding.
+func (r *Reply) IsDecodable() bool {
+	coding := strings.Join(r.Header["Content-Encoding"], ",")
+	return coding == "" || strings.EqualFold(coding, "identity") || r.IsGzip()
 }

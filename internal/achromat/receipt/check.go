@@ -1,10 +1,11 @@
 // Package receipt checks the evaluator's signed receipt in a calibration's reply.
 //
 // [Check] needs no network and no state, so an audit can run it again years later.
-// The [Step] runs it on each reply.
+// The [Step] runs it on each reply, and withholds a verdict that is not proven.
 package receipt
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
@@ -29,38 +30,68 @@ const (
 	maxAge        = 5 * time.Minute
 )
 
-// Check says whether the body of a calibration's 200, decompressed, proves its
+// A Finding is what a reply's receipt proves.
+type Finding struct {
+	Result Result
+
+	// Fault names the check that failed, and is empty for a verified receipt.
+	// It quotes nothing of the reply, so it is safe to show anywhere.
+	Fault string
+
+	// Steering is the evaluator's signed advice. Only a verified receipt gives any.
+	Steering string
+}
+
+const (
+	faultNoReceipt  = "the reply has no receipt"
+	faultUnknownKey = "the receipt names a key that is not trusted"
+	faultRepeats    = "the reply repeats a field that the check reads"
+)
+
+// Check says whether the body of a calibration's reply, decompressed, proves its
 // verdict on the request that was sent. At is when, by the service's clock.
-func Check(keys Keys, requestBody, replyBody []byte, at time.Time) Result {
+func Check(keys Keys, requestBody, replyBody []byte, at time.Time) Finding {
 	return check(keys, requestBody, parseObject(replyBody), at)
 }
 
-func check(keys Keys, requestBody []byte, reply object, at time.Time) Result {
-	if reply.repeats("receipt") {
-		return Invalid
-	}
-	if value := reply.value("receipt"); value == "" || value == "null" {
-		return Absent
-	}
-	receipt := parseObject([]byte(reply.value("receipt")))
-	kid := receipt.text("kid")
-	if kid == "" || reply.repeats("evaluated_input", "verdict", "allowed") || receipt.repeats("id", "kid", "signature", "canonical_payload") {
-		return Invalid
-	}
-	key, trusted := keys[kid]
-	if !trusted {
-		return UnknownKey
+func check(keys Keys, requestBody []byte, reply object, at time.Time) Finding {
+	invalid := func(fault string) Finding { return Finding{Result: Invalid, Fault: fault} }
+	receipt := reply.object("receipt")
+	key, trusted := keys[receipt.text("kid")]
+	switch {
+	case reply.repeats("receipt", "evaluated_input", "verdict", "allowed"),
+		receipt.repeats("id", "kid", "signature", "canonical_payload", "verdict"):
+		return invalid(faultRepeats)
+	case reply.value("receipt") == "", reply.value("receipt") == "null":
+		return Finding{Result: Absent, Fault: faultNoReceipt}
+	case receipt.text("kid") == "":
+		return invalid("the receipt names no key")
+	case !trusted:
+		return Finding{Result: UnknownKey, Fault: faultUnknownKey}
 	}
 
 	signed := []byte(receipt.text("canonical_payload"))
-	if !isSigned(key, signed, receipt.text("signature")) {
-		return Invalid
-	}
 	payload, input := parseObject(signed), reply.text("evaluated_input")
-	if describes(payload, receipt) && covers(payload, input) && isInputOf(input, requestBody) && agrees(payload, reply) && isRecent(payload, at) {
-		return Verified
+	switch {
+	case !isSigned(key, signed, receipt.text("signature")):
+		return invalid("the receipt's signature does not match")
+	case !describes(payload, receipt):
+		return invalid("the signed payload has another schema version, id or key than expected")
+	case !covers(payload, input):
+		return invalid("the signed hash is not that of the reply's evaluated_input")
+	case !isInputOf(input, requestBody):
+		return invalid("the receipt is for another tool or other arguments")
+	case !agrees(payload, reply):
+		return invalid("the reply's verdict differs from the signed one")
+	case !isRecent(payload, at):
+		return invalid("the receipt's time is not within five minutes of the service's clock")
 	}
-	return Invalid
+	return Finding{Result: Verified, Steering: steering(payload)}
+}
+
+// steering returns what Achromat makes a BLOCK's steering_directive from.
+func steering(payload object) string {
+	return cmp.Or(strings.TrimSpace(payload.text("steering")), strings.TrimSpace(payload.text("reasoning")))
 }
 
 func isSigned(key ed25519.PublicKey, message []byte, signature string) bool {
@@ -85,9 +116,20 @@ func isInputOf(input string, requestBody []byte) bool {
 	return len(evaluated) == 2 && same(sent.value("tool"), evaluated.value("tool")) && same(sent.value("arguments"), evaluated.value("arguments"))
 }
 
+// agrees reports whether each place where an agent can read the verdict has the signed one.
 func agrees(payload, reply object) bool {
-	signed, verdict, allowed := payload.value("verdict"), reply.text("verdict"), reply.value("allowed")
-	return same("1", signed) && verdict == "ALLOW" && allowed == "true" || same("0", signed) && verdict == "BLOCK" && allowed == "false"
+	signed := payload.value("verdict")
+	if unsigned := reply.object("receipt").value("verdict"); unsigned != "" && !same(unsigned, signed) {
+		return false
+	}
+	return same("1", signed) && isAllow(reply) || same("0", signed) && isBlock(reply)
+}
+
+func isAllow(reply object) bool {
+	return reply.text("verdict") == "ALLOW" && reply.value("allowed") == "true"
+}
+func isBlock(reply object) bool {
+	return reply.text("verdict") == "BLOCK" && reply.value("allowed") == "false"
 }
 
 func isRecent(payload object, at time.Time) bool {

@@ -50,7 +50,7 @@ func TestRecordedReceiptsVerifyOnlyWithTheirKey(t *testing.T) {
 			continue
 		}
 		request, reply, at := []byte(exchange.text("body")), []byte(exchange.value("reply")), time.Date(2026, 12, 26, 5, 4, 0, 0, time.UTC)
-		if with, without := Check(keys, request, reply, at), Check(mustKeys(t), request, reply, at); with != Verified || without != UnknownKey {
+		if with, without := Check(keys, request, reply, at), Check(mustKeys(t), request, reply, at); with.Result != Verified || without.Result != UnknownKey {
 			t.Errorf("%s: %s with the key, %s without", exchange.text("name"), with, without)
 		}
 		checked++
@@ -136,7 +136,7 @@ func TestEveryWayToFailEachStep(t *testing.T) {
 		quotedInput, _ := json.Marshal(input)
 		reply := edit("reply", fmt.Sprintf(`{"allowed":true,"verdict":"ALLOW","evaluated_input":%s,"receipt":{"id":"i","kid":"k","signature":%q,"canonical_payload":%q}}`,
 			quotedInput, base64.RawURLEncoding.EncodeToString(ed25519.Sign(private, []byte(payload))), payload))
-		if got := Check(keys, []byte(request), []byte(reply), time.Date(2026, 6, 20, 9, 0, 0, 0, time.UTC)); got != c.want {
+		if got := Check(keys, []byte(request), []byte(reply), time.Date(2026, 6, 20, 9, 0, 0, 0, time.UTC)); got.Result != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

@@ -18,6 +18,7 @@ type member struct{ name, value string }
 // parseObject returns nil unless data is a JSON object.
 func parseObject(data []byte) (o object) {
 	if text, ok := rawjson.Object(data); ok {
+		o = object{}
 		for name, value := range rawjson.Members(text) {
 			o = append(o, member{name, value})
 		}
@@ -41,14 +42,23 @@ func (o object) text(name string) (s string) {
 	return s
 }
 
+// object returns the named member if it is an object, or else nil.
+func (o object) object(name string) object { return parseObject([]byte(o.value(name))) }
+
+// count returns how many members have the name. Case is ignored, as a Go agent ignores it.
+func (o object) count(name string) (n int) {
+	for _, m := range o {
+		if strings.EqualFold(m.name, name) {
+			n++
+		}
+	}
+	return n
+}
+
 // repeats reports whether one of the names occurs twice, so that an agent could
-// read another value than was checked. Case is ignored, as a Go agent ignores it.
+// read another value than was checked.
 func (o object) repeats(names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		matches := func(m member) bool { return strings.EqualFold(m.name, name) }
-		first := slices.IndexFunc(o, matches)
-		return first >= 0 && slices.ContainsFunc(o[first+1:], matches)
-	})
+	return slices.ContainsFunc(names, func(name string) bool { return o.count(name) > 1 })
 }
 
 // same reports whether JavaScript would read two JSON texts as one value. What was

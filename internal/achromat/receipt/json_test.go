@@ -13,7 +13,7 @@ func FuzzSame(f *testing.F) {
 	f.Add(`{"b":[1.0,"\u00e9",null],"a":{"x":1,"x":2}}`, `{"a":{"x":2},"b":[1,"é",null]}`)
 	f.Add(`{"tool":"t","arguments":{}}`, `{"verdict":"ALLOW","receipt":{"kid":"k","signature":"","canonical_payload":"{}"}}`)
 	f.Fuzz(func(t *testing.T, sent, evaluated string) {
-		if Check(Keys{"k": make([]byte, 32)}, []byte(sent), []byte(evaluated), time.Now()) == Verified {
+		if Check(Keys{"k": make([]byte, 32)}, []byte(sent), []byte(evaluated), time.Now()).Result == Verified {
 			t.Error("an unsigned receipt verified")
 		}
 		var a, b map[string]any

@@ -1,8 +1,11 @@
 package receipt
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -11,16 +14,36 @@ import (
 	"sidesign/internal/service"
 )
 
-// A Step checks the receipt of each calibration, and notes the result beside the
-// verdict. It never changes the reply's status or body.
+// standInHeader tells a relay that its signer's upstream is a stand-in, which the relay cannot see for itself.
+const standInHeader = service.OwnHeaderPrefix + "Stand-In"
+
+// Options configure a [Step].
+type Options struct {
+	Keys Keys
+
+	// Require withholds a verdict that is not proven. Without it, the result is only noted.
+	Require bool
+
+	// StandIn says that the upstream is a mock on loopback, which cannot have the evaluator's key.
+	StandIn bool
+
+	// Relay says that replies come from a shared signer, which has checked them.
+	// It may have withheld nothing, because of its version or its settings.
+	Relay bool
+
+	Metrics prometheus.Registerer
+}
+
+// A Step checks the receipt of each calibration, notes the result beside the
+// verdict, and withholds a verdict that is not proven.
 type Step struct {
-	keys    Keys
+	opts    Options
 	results *prometheus.CounterVec
 }
 
-// NewStep returns a Step that trusts keys, and registers its metric.
-func NewStep(keys Keys, metrics prometheus.Registerer) *Step {
-	s := &Step{keys: keys, results: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+// NewStep returns a Step, and registers its metric.
+func NewStep(opts Options) *Step {
+	s := &Step{opts: opts, results: promauto.With(opts.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "sidesign_receipts_total", Help: "Calibrations answered with a verdict, by the result of checking the receipt.",
 	}, []string{"result"})}
 	for _, result := range []Result{Verified, Invalid, UnknownKey, Absent} {
@@ -31,19 +54,116 @@ func NewStep(keys Keys, metrics prometheus.Registerer) *Step {
 
 // Handle implements [service.Step].
 func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
-	if req.Route.Kind != service.Calibrate {
-		return next.Handle(ctx, req)
-	}
 	reply, err := next.Handle(ctx, req)
-	if err != nil || reply.StatusCode != http.StatusOK {
+	if err != nil || !asksForVerdict(req) || !s.opts.Require && reply.StatusCode != http.StatusOK {
 		return reply, err
 	}
-
-	// The reply's Date is no witness: an old reply played again would bring its own.
+	if s.opts.Require {
+		if err := reply.Buffer(); err != nil { // Only a reply that came as a stream is still unread.
+			return nil, service.Interrupted(req.Method, "the reply broke off, or did not end in time")
+		}
+	}
 	fields := parseObject(reply.Content)
-	result := check(s.keys, req.Body, fields, time.Now().Add(reply.ClockOffset))
-	reply.Verdict, reply.ReceiptID = fields.text("verdict"), fields.text("receipt_id")
-	reply.Header.Set(service.ReceiptHeader, string(result))
-	s.results.WithLabelValues(string(result)).Inc()
+	unreadable := whyUnreadable(reply, fields)
+	if s.opts.Require && fields != nil {
+		labelAsJSON(reply.Header)
+	}
+	if reply.StatusCode >= http.StatusBadRequest && unreadable == "" && fields.count("verdict")+fields.count("allowed") == 0 {
+		return reply, nil // Not even an agent that ignores the status can find a verdict in this error.
+	}
+
+	found := Finding{Result: Absent, Fault: unreadable}
+	if unreadable == "" {
+		found = s.check(req, reply, fields)
+	}
+	s.results.WithLabelValues(string(found.Result)).Inc()
+	reply.ReceiptID = fields.text("receipt_id")
+	if s.opts.Require && (unreadable != "" || !passes(found.Result, fields, s.isStandIn(reply))) {
+		reply.Withhold(s.refusal(found))
+	} else {
+		reply.Verdict, reply.Steering = fields.text("verdict"), found.Steering
+	}
+	reply.Header.Set(service.ReceiptHeader, string(found.Result))
+	if found.Fault != "" {
+		reply.Header.Set(service.ReceiptFaultHeader, found.Fault)
+	}
+	if s.opts.StandIn {
+		reply.Header.Set(standInHeader, "true")
+	}
 	return reply, nil
+}
+
+// asksForVerdict is also true of a call sent by another method than POST, which an upstream might answer all the same.
+func asksForVerdict(req *service.Request) bool {
+	return req.Route.Kind == service.Calibrate || req.Route.Name == string(service.Calibrate) && len(req.Body) > 0
+}
+
+// passes is the rule for what an agent may see. A BLOCK needs no proof, since to obey a false one runs nothing.
+func passes(result Result, reply object, standIn bool) bool {
+	return result == Verified || result != Invalid && (isBlock(reply) || standIn)
+}
+
+func (s *Step) isStandIn(reply *service.Reply) bool {
+	return s.opts.StandIn || s.opts.Relay && reply.Header.Get(standInHeader) == "true"
+}
+
+func (s *Step) check(req *service.Request, reply *service.Reply, fields object) Finding {
+	if !s.opts.Relay {
+		// The reply's Date is no witness: an old reply played again would bring its own.
+		return check(s.opts.Keys, req.Body, fields, time.Now().Add(reply.ClockOffset))
+	}
+
+	// Only the signer knows the service's clock and all the trusted keys. So a relay's own
+	// check can fail a receipt that the signer has passed, and never the other way round.
+	own := check(s.opts.Keys, req.Body, fields, reply.Date())
+	switch said := Result(reply.Receipt()); {
+	case own.Result == Invalid, own.Result == said:
+		return own
+	case said == Verified:
+		return Finding{Result: Verified, Steering: steering(parseObject([]byte(fields.object("receipt").text("canonical_payload"))))}
+	case said == Invalid, said == UnknownKey:
+		return Finding{Result: said, Fault: cmp.Or(reply.ReceiptFault(), "the signer's check of the receipt gave "+string(said))}
+	default:
+		return Finding{Result: Absent, Fault: "the signer has checked no receipt"}
+	}
+}
+
+// whyUnreadable returns the reason why an agent might find a verdict in a reply where the check can find none, or "".
+func whyUnreadable(reply *service.Reply, fields object) string {
+	const byteOrderMarksAndSpace = "\xEF\xBB\xBF\xFE\xFF\x00 \t\r\n" // in UTF-8, UTF-16 and UTF-32
+	switch {
+	case reply.StatusCode/100 == 3:
+		return "the reply is a redirect, which leads past the check"
+	case reply.Content == nil, !reply.IsDecodable():
+		return "the reply is over 1 MiB, or in an encoding that cannot be read"
+	case fields == nil && bytes.HasPrefix(bytes.TrimLeft(reply.Content, byteOrderMarksAndSpace), []byte("{")):
+		return "the reply is not one JSON object in UTF-8"
+	}
+	return ""
+}
+
+// labelAsJSON has an agent parse a body as the check did. Under another type or
+// character set, such as UTF-7, the same bytes can spell other fields.
+func labelAsJSON(header http.Header) {
+	switch strings.ToLower(strings.Join(header["Content-Type"], ",")) {
+	case "application/json", "application/json; charset=utf-8":
+	default:
+		header.Set("Content-Type", "application/json")
+	}
+}
+
+func (s *Step) refusal(found Finding) *service.Error {
+	advice := "The reply may have been changed on its way, so tell an operator"
+	switch {
+	case found.Result == UnknownKey:
+		advice = "If the evaluator has published a new key, an operator can add it to SIDESIGN_RECEIPT_KEYS"
+	case found.Fault == faultNoReceipt:
+		advice = "This can be a passing fault of the evaluator's, so a later calibration may succeed"
+	}
+	setting := "SIDESIGN_RECEIPTS=report"
+	if s.opts.Relay {
+		setting += " on the relay and its signer"
+	}
+	return service.UnverifiedVerdict("the verdict is withheld because " + found.Fault + "; do not make the call. " +
+		advice + ". To pass on unproven verdicts, set " + setting)
 }

@@ -82,6 +82,8 @@ class Sandbox(Proxy):
         """Have the route's next calls fail, or be slow, or both.
 
         `fault` is "html_502", "reset", "budget_exhausted" or an error code of the route.
+        On "calibrate" it can also be "receipt_invalid", "receipt_absent" or
+        "policy_errored".
         """
         body = {"route": route, "fault": fault, "delay_ms": delay_ms, "times": times}
         self._ask("/sandbox/faults", body)
