@@ -22,6 +22,9 @@ type Tool struct {
 	// each of its type. The target is a path, and perhaps a query.
 	Request func(input mcp.Object) (method, target string, body []byte)
 
+	// Notice says which parts of a reply are others' words. It is for a model that is not shown the Text.
+	Notice string
+
 	// Text tells the model of a reply that is no failure. Fields are its content's.
 	Text func(reply *Reply, fields mcp.Object) string
 }

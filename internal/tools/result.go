@@ -22,8 +22,9 @@ func resultOf(tool service.Tool, reply *service.Reply) *sdk.CallToolResult {
 		content = nil
 	}
 	fields, isObject := mcp.ParseObject(content)
+	fields = withFindings(fields, tool, reply)
 	if isObject && reply.StatusCode == http.StatusOK && reply.Code == "" {
-		return result(tool.Text(reply, fields), fields)
+		return result(tool.Text(reply, fields)+maskedText(reply), fields)
 	}
 	if !isObject {
 		fields = fields.With("success", []byte("false")).With("error", mcp.Quote(

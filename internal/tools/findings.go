@@ -1,0 +1,45 @@
+package tools
+
+import (
+	"encoding/json"
+
+	"sidesign/internal/mcp"
+	"sidesign/internal/service"
+)
+
+// findings are what sidesign itself knows of a reply. They go into the structured
+// content under sidesign's name, since some hosts show a model nothing else.
+type findings struct {
+	Receipt      string         `json:"receipt,omitempty"`
+	ReceiptFault string         `json:"receipt_fault,omitempty"`
+	Masked       []service.Mask `json:"masked,omitempty"`
+	Warning      string         `json:"warning,omitempty"`
+	Source       string         `json:"source,omitempty"`
+	Notice       string         `json:"notice,omitempty"`
+}
+
+// withFindings returns a reply's fields with the findings, which replace any that the service has made up.
+func withFindings(fields mcp.Object, tool service.Tool, reply *service.Reply) mcp.Object {
+	found := findings{
+		Receipt: reply.Receipt(), ReceiptFault: reply.ReceiptFault(), Masked: service.Masks(reply.Header),
+		Warning: reply.Header.Get(service.WarningHeader), Source: reply.Header.Get(service.SourceHeader),
+	}
+	if reply.Source() != service.FromProxy {
+		found.Notice = tool.Notice
+	}
+	if reply.Verdict == "BLOCK" && reply.Receipt() == "verified" {
+		// The reply's own copy is not signed, so anything on the way could have written it.
+		fields = fields.With("steering_directive", mcp.Quote(reply.Steering))
+	}
+	data, _ := json.Marshal(found) // Strings always marshal.
+	return fields.With(name, data)
+}
+
+func maskedText(reply *service.Reply) string {
+	masks := service.Masks(reply.Header)
+	if masks == nil {
+		return ""
+	}
+	data, _ := json.Marshal(masks) // Strings always marshal.
+	return "\nsidesign sent placeholders for these values, and the service has not seen them: " + string(data)
+}
