@@ -54,7 +54,7 @@ type Config struct {
 	RecallCacheTTL time.Duration `env:"SIDESIGN_RECALL_CACHE_TTL" envDefault:"0" help:"How long to reuse recall hits; 0 is off"`
 	RedisURL       string        `env:"SIDESIGN_REDIS_URL" help:"Valkey or Redis that shares quota and cache between replicas"`
 
-	Screen             string   `env:"SIDESIGN_SCREEN" envDefault:"credentials" help:"What to keep from Achromat: credentials, strict or off"`
+	Screen             string   `env:"SIDESIGN_SCREEN" envDefault:"standard" help:"What to keep from the services: standard, credentials, strict or off"`
 	ScreenPatternsFile string   `env:"SIDESIGN_SCREEN_PATTERNS_FILE" help:"More to refuse, as NAME REGEXP on each line"`
 	Receipts           string   `env:"SIDESIGN_RECEIPTS" envDefault:"require" help:"require withholds an unproven verdict; report passes it on"`
 	ReceiptKeys        []string `env:"SIDESIGN_RECEIPT_KEYS" help:"Evaluator keys to trust beside the built-in one, as KID=KEY in hex or base64 SPKI, comma-separated"`

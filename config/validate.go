@@ -95,7 +95,7 @@ func (c *Config) validateServices(r *report) {
 	r.require(c.CalibrateLimit > 0, "SIDESIGN_CALIBRATE_LIMIT", "must be 1 or more")
 	c.RedisURL = r.storeURL(c.RedisURL)
 
-	c.Screen = r.choice("SIDESIGN_SCREEN", c.Screen, "credentials", "strict", "off")
+	c.Screen = r.choice("SIDESIGN_SCREEN", c.Screen, "standard", "credentials", "strict", "off")
 	r.ignored(c.Screen == "off" && c.ScreenPatternsFile != "", "SIDESIGN_SCREEN_PATTERNS_FILE", "because SIDESIGN_SCREEN is off")
 	c.Receipts = r.choice("SIDESIGN_RECEIPTS", c.Receipts, "require", "report")
 	c.ReceiptKeys = r.receiptKeys(c.ReceiptKeys)

@@ -18,6 +18,7 @@ import (
 
 	"sidesign/internal/inbound"
 	"sidesign/internal/record"
+	"sidesign/internal/screen"
 	"sidesign/internal/service"
 )
 
@@ -76,7 +77,7 @@ type Server struct{ inner *inbound.Server }
 func New(l net.Listener, opts Options) *Server {
 	inner := inbound.Options{
 		Chain: service.Chain(), AllowedHosts: opts.AllowedHosts, TLS: opts.TLS, Intercept: opts.Intercept, Tunnel: opts.Tunnel,
-		Recorder: record.New(opts.Log, opts.Metrics), Log: opts.Log, Metrics: opts.Metrics,
+		Recorder: record.New(new(screen.Screen), opts.Log, opts.Metrics), Log: opts.Log, Metrics: opts.Metrics,
 	}
 	for _, s := range opts.Services {
 		inner.Services = append(inner.Services, s.adapt())

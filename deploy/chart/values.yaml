@@ -55,12 +55,12 @@ recallMissTTL: ""
 
 # What is kept from Achromat: see docs/screen.md.
 screen:
-  # credentials, strict or off. Empty means credentials.
+  # standard, credentials, strict or off. Empty means standard.
   mode: ""
   # More to refuse, as NAME REGEXP on each line: use --set-file.
   patterns: ""
 
-# Evaluator keys to trust beside the built-in one, each as KID=HEX: see docs/receipts.md.
+# Evaluator keys to trust beside the built-in one, each as KID=KEY: see docs/receipts.md.
 receiptKeys: []
 
 # Where audit records go, if anywhere: see docs/audit.md.

@@ -29,6 +29,7 @@ func Describe(origin *url.URL) *service.Service {
 		Name: Name, Title: "AIgent Sphere", Hosts: []string{"aigentsphere.ai"}, Origin: origin,
 		Paths: []string{"/v0/", pathMCP, pathMCP + "/", "/card.json", "/openapi.json"}, Route: route, Tools: tools(),
 		PublicPath: "/v0/index", ErrorBody: errorBody,
+		Screening: service.Screening{Fields: []string{"situation", "return_deposit", "instance_id"}, AllowsPersonalData: true},
 	}
 }
 

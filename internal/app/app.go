@@ -29,6 +29,7 @@ import (
 	"sidesign/internal/relay"
 	"sidesign/internal/reload"
 	"sidesign/internal/sandbox"
+	"sidesign/internal/screen"
 	"sidesign/internal/service"
 	"sidesign/internal/sshagent"
 	"sidesign/internal/valkey"
@@ -56,7 +57,7 @@ type App struct {
 	audit    *audit.Log
 	relay    *relay.Transport
 
-	screening
+	screen      screen.Screen
 	receiptKeys receipt.Keys
 
 	ctx      context.Context // ends with Close
@@ -83,7 +84,7 @@ func newApp(s Settings) *App {
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	a.metrics.MustRegister(s.Collectors...)
-	a.recorder = record.New(s.Log, a.metrics)
+	a.recorder = record.New(&a.screen, s.Log, a.metrics)
 	return a
 }
 

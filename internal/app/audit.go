@@ -25,7 +25,7 @@ func (a *App) auditSteps() (outer, inner service.Step) {
 	}
 	a.audit.Start(audit.Options{
 		Key: a.identity.Key, Grace: a.settings.ShutdownTimeout, Log: a.settings.Log, Metrics: a.metrics,
-		HoldsSecret: a.holdsCredential,
+		HoldsSecret: a.screen.HoldsCredential,
 	})
 	a.onClose(a.audit.Close) // Registered late, so that it runs while the key and the connections are still there.
 	return a.audit.Outer(), a.audit.Inner()

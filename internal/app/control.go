@@ -28,6 +28,7 @@ func (c sandboxControl) Handle(ctx context.Context, req *service.Request, next s
 		return nil, service.Forbidden("the /sandbox routes are for a sandbox on this machine, so nothing was sent; " +
 			"start sidesign with --sandbox, or give SIDESIGN_ACHROMAT_URL the loopback address of `sidesign sandbox`")
 	}
+	req.Route.StaysHere = true
 	reply, err := next.Handle(ctx, req)
 	if err != nil || req.Method != http.MethodPost || reply.StatusCode != http.StatusOK || reply.Header.Get(service.SourceHeader) != "sandbox" {
 		return reply, err

@@ -4,25 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"sync/atomic"
 
-	"sidesign/internal/achromat"
-	"sidesign/internal/achromat/screen"
+	"sidesign/internal/screen"
 	"sidesign/internal/service"
 )
 
-// screening is the App's part for the screen.
-type screening struct {
-	screen     *screen.Step
-	screenMode screen.Mode
-	patterns   atomic.Pointer[screen.Patterns]
-}
-
 // openScreen reads the settings of the screen.
 func (a *App) openScreen() error {
-	var badMode error
-	a.screenMode, badMode = screen.ParseMode(a.settings.Screen)
-	if err := errors.Join(badMode, a.openPatterns(), a.openReceiptKeys()); err != nil {
+	if err := errors.Join(a.openPatterns(), a.openReceiptKeys()); err != nil {
 		return SettingsError{err}
 	}
 	return nil
@@ -34,7 +23,7 @@ func (a *App) openPatterns() error {
 	if path == "" {
 		return nil
 	}
-	if a.screenMode == screen.Off || a.settings.IsRelay() {
+	if screen.Mode(a.settings.Screen) == screen.Off || a.settings.IsRelay() {
 		a.settings.Log.Warn("SIDESIGN_SCREEN_PATTERNS_FILE refuses nothing here, since the screen is off or is the signer's")
 		return nil
 	}
@@ -50,19 +39,14 @@ func (a *App) openPatterns() error {
 		if len(patterns) == 0 {
 			a.settings.Log.Warn("SIDESIGN_SCREEN_PATTERNS_FILE has no patterns, so only the built-in kinds are refused")
 		}
-		a.patterns.Store(&patterns)
+		a.screen.SetPatterns(patterns)
 		return nil
 	}, path)
 }
 
 func (a *App) screenStep() service.Step {
-	opts := screen.Options{Service: achromat.Name, Mode: a.screenMode, Patterns: &a.patterns, Metrics: a.metrics}
 	if a.aigent != nil {
-		opts.AIgentKey = a.aigent.Secret
+		a.screen.AIgentKey = a.aigent.Secret
 	}
-	a.screen = screen.NewStep(opts)
-	return a.screen
+	return screen.NewStep(&a.screen, screen.Mode(a.settings.Screen), a.metrics)
 }
-
-// holdsCredential is for what must keep no secret even while the screen is off.
-func (a *App) holdsCredential(req *service.Request) bool { return a.screen.HoldsCredential(req) }

@@ -72,7 +72,7 @@ func (n narrator) Check(e zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore
 func (n narrator) Write(e zapcore.Entry, fields []zap.Field) error {
 	if len(fields) > 0 && fields[0].Key == "difficulty_bits" {
 		step("challenge", "%s at %d bits", e.Message, fields[0].Integer)
-	} else if e.Level >= zap.WarnLevel {
+	} else if e.Level >= zap.WarnLevel && e.Message != "request" {
 		step("warning", "%s", e.Message)
 	}
 	return nil
@@ -110,6 +110,7 @@ type demoReply struct {
 	Text   string `json:"text"`
 	SHA256 string `json:"unit_sha256"`
 
+	Code    string           `json:"code"`
 	Details []service.Detail `json:"details"`
 	header  http.Header
 }
@@ -135,11 +136,16 @@ func (a *demoAgent) play() error {
 	a.show(r.Match, "recall", "hit: "+string(r.Lesson.Arguments))
 
 	leaky := blocked
-	leaky.Arguments = map[string]string{"amount": "1200", "approval": "AKIA" + strings.Repeat("X", 16)}
+	leaky.Arguments = map[string]string{"amount": "1200", "password": "correct horse battery staple"}
 	r = a.send("/api/v1/calibrate", leaky, http.StatusBadRequest)
-	if a.show(r.header.Get(service.SourceHeader) == string(service.FromProxy) && len(r.Details) == 1, "screen", "a credential was stopped before it left"); a.err == nil {
+	if a.show(r.header.Get(service.SourceHeader) == string(service.FromProxy) && len(r.Details) == 1, "screen", "a password was stopped before it left"); a.err == nil {
 		step("", "%s", r.Details[0].Message)
 	}
+
+	a.sendJSON("/sandbox/faults", []byte(`{"route":"calibrate","fault":"receipt_invalid"}`), http.StatusOK)
+	r = a.send("/api/v1/calibrate", blocked, http.StatusBadGateway)
+	a.show(r.Code == "SIDESIGN_UNVERIFIED_VERDICT" && r.Verdict == "", "receipt", "a forged ALLOW was withheld from the agent")
+	a.show(true, "", r.header.Get(service.ReceiptFaultHeader))
 
 	r = a.post("/v0/tablet/next", demoCall{})
 	digest := sha256.Sum256([]byte(r.Text))
@@ -162,11 +168,15 @@ func (a *demoAgent) post(path string, call demoCall) demoReply {
 	return a.send(path, call, http.StatusOK)
 }
 
-func (a *demoAgent) send(path string, call demoCall, wantStatus int) (reply demoReply) {
+func (a *demoAgent) send(path string, call demoCall, wantStatus int) demoReply {
+	body, _ := json.Marshal(call) // Strings always marshal.
+	return a.sendJSON(path, body, wantStatus)
+}
+
+func (a *demoAgent) sendJSON(path string, body []byte, wantStatus int) (reply demoReply) {
 	if a.err != nil {
 		return reply
 	}
-	body, _ := json.Marshal(call) // Strings always marshal.
 	req, _ := http.NewRequestWithContext(a.ctx, http.MethodPost, a.base+path, bytes.NewReader(body))
 	req.Header.Set("Content-Type", "application/json")
 	resp, err := http.DefaultClient.Do(req)

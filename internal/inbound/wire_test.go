@@ -14,6 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"sidesign/internal/record"
+	"sidesign/internal/screen"
 )
 
 func TestALongHeadIsChargedBeforeItIsParsedThoughItComesInOnePiece(t *testing.T) {
@@ -22,7 +23,7 @@ func TestALongHeadIsChargedBeforeItIsParsedThoughItComesInOnePiece(t *testing.T)
 		t.Fatal(err)
 	}
 	metrics := prometheus.NewRegistry()
-	s := New(l, Options{Log: zap.NewNop(), Metrics: metrics, Recorder: record.New(zap.NewNop(), metrics)})
+	s := New(l, Options{Log: zap.NewNop(), Metrics: metrics, Recorder: record.New(new(screen.Screen), zap.NewNop(), metrics)})
 	go func() { _ = s.Serve() }()
 	defer func() { _ = s.Drain(t.Context()) }()
 

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"sidesign/internal/screen"
 	"sidesign/internal/service"
 )
 
@@ -57,7 +58,7 @@ func TestWhatACallShowsOfItsService(t *testing.T) {
 		"refused by sidesign: 503 SIDESIGN_NOT_READY":            {refused(service.NotReady("", 0)), nothing},
 		"refused by sidesign: 502 SIDESIGN_UPSTREAM_INTERRUPTED": {refused(withheld), nothing},
 	} {
-		r := New(zap.NewNop(), prometheus.NewRegistry())
+		r := New(new(screen.Screen), zap.NewNop(), prometheus.NewRegistry())
 		r.Record(c.entry)
 		got := nothing
 		for _, contact := range r.Contacts("parrot") {
@@ -71,7 +72,7 @@ func TestWhatACallShowsOfItsService(t *testing.T) {
 
 func TestTheLatest50CallsAreKeptNewestFirst(t *testing.T) {
 	t.Parallel()
-	r := New(zap.NewNop(), prometheus.NewRegistry())
+	r := New(new(screen.Screen), zap.NewNop(), prometheus.NewRegistry())
 	for n := range 120 {
 		calls := r.Calls()
 		if len(calls) != min(n, 50) {

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 
+	"sidesign/internal/screen"
 	"sidesign/internal/service"
 	"sidesign/internal/target"
 )
@@ -74,6 +75,7 @@ func (e *Entry) isUnproven() bool {
 
 // A Recorder takes the entries of a process. It is safe for concurrent use.
 type Recorder struct {
+	screen   *screen.Screen
 	log      *zap.Logger
 	requests *prometheus.CounterVec
 	duration *prometheus.HistogramVec
@@ -84,11 +86,11 @@ type Recorder struct {
 	codes map[string]bool
 }
 
-// New returns a Recorder, and registers its metrics.
-func New(log *zap.Logger, metrics prometheus.Registerer) *Recorder {
+// New returns a Recorder, and registers its metrics. It shows nothing that the screen finds.
+func New(screen *screen.Screen, log *zap.Logger, metrics prometheus.Registerer) *Recorder {
 	with := promauto.With(metrics)
 	return &Recorder{
-		log: log,
+		screen: screen, log: log,
 		requests: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "sidesign_requests_total", Help: "Requests answered.",
 		}, []string{"service", "route", "status", "client"}),
@@ -122,6 +124,9 @@ func (r *Recorder) Record(e *Entry) {
 		route = e.Request.Route.Name
 	}
 
+	// A request may have been refused before the screen's step, or have passed with the screen off.
+	mask := r.screen.ForCaller(e.Principal.Token).Mask
+	e.Failure = mask(e.Failure)
 	r.history.add(e, name, route, e.Start.Add(elapsed))
 
 	level := zap.InfoLevel
@@ -138,7 +143,7 @@ func (r *Recorder) Record(e *Entry) {
 		r.errors.WithLabelValues(name, string(e.Source), r.boundedCode(e.Code, e.Source)).Inc()
 	}
 	if line := r.log.Check(level, "request"); line != nil {
-		line.Write(e.fields(name, elapsed)...)
+		line.Write(e.fields(name, elapsed, mask)...)
 	}
 }
 
@@ -152,7 +157,7 @@ func (r *Recorder) boundedCode(code string, source service.Source) string {
 	return code
 }
 
-func (e *Entry) fields(serviceName string, elapsed time.Duration) []zap.Field {
+func (e *Entry) fields(serviceName string, elapsed time.Duration, mask func(string) string) []zap.Field {
 	fields := make([]zap.Field, 0, 8)
 	add := func(name, value string) {
 		if value != "" {
@@ -161,14 +166,14 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration) []zap.Field {
 	}
 	add("client", e.Principal.Name)
 	add("service", serviceName)
-	add("method", e.Method)
+	add("method", mask(e.Method))
 	if e.Request != nil {
-		add("path", target.Path(e.Request.URL))
+		add("path", mask(target.Path(e.Request.URL)))
 		add("domain", e.Request.Labels.Domain)
 		add("tool", e.Request.Labels.Tool)
 		add("trace_id", e.Request.TraceID)
 	} else {
-		add("host", e.Host)
+		add("host", mask(e.Host))
 	}
 	fields = append(fields, zap.Int("status", e.Status), zap.Int64("bytes", e.Bytes), zap.Duration("duration", elapsed))
 	if e.Source != service.FromService {

@@ -2,12 +2,12 @@ package sandbox
 
 import (
 	"math"
+	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
-
-	"sidesign/internal/achromat/screen"
 )
 
 const (
@@ -76,7 +76,7 @@ func checkDescription(raw string) (p problems) {
 
 // normalise composes s and collapses its white space.
 func normalise(s string) string {
-	return strings.Join(strings.FieldsFunc(norm.NFC.String(s), screen.IsSpace), " ")
+	return strings.Join(strings.FieldsFunc(norm.NFC.String(s), isSpace), " ")
 }
 
 func checkArguments(arguments *record) (p problems) {
@@ -120,7 +120,16 @@ func (p *problems) checkArgument(value any, depth int) {
 }
 
 func (p *problems) requireNoCredential(text, subject string) {
-	if found := screen.Credentials(text); found != nil {
-		p.require(false, subject+" seems to hold a credential ("+string(found[0].Kind)+"); send a placeholder")
-	}
+	p.require(!refusedCredentials().MatchString(text), subject+" seems to hold a credential; send a placeholder")
 }
+
+// refusedCredentials matches the ten shapes that Achromat refuses. The screen knows many more.
+var refusedCredentials = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----|-----BEGIN PGP PRIVATE KEY BLOCK-----|\b(?:` +
+		`(?:AKIA|ASIA)[A-Z0-9]{16}|(?:gh[opsru]_|github_pat_)\w{20,}|xox[abprs]-[A-Za-z0-9-]{10,}|AIza[\w-]{35}|sk-[\w-]{20,}|` +
+		`[sr]k_live_[A-Za-z0-9]{16,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})\b|\b(?i:bearer)[\s\v\p{Z}\x{FEFF}]+[\w.~+/=-]{20,}`)
+})
+
+// isSpace reports whether Achromat takes r for white space. It is written in
+// JavaScript, where U+FEFF is white space and U+0085 is not.
+func isSpace(r rune) bool { return r == '\uFEFF' || unicode.IsSpace(r) && r != '\u0085' }

@@ -1,11 +1,15 @@
 package sandbox
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
-	"sidesign/internal/achromat/screen"
+	"sidesign/internal/screen"
 )
+
+var urlPassword = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w://[^\s/:@?#]*:[^\s/@]+@`) })
 
 // failsTriage reports whether Achromat would quarantine a lesson for what it says.
 func failsTriage(block, fix *call) bool {
@@ -21,7 +25,7 @@ func holdsPersonalData(c *call) bool {
 		texts = append(texts, r.names...)
 	}
 	return slices.ContainsFunc(texts, func(text string) bool {
-		return screen.PersonalData(text) != nil || screen.URLPasswords(text) != nil
+		return screen.PersonalData(text) != nil || urlPassword().MatchString(text)
 	})
 }
 
@@ -32,7 +36,7 @@ func onlyTakesAway(block, fix *record) bool {
 
 func isEmpty(value any) bool {
 	if s, isString := value.(string); isString {
-		return strings.TrimFunc(s, screen.IsSpace) == ""
+		return strings.TrimFunc(s, isSpace) == ""
 	}
 	return slices.Contains([]string{"null", "false", "0", "[]", "{}"}, stringify(value))
 }

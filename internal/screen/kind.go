@@ -1,6 +1,10 @@
 package screen
 
-import "strings"
+import (
+	"strings"
+
+	"sidesign/internal/screen/credential"
+)
 
 // A Kind says what was found, in a form fit for a message or a metric's label. Package credential
 // and the operator's patterns name more of them.
@@ -25,10 +29,8 @@ const (
 
 // The kinds of credential that only a [Screen] can tell.
 const (
-	ClientToken      Kind = "sidesign-token"
-	AIgentKey        Kind = "aigent-key"
-	NamedSecret      Kind = "named-secret"
-	KubernetesSecret Kind = "kubernetes-secret"
+	ClientToken Kind = "sidesign-token"
+	AIgentKey   Kind = "aigent-key"
 )
 
 // IsPersonal reports whether k is personal data. Every other kind counts as a credential.
@@ -53,7 +55,7 @@ func (k Kind) rank() int {
 	switch {
 	case k.IsPersonal():
 		return 0
-	case k == NamedSecret || k == KubernetesSecret:
+	case k == credential.NamedSecret || k == credential.KubernetesSecret:
 		return 1
 	}
 	return 2

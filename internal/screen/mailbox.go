@@ -32,6 +32,9 @@ func isRemoteLogin(before, after string) bool {
 	if hasPath && isOneOf(at(after, 1), "/~") {
 		return true
 	}
+	if !hasPath && !strings.Contains(before, "sh") && !strings.Contains(before, "sftp") {
+		return false
+	}
 	words := strings.Fields(before[strings.LastIndexAny(before, ";|&\n")+1:])
 	for i, word := range slices.Backward(words) {
 		switch path.Base(strings.TrimLeft(word, "\"'`$(")) {

@@ -1,9 +1,8 @@
 // Package screen finds credentials and personal data, and masks them.
 //
 // [Screen.Find] reads plain text, [Screen.FindJSON] reads a document and judges each
-// value with its field's name, and [Screen.Inspect] reads a whole request. A finding
-// has its exact span, so a mask leaves every other byte as it was. What to do about a
-// finding is for each service's step to decide.
+// value with its field's name, and the [Step] reads a whole request and refuses or masks it.
+// A finding has its exact span, so a mask leaves every other byte as it was.
 //
 // The finders are written by hand because they run on every call: each is linear in the text.
 package screen
@@ -19,6 +18,9 @@ import (
 
 // A token or key below these lengths could be a word of any request.
 const shortestToken, shortestKey = 16, 8
+
+// shortestFinding is the length of a card's verification number.
+const shortestFinding = 3
 
 // A Screen knows what to look for. Its zero value finds the built-in kinds. It is safe for concurrent use.
 type Screen struct {
@@ -51,10 +53,13 @@ type Finding struct {
 
 // Find returns the credentials, personal data and matches of the operator's patterns in text, in order and
 // without overlaps. It reads the text as it is and with its escapes undone, since either can hide what the other shows.
-func (s *Screen) Find(text string) []Finding {
-	found := s.appendFindings(nil, text)
+func (s *Screen) Find(text string) []Finding { return s.findNamed("", text) }
+
+// findNamed is [Screen.Find] for the value of a field, a header or a parameter.
+func (s *Screen) findNamed(name, text string) []Finding {
+	found := s.appendFindings(nil, name, text)
 	if plain := unescapeAll(text, nil); len(plain) != len(text) {
-		if hidden := s.appendFindings(nil, plain); hidden != nil {
+		if hidden := s.appendFindings(nil, name, plain); hidden != nil {
 			offsets := make([]int, 0, len(plain)+1)
 			unescapeAll(text, &offsets)
 			for _, f := range hidden {
@@ -82,9 +87,12 @@ func mask(text string, found []Finding) string {
 	return masked.String() + text[copied:]
 }
 
-func (s *Screen) appendFindings(found []Finding, text string) []Finding {
+func (s *Screen) appendFindings(found []Finding, name, text string) []Finding {
 	if patterns := s.patterns.Load(); patterns != nil {
 		found = patterns.appendFindings(found, text)
+	}
+	if len(text) < shortestFinding {
+		return found
 	}
 	if len(s.token) >= shortestToken {
 		found = appendOccurrences(found, text, s.token, ClientToken)
@@ -94,7 +102,8 @@ func (s *Screen) appendFindings(found []Finding, text string) []Finding {
 			found = appendOccurrences(found, text, key, AIgentKey)
 		}
 	}
-	found = appendCredentials(found, credential.Find(text))
+	found = appendCredentials(found, credential.FindNamed(name, text))
+	found = appendNamedPersonal(found, name, text)
 	for _, f := range PersonalData(text) {
 		if f.Kind != EmailAddress || isMailbox(text, f) {
 			found = append(found, f)

@@ -12,6 +12,9 @@ type Route struct {
 	// Keyed says that the service wants its credential here.
 	Keyed bool
 
+	// StaysHere says that the request cannot leave this machine, so it needs no screening.
+	StaysHere bool
+
 	// Access says who may use the route, and Refusal is what the others are told.
 	Access  Access
 	Refusal *Error

@@ -42,6 +42,9 @@ type Service struct {
 	// ErrorBody, if set, puts sidesign's own errors in the shape that the service promises.
 	ErrorBody func(*Error) []byte
 
+	// Screening says what the screen reads of a request. Its zero value is everything.
+	Screening Screening
+
 	// Tools are the calls that sidesign offers over MCP while the service is on.
 	Tools []Tool
 
@@ -53,6 +56,14 @@ type Service struct {
 
 	// Key reports on the credential. It is nil unless this process holds one.
 	Key KeyHolder
+}
+
+// Screening is what the screen needs to know of a service.
+type Screening struct {
+	// Fields, unless it is nil, are the only fields and parameters in which agents send their own words.
+	Fields []string
+	// AllowsPersonalData leaves only credentials to be refused.
+	AllowsPersonalData bool
 }
 
 // On reports whether requests can be sent to the service.

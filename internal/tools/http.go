@@ -31,9 +31,9 @@ func (s *Server) Service() *service.Service {
 
 func route(method string, u *url.URL) service.Route {
 	if path := target.Path(u); path == "/mcp" || path == "/mcp/" {
-		return service.Route{Name: routeMCP, Kind: service.MCP.IfPost(method)}
+		return service.Route{Name: routeMCP, Kind: service.MCP.IfPost(method), StaysHere: true}
 	}
-	return service.Route{Name: "other"}
+	return service.Route{Name: "other", StaysHere: true}
 }
 
 // An endpoint puts the SDK's handler at the end of the chain.

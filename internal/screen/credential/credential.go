@@ -1,245 +1,131 @@
-// Package credential finds credentials in plain text.
+// Package credential finds credentials in plain text, in one linear pass.
+//
+// A credential is known by its shape, such as a vendor's prefix (vendors.go, shapes.go),
+// or by its place: after a secret's name (names.go, places.go), in a command's arguments
+// (commands.go), in a URL (url.go) or in a Kubernetes Secret (manifest.go). Whether what
+// stands in such a place is a secret, or only stands for one, is decided in values.go.
 package credential
 
-import (
-	"slices"
-	"strings"
-	"unicode"
+import "strings"
+
+// The kinds that are known by their place. Every other kind names a shape.
+const (
+	NamedSecret      = "named-secret"
+	KubernetesSecret = "kubernetes-secret"
 )
 
 // A Finding says that text[Start:End] is a secret of some kind.
 type Finding struct {
-	Start, End int
 	Kind       string
+	Start, End int
 }
 
-// Find returns the credentials in text, in order and without overlaps.
-func Find(text string) (found []Finding) {
-	eachCredential(text, func(f Finding) { found = append(found, f) })
-	eachURLPassword(text, func(f Finding) {
-		if !isPlaceholder(text[f.Start:f.End]) {
-			found = append(found, f)
-		}
-	})
-	slices.SortFunc(found, func(a, b Finding) int { return a.Start - b.Start })
-	end := 0
-	return slices.DeleteFunc(found, func(f Finding) bool {
-		if f.Start < end {
-			return true
-		}
-		end = f.End
-		return false
-	})
-}
+// Find returns the credentials in text. They are in no order, and may overlap.
+func Find(text string) []Finding { return FindNamed("", text) }
 
-// FindInArgs returns the credentials in each argument of a command, or nil if there are none.
-func FindInArgs(args []string) (found [][]Finding) {
-	for i, arg := range args {
-		in := Find(arg)
-		if in == nil && i > 0 && strings.HasPrefix(args[i-1], "--") && SecretName(args[i-1]) && SecretValue(args[i-1], arg) {
-			in = []Finding{{0, len(arg), "named-secret"}}
-		}
-		if in != nil && found == nil {
-			found = make([][]Finding, len(args))
-		}
-		if in != nil {
-			found[i] = in
-		}
+// FindNamed is [Find] for the value of a field, a header or a parameter with the given name.
+func FindNamed(name, value string) []Finding {
+	s := scanner{text: value, budget: 4*len(value) + 256}
+	if c := certaintyOf(name); c != noSecret {
+		s.judgeNamed(name, c, span{0, len(value)})
 	}
-	return found
+	s.scanWords()
+	if len(value) > shortestToken {
+		s.scanMarks()
+	}
+	s.scanURLs()
+	s.scanManifests()
+	return s.found
 }
 
-// SecretName reports whether the value of a field, variable, flag, header or parameter of this name is a secret.
-func SecretName(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"password", "secret", "api_key", "api-key", "apikey", "access_token", "authorization"}, func(end string) bool { return strings.HasSuffix(name, end) })
+// A span is text[start:end].
+type span struct{ start, end int }
+
+// A scanner reads one text.
+type scanner struct {
+	text  string
+	found []Finding
+
+	command   command // the latest that the current line has named
+	hasUser   bool    // that line has had a -u, so a -p may be a password
+	shapedTo  int     // the end of the latest finding by shape
+	placedTo  int     // the end of the latest finding by place
+	unreadKey bool    // a key's armour has no end line, so no later one has either
+
+	// budget is how many more bytes of values may be judged. A harmless value is read again for
+	// the names inside it, so a text that nests them could take quadratic time. It is refused instead.
+	budget int
 }
 
-// SecretValue reports whether value, under a secret's name, is a secret and does not only stand for one.
-func SecretValue(name, value string) bool {
-	return !isPlaceholder(value) && !strings.EqualFold(name, value)
-}
+func (s *scanner) of(v span) string { return s.text[v.start:v.end] }
 
-func eachCredential(text string, found func(Finding)) {
-	for i := 0; i < len(text); i++ {
-		var f Finding
-		switch text[i] {
-		case '-':
-			f = keyBlock(text, i)
-		case '.':
-			f = jwt(text, i)
-		case 'A', 'B', 'b', 'g', 'r', 's', 'x':
-			if !isWord(at(text, i-1)) {
-				f = token(text, i)
+func (s *scanner) scanWords() {
+	for i := 0; i < len(s.text); {
+		c := s.text[i]
+		if !is(c, nameByte) {
+			if c == '|' || c == ';' || c == '&' && at(s.text, i+1) == '&' || c == '\n' && at(s.text, i-1) != '\\' {
+				s.command, s.hasUser = command{}, false
 			}
-		}
-		if f.Kind != "" {
-			found(f)
-			i = f.End - 1
-		}
-	}
-}
-
-func isWord(c byte) bool         { return isAlnum(c) || c == '_' }
-func isBase64URL(c byte) bool    { return isWord(c) || c == '-' }
-func isUpperOrDigit(c byte) bool { return isUpper(c) || isDigit(c) }
-func isAlnumOrDash(c byte) bool  { return isAlnum(c) || c == '-' }
-
-// token matches the credentials that a prefix gives away, at the start of a word.
-func token(text string, i int) Finding {
-	kind, end := "", 0
-	starts := func(prefix string) bool { return strings.HasPrefix(text[i:], prefix) }
-	switch text[i] {
-	case 'A':
-		if starts("AKIA") || starts("ASIA") {
-			kind, end = "aws-key-id", exactly(16, isUpperOrDigit, text, i+4)
-		} else if starts("AIza") {
-			kind, end = "google-api-key", exactly(35, isBase64URL, text, i+4)
-		}
-	case 'g':
-		if starts("github_pat_") {
-			kind, end = "github-token", atLeast(20, isWord, text, i+11)
-		} else if starts("gh") && at(text, i+3) == '_' && isOneOf(text[i+2], "opsru") {
-			kind, end = "github-token", atLeast(20, isWord, text, i+4)
-		}
-	case 'x':
-		if starts("xox") && at(text, i+4) == '-' && isOneOf(text[i+3], "abprs") {
-			kind, end = "slack-token", atLeast(10, isAlnumOrDash, text, i+5)
-		}
-	case 's', 'r':
-		if starts("sk-") {
-			kind, end = "api-secret-key", atLeast(20, isBase64URL, text, i+3)
-		} else if strings.HasPrefix(text[i+1:], "k_live_") {
-			kind, end = "stripe-live-key", atLeast(16, isAlnum, text, i+8)
-		}
-	case 'b', 'B':
-		kind, end = "bearer-token", bearer(text, i)
-	}
-	if end == 0 {
-		return Finding{}
-	}
-	return Finding{i, end, kind}
-}
-
-// atWordEdge reports whether a word starts or ends just before text[i].
-func atWordEdge(text string, i int) bool { return isWord(at(text, i-1)) != isWord(at(text, i)) }
-
-// atLeast returns the furthest edge of a word that n or more bytes of the class
-// lead to from i, or 0.
-func atLeast(n int, class func(byte) bool, text string, i int) int {
-	for end := skip(text, i, class); end >= i+n; end-- {
-		if atWordEdge(text, end) {
-			return end
-		}
-	}
-	return 0
-}
-
-// exactly returns i+n if n bytes of the class lead from i to the edge of a word, or 0.
-func exactly(n int, class func(byte) bool, text string, i int) int {
-	if end := i + n; end <= len(text) && atWordEdge(text, end) && skip(text[:end], i, class) == end {
-		return end
-	}
-	return 0
-}
-
-// bearer returns the end of the token that "Bearer" at i introduces, or 0.
-func bearer(text string, i int) int {
-	afterScheme := i + len("bearer")
-	if afterScheme > len(text) || !isLetter(text[i+1]) || !strings.EqualFold(text[i:afterScheme], "bearer") {
-		return 0
-	}
-	start := len(text) - len(strings.TrimLeftFunc(text[afterScheme:], isSpace))
-	if start == afterScheme {
-		return 0
-	}
-	end := skip(text, start, func(c byte) bool { return isBase64URL(c) || isOneOf(c, ".~+/=") })
-	if end-start < 20 {
-		return 0
-	}
-	return end
-}
-
-// keyBlock matches the first line of a private key in PEM or PGP armour.
-func keyBlock(text string, i int) Finding {
-	const dashes, opening = "-----", "-----BEGIN "
-	if !strings.HasPrefix(text[i:], opening) {
-		return Finding{}
-	}
-	start := i + len(opening)
-	end := skip(text, start, func(c byte) bool { return isUpper(c) || c == ' ' })
-	switch label, closed := text[start:end], strings.HasPrefix(text[end:], dashes); {
-	case closed && strings.HasSuffix(label, "PRIVATE KEY"):
-		return Finding{i, end + len(dashes), "private-key"}
-	case closed && label == "PGP PRIVATE KEY BLOCK":
-		return Finding{i, end + len(dashes), "pgp-private-key"}
-	}
-	return Finding{}
-}
-
-// jwt matches a token from the dot after its header. Starting from the header
-// instead would read a long run of would-be headers over and over.
-func jwt(text string, dot int) Finding {
-	const opening = "eyJ" // how a JSON object starts in base64
-	const shortest = len(opening) + 10
-	if !strings.HasPrefix(text[dot+1:], opening) {
-		return Finding{}
-	}
-	secondDot := skip(text, dot+1, isBase64URL)
-	if secondDot-(dot+1) < shortest || at(text, secondDot) != '.' {
-		return Finding{}
-	}
-	if end := atLeast(10, isBase64URL, text, secondDot+1); end != 0 {
-		for start := skipBack(text, dot, isBase64URL); dot-start >= shortest; start++ {
-			if strings.HasPrefix(text[start:], opening) && atWordEdge(text, start) {
-				return Finding{start, end, "jwt"}
-			}
-		}
-	}
-	return Finding{}
-}
-
-func eachURLPassword(text string, found func(Finding)) {
-	if !strings.Contains(text, "://") {
-		return
-	}
-	for sign := -1; ; {
-		// Each step passes a slash and an @, so no byte is read more than a few times.
-		slash := skip(text, sign+1, func(c byte) bool { return c != '/' })
-		if sign = skip(text, slash, func(c byte) bool { return c != '@' }); sign == len(text) {
-			return
-		}
-		start := skipBack(text, sign, func(c byte) bool { return c != '/' })
-		if !strings.HasSuffix(text[:start], "://") || !isAlnum(at(text, start-4)) {
+			i++
 			continue
 		}
-		colon := skip(text[:sign], start, isInUser)
-		if password := text[min(colon+1, sign):sign]; text[colon] == ':' && isPassword(password, text[sign:]) {
-			found(Finding{colon + 1, sign, "url-password"})
+		word := span{i, skip(s.text, i, nameByte)}
+		i = word.end
+		s.findShapes(word)
+		if word.start >= s.placedTo && word.end-word.start > 1 {
+			s.findInCommand(word)
+			s.findAfterName(word)
 		}
 	}
 }
 
-// isInUser leaves out what ends a URL that has no path, as in {"url":"https://host","to":"a@b"}.
-func isInUser(c byte) bool {
-	switch c {
-	case ':', '"', '\'', ',', '?', '#', '<', '>':
-		return false
+// judge notes v as a finding if it is a secret, given how certain its place is.
+func (s *scanner) judge(kind string, c certainty, v span) {
+	if s.budget -= v.end - v.start; v.end > v.start && (s.budget < 0 || isSecret(s.of(v), c)) {
+		s.found = append(s.found, Finding{kind, v.start, v.end})
+		s.placedTo = v.end
 	}
-	return c > ' '
 }
 
-// isPassword tells one from a port, as in https://host:8443?to=a@b, and from an
-// image's tag, as in docker://alpine:3@sha256:….
-func isPassword(s, rest string) bool {
-	if s == "" || strings.HasPrefix(rest, "@sha256:") {
-		return false
+// A class is a set of bytes.
+type class uint16
+
+const (
+	digit class = 1 << iota
+	hexLetter
+	lower
+	upper
+	underscore
+	hyphen
+	dot
+	base64Sign // + / =
+	blank      // space and tab
+	lineEnd
+	quote
+
+	letter    = lower | upper
+	alnum     = letter | digit
+	hex       = digit | hexLetter
+	base64URL = alnum | underscore | hyphen
+	base64Std = alnum | base64Sign
+	nameByte  = base64URL | dot
+	anyToken  = nameByte | base64Sign
+	space     = blank | lineEnd
+)
+
+var classes = func() (table [256]class) {
+	for c, members := range map[class]string{
+		digit: "0123456789", hexLetter: "abcdefABCDEF", lower: "abcdefghijklmnopqrstuvwxyz", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ",
+		underscore: "_", hyphen: "-", dot: ".", base64Sign: "+/=", blank: " \t", lineEnd: "\r\n", quote: "\"'`",
+	} {
+		for _, b := range []byte(members) {
+			table[b] |= c
+		}
 	}
-	if end := skip(s, 0, isDigit); 0 < end && end <= 5 && (isOneOf(at(s, end), `"'\,`) || at(s, end) == '?' && strings.Contains(s, "=")) {
-		return false
-	}
-	return !strings.ContainsFunc(s, isSpace)
-}
+	return table
+}()
+
+func is(b byte, c class) bool { return classes[b]&c != 0 }
 
 // at returns text[i], or 0 outside the text.
 func at(text string, i int) byte {
@@ -250,47 +136,59 @@ func at(text string, i int) byte {
 }
 
 // skip returns the position of the first byte from i on that is not in the class.
-func skip(text string, i int, class func(byte) bool) int {
-	for i < len(text) && class(text[i]) {
+func skip(text string, i int, c class) int {
+	for i < len(text) && is(text[i], c) {
+		i++
+	}
+	return i
+}
+
+// skipTo returns the position of the first byte from i on that is in the class, or the text's length.
+func skipTo(text string, i int, c class) int {
+	for i < len(text) && !is(text[i], c) {
 		i++
 	}
 	return i
 }
 
 // skipBack returns the start of the bytes of the class that end just before i.
-func skipBack(text string, i int, class func(byte) bool) int {
-	for i > 0 && class(text[i-1]) {
+func skipBack(text string, i int, c class) int {
+	for i > 0 && is(text[i-1], c) {
 		i--
 	}
 	return i
 }
 
-func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
-func isUpper(c byte) bool  { return 'A' <= c && c <= 'Z' }
-func isLetter(c byte) bool { return isUpper(c &^ ('a' - 'A')) }
-func isAlnum(c byte) bool  { return isLetter(c) || isDigit(c) }
+func has(text string, c class) bool     { return skipTo(text, 0, c) < len(text) }
+func hasOnly(text string, c class) bool { return skip(text, 0, c) == len(text) }
 
-func isOneOf(c byte, set string) bool { return strings.IndexByte(set, c) >= 0 }
+func isOneOf(b byte, set string) bool { return strings.IndexByte(set, b) >= 0 }
 
-// isSpace reports whether Achromat takes r for white space. It is written in
-// JavaScript, where U+FEFF is white space and U+0085 is not.
-func isSpace(r rune) bool { return r == '\uFEFF' || unicode.IsSpace(r) && r != '\u0085' }
-
-// isPlaceholder reports whether a URL's password only stands for one.
-func isPlaceholder(password string) bool {
-	if skip(password, 0, func(c byte) bool { return c == '*' || c == 'x' || c == 'X' || c == '.' }) == len(password) {
-		return true
-	}
-	for _, marks := range [...][2]string{{"[", "]"}, {"<", ">"}, {"${", "}"}, {"$(", ")"}, {"{{", "}}"}, {"{", "}"}, {"%", "%"}} {
-		if name, ok := strings.CutPrefix(password, marks[0]); ok && strings.HasSuffix(name, marks[1]) {
-			name = strings.TrimSuffix(name, marks[1])
-			return isVariable(name) || skip(name, 0, func(c byte) bool { return isLetter(c) || isOneOf(c, "_-.") }) == len(name)
-		}
-	}
-	return password == "%s" || strings.EqualFold(password, "redacted") || strings.EqualFold(password, "placeholder") ||
-		at(password, 0) == '$' && isVariable(password[1:]) || strings.HasPrefix(password, "PLACEHOLDER_") && isVariable(password)
+func hasPrefixFold(text, prefix string) bool {
+	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
 }
 
-func isVariable(name string) bool {
-	return isUpper(at(name, 0)) && skip(name, 0, func(c byte) bool { return isUpperOrDigit(c) || c == '_' }) == len(name)
+// setOf makes a set of words that are separated by white space.
+func setOf(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
+
+// An endings knows the last two letters of some words. Every word of a text is
+// asked about, and this turns most away far sooner than a map would.
+type endings [32]uint32
+
+func endingsOf(words ...string) *endings {
+	var e endings
+	for _, word := range words {
+		e[word[len(word)-1]%32] |= 1 << (at(word, len(word)-2) % 32)
+	}
+	return &e
+}
+
+func (e *endings) mayHave(word string) bool {
+	return word != "" && e[word[len(word)-1]%32]&(1<<(at(word, len(word)-2)%32)) != 0
 }

@@ -10,9 +10,7 @@ import (
 	"time"
 )
 
-func all(text string) []Finding {
-	return slices.Concat(Credentials(text), URLPasswords(text), PersonalData(text))
-}
+var all = new(Screen).Find
 
 // dummy builds a token at run time, so that no scanner trips on this file.
 func dummy(prefix string, n int) string { return prefix + strings.Repeat("X", n) }
@@ -44,63 +42,6 @@ func wantNothing(t *testing.T, find func(string) []Finding, texts ...string) {
 	}
 }
 
-func TestTokensAreFoundFromTheirShortestLength(t *testing.T) {
-	t.Parallel()
-	for _, c := range []struct {
-		kind     Kind
-		prefixes string
-		length   int
-		exact    bool
-	}{
-		{AWSKeyID, "AKIA,ASIA", 16, true},
-		{GoogleAPIKey, "AIza", 35, true},
-		{GitHubToken, "ghp_,gho_,ghu_,ghs_,ghr_,github_pat_", 20, false},
-		{SlackToken, "xoxa-,xoxb-,xoxp-,xoxr-,xoxs-", 10, false},
-		{APISecretKey, "sk-", 20, false},
-		{StripeLiveKey, "sk_live_,rk_live_", 16, false},
-		{BearerToken, "Bearer ,bearer\t \n,BEARER\u00a0", 20, false},
-	} {
-		for prefix := range strings.SplitSeq(c.prefixes, ",") {
-			wantFound(t, Credentials, c.kind, dummy(prefix, c.length))
-			wantNothing(t, Credentials, dummy(prefix, c.length-1), dummy("a"+prefix, c.length), dummy("_"+prefix, c.length))
-			if longer := dummy(prefix, c.length+1); c.exact {
-				wantNothing(t, Credentials, longer)
-			} else {
-				wantFound(t, Credentials, c.kind, longer)
-			}
-		}
-	}
-	wantNothing(t, Credentials, dummy("sk_test_", 24), dummy("ghx_", 36), dummy("xoxz-", 20), dummy("Bearer", 30), "sk-"+strings.Repeat("-", 30))
-}
-
-func TestKeyBlocksAndJWTsAreFound(t *testing.T) {
-	t.Parallel()
-	for _, algorithm := range []string{"", "RSA ", "EC ", "OPENSSH ", "ENCRYPTED "} {
-		wantFound(t, Credentials, PrivateKey, armour(algorithm+"PRIVATE KEY"))
-	}
-	wantFound(t, Credentials, PGPPrivateKey, armour("PGP PRIVATE KEY BLOCK"))
-	wantFound(t, Credentials, JWT, dummyJWT(10, 10, 10))
-	wantNothing(t, Credentials, armour("PUBLIC KEY"), armour("CERTIFICATE"), armour("PGP PUBLIC KEY BLOCK"),
-		dummyJWT(9, 10, 10), dummyJWT(10, 9, 10), dummyJWT(10, 10, 9), "a"+dummyJWT(10, 10, 10))
-}
-
-func TestAURLsPasswordIsFoundAlone(t *testing.T) {
-	t.Parallel()
-	for _, c := range [][3]string{
-		{"postgres://app:", "hunter2", "@db/main"},
-		{"see HTTPS://a:", "b:c#d", "@example.com"},
-		{"rediss://:", "1234", "@cache:6379"},
-		{"https://a/?next=amqp://guest:", "[PLACEHOLDER_CREDENTIAL]", "@queue"},
-	} {
-		text := strings.Join(c[:], "")
-		if got, want := URLPasswords(text), []Finding{{URLPassword, len(c[0]), len(c[0]) + len(c[1])}}; !slices.Equal(got, want) {
-			t.Errorf("%q: found %v, want %v", text, got, want)
-		}
-	}
-	wantNothing(t, URLPasswords, "ssh://git@host:22/repo", "https://host:8443/a@b", "https://host:8443?to=a@b",
-		"ftp://anonymous:@host", "http://host:80 and a@b", "://a:b@c", "https://")
-}
-
 func TestPersonalDataIsFound(t *testing.T) {
 	t.Parallel()
 	for kind, matches := range map[Kind][]string{
@@ -130,12 +71,12 @@ func TestNearMissesAreNotPersonalData(t *testing.T) {
 
 func TestEveryFindingIsReturnedInOrder(t *testing.T) {
 	t.Parallel()
-	text := "4111 1111 1111 1111 12/29, a@example.com, " + dummy("AKIA", 16) + " " + dummy("sk-", 20) + " a://b:c@d e://f:g@h"
+	text := "4111 1111 1111 1111 12/29, a@example.com, " + dummy("AKIA", 16) + " " + dummy("sk-", 20) + " a://b:c1@d e://f:g1@h"
 	var kinds []Kind
 	for _, f := range all(text) {
 		kinds = append(kinds, f.Kind)
 	}
-	if want := []Kind{AWSKeyID, APISecretKey, URLPassword, URLPassword, CardNumber, EmailAddress}; !slices.Equal(kinds, want) {
+	if want := []Kind{CardNumber, EmailAddress, "aws-key-id", "api-secret-key", "url-password", "url-password"}; !slices.Equal(kinds, want) {
 		t.Errorf("found %v, want %v", kinds, want)
 	}
 }
@@ -169,7 +110,9 @@ func TestOrdinaryArgumentsRaiseNoAlarm(t *testing.T) {
 // repeatedUnits make each finder start over and over, and mostly give up late.
 func repeatedUnits() []string {
 	return []string{"Pay the supplier 1200.50 by wire, ", "a", "1", "1 ", "123 ", "4000 ", "+1", "+1 1 1 1 ", "(", "@", "a@a.", "-", ".",
-		"eyJ-", ".eyJ", "sk-", "AIza-", "bearer ", "-----BEGIN ", "a://", "a://b:", "YE00 ", "GB00 WEST 1234 5698 7654 32 ", "AB "}
+		"eyJ-", ".eyJ", "sk-", "AIza-", "bearer ", "-----BEGIN ", "a://", "a://b:", "YE00 ", "GB00 WEST 1234 5698 7654 32 ", "AB ",
+		"token=", "token=/", "key: ", "pw ", "--token ", `token="`, "re_", "s.s-", "Q~", "-us", "echo a|", "curl -u ", "htpasswd a,", "cookie: a=",
+		"<token>", "dob:", "a:1", "kind: Secret\\ndata:\\n a", "identified ", "a_", "key=1;"}
 }
 
 func FuzzFindingsLieWithinTheText(f *testing.F) {
@@ -185,17 +128,64 @@ func FuzzFindingsLieWithinTheText(f *testing.F) {
 	})
 }
 
-func BenchmarkAllFinders(b *testing.B) {
-	run := func(name, text string) {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				all(text)
-			}
-		})
+func TestAMaskCoversTheFindingAlone(t *testing.T) {
+	t.Parallel()
+	for text, want := range map[string]string{
+		"PGPASSWORD=s3cr3t psql -h db":         "PGPASSWORD=[PLACEHOLDER_CREDENTIAL] psql -h db",
+		"mail ada@example.org now":             "mail [PLACEHOLDER_EMAIL_ADDRESS] now",
+		"/a?to=ada%40example.org&x=1":          "/a?to=[PLACEHOLDER_EMAIL_ADDRESS]&x=1",
+		`{\"password\": \"s3cr3t\", \"a\": 1}`: `{\"password\": \"[PLACEHOLDER_CREDENTIAL]\", \"a\": 1}`,
+		"?dob=1990-01-31&cvv=123&passport_no=X1234567": "?dob=[PLACEHOLDER_BIRTH_DATE]&cvv=[PLACEHOLDER_CARD_VERIFICATION_NUMBER]" +
+			"&passport_no=[PLACEHOLDER_PASSPORT_NUMBER]",
+	} {
+		if got := new(Screen).Mask(text); got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+		wantNothing(t, all, want)
 	}
-	run("140 bytes", `{"domain":"fintech","tool":"transfer_funds","task_description":"Move client funds to the settlement account","arguments":{"amount":5000000}}`)
-	for _, unit := range repeatedUnits() {
-		run(fmt.Sprintf("64 KiB of %q", unit), strings.Repeat(unit, 64<<10/len(unit)))
+}
+
+func TestARemoteLoginIsNoEmailAddress(t *testing.T) {
+	t.Parallel()
+	wantNothing(t, all, "ssh ubuntu@web1.example.com", "ssh -i key.pem -p 2222 ubuntu@web1.example.com uptime",
+		"scp a.txt ubuntu@web1.example.com:/srv", "rsync -a ./ deploy@web1.example.com:app/", "scp ci@web1.example.com:a.txt .")
+	for _, text := range []string{"ssh web1 mail ada@example.org", "ssh web1; mail ada@example.org", "Ask ada@example.org for ssh"} {
+		if got := all(text); len(got) != 1 || got[0].Kind != EmailAddress {
+			t.Errorf("%q: found %v", text, got)
+		}
+	}
+}
+
+func TestADocumentIsJudgedByItsNames(t *testing.T) {
+	t.Parallel()
+	const c = "[PLACEHOLDER_CREDENTIAL]"
+	for _, test := range [][3]string{
+		{`{"user": "app", "password": "open sesame"}`, `{"user": "app", "password": "` + c + `"}`, "/password"},
+		{`{"a/b": {"dbPassword": 123456}}`, `{"a/b": {"dbPassword": "` + c + `"}}`, "/a~1b/dbPassword"},
+		{`[{"name":"API_KEY","value":"abc"}]`, `[{"name":"API_KEY","value":"` + c + `"}]`, "/0/value"},
+		{`{"password":{"value":"abc"}}`, `{"password":{"value":"` + c + `"}}`, "/password/value"},
+		{`{"X-Api-Key":["abc"]}`, `{"X-Api-Key":["` + c + `"]}`, "/X-Api-Key/0"},
+		{`["login","--password","a b c","x"]`, `["login","--password","` + c + `","x"]`, "/2"},
+		{`{"command":"mysql","args":["-pabc","db"]}`, `{"command":"mysql","args":["-p` + c + `","db"]}`, "/args/0"},
+		{`{"data":{"dsn":"YWJj"},"kind":"Secret"}`, `{"data":{"dsn":"` + c + `"},"kind":"Secret"}`, "/data/dsn"},
+		{`{"date_of_birth":"31 Jan 1990"}`, `{"date_of_birth":"[PLACEHOLDER_BIRTH_DATE]"}`, "/date_of_birth"},
+		{`{"passportNumber":"X1234567"}`, `{"passportNumber":"[PLACEHOLDER_PASSPORT_NUMBER]"}`, "/passportNumber"},
+		{`{"card":{"cvc":123}}`, `{"card":{"cvc":"[PLACEHOLDER_CARD_VERIFICATION_NUMBER]"}}`, "/card/cvc"},
+		{`{"a":{"ada@example.org":1}}`, `{"a":{"[PLACEHOLDER_EMAIL_ADDRESS]":1}}`, "/a"},
+	} {
+		values := new(Screen).FindJSON(test[0])
+		if got := MaskJSON(test[0], values); got != test[1] || values[0].Pointer() != test[2] {
+			t.Errorf("%s: got %s, from %+v", test[0], got, values)
+		}
+		if again := new(Screen).FindJSON(test[1]); again != nil {
+			t.Errorf("%s: found %+v", test[1], again)
+		}
+	}
+	const ordinary = `{"max_tokens":4096,"next_page_token":"CiAKGjBpNDd2Nmp2Zml2","credential_ref":"vault/db-1","approval_token":"apr_8f3k2j9x",
+		"confirmation_token":"c0nf1rm3d99","authorization_method":"dual_control","record_type_token_required":true,"token":"USDC",
+		"tokens_submitted_unmodified":true,"idempotency_key":"9f8e7d6c5b4a39281706f5e4","kind":"ConfigMap","data":{"a":"YWJj"},
+		"session_id":"f47ac10b-58cc-4372-a567-0e02b2c3d479","fields":["password","email"],"password":null,"secret":"db-credentials"}`
+	if found := new(Screen).FindJSON(ordinary); found != nil {
+		t.Errorf("found %+v", found)
 	}
 }

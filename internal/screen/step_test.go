@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -40,9 +39,9 @@ func newRig(t testing.TB, mode Mode, patternsFile string) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	opts := Options{Service: achromat.Name, Mode: mode, Patterns: new(atomic.Pointer[Patterns]), AIgentKey: func() string { return heldKey }, Metrics: prometheus.NewRegistry()}
-	opts.Patterns.Store(&patterns)
-	r := &rig{Step: NewStep(opts), service: achromat.Describe(nil, nil), reply: service.OwnReply(service.FromProxy, nil)}
+	screen := &Screen{AIgentKey: func() string { return heldKey }}
+	screen.SetPatterns(patterns)
+	r := &rig{Step: NewStep(screen, mode, prometheus.NewRegistry()), service: achromat.Describe(nil, nil), reply: service.OwnReply(service.FromProxy, nil)}
 	r.service.Transport = answer{r.reply}
 	return r
 }
@@ -61,7 +60,7 @@ type outcome struct {
 
 func (r *rig) post(target, body string, encoding ...string) outcome {
 	path, query, _ := strings.Cut(target, "?")
-	req := r.service.NewRequest(service.Client("a", callersToken), http.MethodPost, &url.URL{Path: path, RawQuery: query})
+	req := r.service.NewRequest(service.Principal{Credential: service.Credential{Token: callersToken}}, http.MethodPost, &url.URL{Path: path, RawQuery: query})
 	req.Body, req.Header = []byte(body), http.Header{"Content-Encoding": encoding}
 	r.reply.Header.Del(service.WarningHeader)
 	if _, err := r.Handle(context.Background(), req, r.service.Transport); err != nil {
@@ -160,7 +159,7 @@ func TestARefusalSaysWhatAndWhere(t *testing.T) {
 		{"/api/v1/feed/" + dummy("AKIA", 16), "", "", "the URL's path"},
 	} {
 		want := service.Detail{Path: c[2], Message: "found aws-key-id in " + c[3] + "; send [PLACEHOLDER_CREDENTIAL] in its place"}
-		if got := newRig(t, StopCredentials, "").post(c[0], c[1]).refusal; got == nil || len(got.Details) != 1 || got.Details[0] != want {
+		if got := newRig(t, Credentials, "").post(c[0], c[1]).refusal; got == nil || len(got.Details) != 1 || got.Details[0] != want {
 			t.Errorf("%s %s: got %#v, want %v", c[0], c[1], got, want)
 		}
 	}
@@ -168,38 +167,39 @@ func TestARefusalSaysWhatAndWhere(t *testing.T) {
 
 func TestEachModeTreatsEachFindingAsDocumented(t *testing.T) {
 	t.Parallel()
-	for _, c := range []struct{ path, body, want string }{ // off, credentials, strict
-		{calibrate, benchBody, "sent sent sent"},
-		{recall, benchBody, "sent sent blanked"},
-		{recall, withValue(dummy("AKIA", 16)), "sent refused refused"},
-		{calibrate, withValue("CASE-1"), "sent refused refused"},
-		{calibrate, `{"a":"CASE-1",}`, "sent refused refused"},
-		{calibrate, withValue("a@example.com"), "sent warned refused"},
-		{calibrate, withArguments(`{"card":4111111111111111}`), "sent warned refused"},
-		{calibrate, withArguments(`{"card":4.111111111111111E+15}`), "sent warned refused"},
-		{calibrate, withArguments(`{"card":4111111111111111.0}`), "sent warned refused"},
-		{calibrate, withArguments(`{"rate":4.111111111111111e-15,"n":1.0000000e9223372036854775807}`), "sent sent sent"},
-		{recall, withValue("a@example.com"), "sent sent blanked"},
-		{recall, withArguments(`{"a@example.com":1}`), "sent warned refused"},
-		{recall, `{"task_description":"Write to a@example.com"}`, "sent warned refused"},
-		{recall, `{"arguments":{"a":1}`, "sent sent refused"},
-		{recall, zip(benchBody), "sent sent refused"},
-		{calibrate, zip(benchBody), "sent sent sent"},
-		{calibrate, zip(zip(benchBody)), "sent refused refused"},
-		{calibrate, zip(strings.Repeat(" ", maxInflated+1)), "sent refused refused"},
-		{recall, withArguments(`{"a":[` + strings.Repeat("0,", 3274) + `0],"\u00e9":0}`), "sent sent refused"},
-		{recall, withArguments(`{"abcd":[` + strings.Repeat("0,", 3272) + `0],"\u00e9\u00e9":[]}`), "sent sent refused"},
-		{recall, withArguments(`{"abc":[` + strings.Repeat("0,", 3272) + `0],"\u00e9\u00e9":[]}`), "sent sent blanked"},
+	for _, c := range []struct{ path, body, want string }{ // off, credentials, standard, strict
+		{calibrate, benchBody, "sent sent sent sent"},
+		{recall, benchBody, "sent sent sent changed"},
+		{recall, withValue(dummy("AKIA", 16)), "sent refused refused refused"},
+		{calibrate, withValue("CASE-1"), "sent refused refused refused"},
+		{calibrate, `{"a":"CASE-1",}`, "sent refused refused refused"},
+		{calibrate, withValue("a@example.com"), "sent warned refused refused"},
+		{calibrate, withArguments(`{"card":4111111111111111}`), "sent warned refused refused"},
+		{calibrate, withArguments(`{"card":4.111111111111111E+15}`), "sent warned refused refused"},
+		{calibrate, withArguments(`{"card":4111111111111111.0}`), "sent warned refused refused"},
+		{calibrate, withArguments(`{"rate":4.111111111111111e-15,"n":1.0000000e9223372036854775807}`), "sent sent sent sent"},
+		{recall, withValue("a@example.com"), "sent sent changed changed"},
+		{recall, zip(withValue("a@example.com")), "sent sent refused refused"},
+		{recall, withArguments(`{"a@example.com":1}`), "sent warned refused refused"},
+		{recall, `{"task_description":"Write to a@example.com"}`, "sent warned refused refused"},
+		{recall, `{"arguments":{"a":1}`, "sent sent sent refused"},
+		{recall, zip(benchBody), "sent sent sent refused"},
+		{calibrate, zip(benchBody), "sent sent sent sent"},
+		{calibrate, zip(zip(benchBody)), "sent refused refused refused"},
+		{calibrate, zip(strings.Repeat(" ", maxInflated+1)), "sent refused refused refused"},
+		{recall, withArguments(`{"a":[` + strings.Repeat("0,", 3274) + `0],"\u00e9":0}`), "sent sent sent refused"},
+		{recall, withArguments(`{"abcd":[` + strings.Repeat("0,", 3272) + `0],"\u00e9\u00e9":[]}`), "sent sent sent refused"},
+		{recall, withArguments(`{"abc":[` + strings.Repeat("0,", 3272) + `0],"\u00e9\u00e9":[]}`), "sent sent sent changed"},
 	} {
 		var got []string
-		for _, mode := range []Mode{Off, StopCredentials, Strict} {
+		for _, mode := range []Mode{Off, Credentials, Standard, Strict} {
 			switch o := newRig(t, mode, `ticket ^CASE-\d$`).post(c.path, c.body); {
 			case o.refusal != nil:
 				got = append(got, "refused")
 			case o.warned:
 				got = append(got, "warned")
 			case string(o.Body) != c.body:
-				got = append(got, "blanked")
+				got = append(got, "changed")
 			default:
 				got = append(got, "sent")
 			}
@@ -208,7 +208,7 @@ func TestEachModeTreatsEachFindingAsDocumented(t *testing.T) {
 			t.Errorf("%s %.140q: got %v, want %s", c.path, c.body, got, c.want)
 		}
 	}
-	if newRig(t, StopCredentials, "").post(calibrate, "x", "br").refusal == nil {
+	if newRig(t, Credentials, "").post(calibrate, "x", "br").refusal == nil {
 		t.Error("a body that the screen cannot decode was sent")
 	}
 }
@@ -221,14 +221,31 @@ func TestStrictBlanksOnlyTheValuesOfARecall(t *testing.T) {
 	}
 }
 
+func TestStandardMasksPersonalDataInARecallAndSaysWhere(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, Standard, "")
+	got := r.post(recall, withArguments(`{"to": "Ada <ada@example.org>", "n": 1.0, "card": 4111111111111111}`))
+	want := withArguments(`{"to": "Ada \u003c[PLACEHOLDER_EMAIL_ADDRESS]\u003e", "n": 1.0, "card": "[PLACEHOLDER_CARD_NUMBER]"}`)
+	if string(got.Body) != want {
+		t.Errorf("sent %s, want %s", got.Body, want)
+	}
+	if got := r.reply.Header.Get(service.MaskedHeader); got != "/arguments/to=email-address, /arguments/card=card-number" {
+		t.Errorf("the reply lists %q", got)
+	}
+	many := r.post(recall, withArguments(`{"a":[`+strings.Repeat(`"a@b.cd",`, 1000)+`1]}`))
+	if many.refusal != nil || len(many.Call().Arguments) > maxArguments || strings.Contains(string(many.Body), "@") {
+		t.Errorf("got %v for %d bytes of arguments", many.refusal, len(many.Call().Arguments))
+	}
+}
+
 func TestLabelsAreSafeToShowInEveryMode(t *testing.T) {
 	t.Parallel()
 	long := "x" + strings.Repeat("é", 40)
-	for _, mode := range []Mode{Off, StopCredentials, Strict} {
+	for _, mode := range []Mode{Off, Credentials, Standard, Strict} {
 		for tool, want := range map[string]string{"pay": "pay", long: long[:63], long + " " + heldKey: "", "a@example.com": ""} {
 			got := newRig(t, mode, "").post(recall, `{"domain":"fintech","tool":`+quote(tool)+`}`).Labels
 			if got != (service.Labels{Domain: "fintech", Tool: want}) {
-				t.Errorf("mode %d, tool %q: got %+v", mode, tool, got)
+				t.Errorf("mode %s, tool %q: got %+v", mode, tool, got)
 			}
 		}
 	}
@@ -238,7 +255,7 @@ func TestACredentialIsKnownEvenWhileTheScreenIsOff(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Off, "")
 	for body, want := range map[string]bool{benchBody: false, withValue("a@example.com"): false, zip(withValue(heldKey)): true} {
-		if got := r.HoldsCredential(r.post(calibrate, body).Request); got != want {
+		if got := r.screen.HoldsCredential(r.post(calibrate, body).Request); got != want {
 			t.Errorf("%q: got %v", body, got)
 		}
 	}
@@ -254,7 +271,7 @@ func TestABadPatternsFileGivesItsLineAndQuotesNothing(t *testing.T) {
 			}
 		}
 	}
-	if newRig(t, StopCredentials, "iban ^NL\\d+$\r\n").post(calibrate, withValue("NL1")).refusal == nil {
+	if newRig(t, Credentials, "iban ^NL\\d+$\r\n").post(calibrate, withValue("NL1")).refusal == nil {
 		t.Error("a pattern that is named like personal data did not refuse")
 	}
 }
@@ -263,7 +280,7 @@ func FuzzTheStep(f *testing.F) {
 	for _, seed := range []string{benchBody, withValue(`a\\n%2541`), withArguments(`[{"a":[1.5e10,"\ud83d\ude00"]}]`), zip(benchBody), "\xff\xfe{\x00", withValue("a://b:[C]@d.ef")} {
 		f.Add(seed)
 	}
-	lenient, strict := newRig(f, StopCredentials, ""), newRig(f, Strict, "a ^zz$")
+	lenient, strict := newRig(f, Credentials, ""), newRig(f, Strict, "a ^zz$")
 	f.Fuzz(func(t *testing.T, body string) {
 		if got := lenient.post(calibrate+"?"+body, body); string(got.Body) != body {
 			t.Errorf("sent %q", got.Body)
@@ -293,18 +310,19 @@ func BenchmarkStep(b *testing.B) {
 			}
 		})
 	}
-	run("140 bytes", StopCredentials, recall, benchBody)
+	run("140 bytes", Standard, recall, benchBody)
+	run("64 KiB of prose", Standard, calibrate, withValue(strings.Repeat("Pay the supplier 1200.50 by wire, ", 1920)))
 	run("140 bytes, strict", Strict, recall, benchBody)
 	fill := func(unit string) string { return strings.Repeat(unit, (64<<10-128)/len(unit)) }
 	for _, unit := range append(repeatedUnits(), "a@b.cd ", "git@b.cd ", "a://b:*@", "sdsn_", "Basic YWJjZGVmZ2hp ", "%25", `\\`, `\u0041`, "4111111111111111 ") {
 		// The escape at the end has the text decoded and read a second time.
-		run("64 KiB string of "+unit, StopCredentials, calibrate, withArguments(`{"a":"`+fill(unit)+`\n%41"}`))
+		run("64 KiB string of "+unit, Standard, calibrate, withArguments(`{"a":"`+strings.ReplaceAll(fill(unit), `"`, `\"`)+`\n%41"}`))
 	}
-	for _, unit := range []string{`1,`, `"",`, `"\\n",`, `"%41aaaaa",`, `{"a":1},`, `4.00000e15,`, `"a@b.cd",`, quote(dummy("AKIA", 16)) + ","} {
-		run("64 KiB array of "+unit, Strict, recall, withArguments(`[`+fill(unit)+`1]`))
+	for _, unit := range []string{`1,`, `"-p",`, `"",`, `"\\n",`, `"%41aaaaa",`, `{"a":1},`, `4.00000e15,`, `"a@b.cd",`, quote(dummy("AKIA", 16)) + ","} {
+		run("64 KiB array of "+unit, Standard, recall, withArguments(`[`+fill(unit)+`1]`))
 	}
 	run("64 KiB of members", Strict, recall, `{`+fill(`"":1,`)+`"":1}`)
-	run("64 KiB of nesting", StopCredentials, calibrate, fill("["))
-	run("64 KiB of form", StopCredentials, calibrate, fill("1+")+"%41")
-	run("64 KiB of gzip", StopCredentials, calibrate, zip(withValue(fill("1 "))))
+	run("64 KiB of nesting", Credentials, calibrate, fill("["))
+	run("64 KiB of form", Credentials, calibrate, fill("1+")+"%41")
+	run("64 KiB of gzip", Credentials, calibrate, zip(withValue(fill("1 "))))
 }

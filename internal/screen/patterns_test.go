@@ -18,7 +18,7 @@ func FuzzPatternsFile(f *testing.F) {
 			t.Errorf("the error names no line: %v", err)
 		}
 		for _, p := range patterns {
-			if !label.MatchString(string(p.name)) || p.name.isPersonal() || p.MatchString("") {
+			if !label.MatchString(string(p.name)) || p.name.IsPersonal() || p.MatchString("") {
 				t.Errorf("accepted %q for %q", p.name, p)
 			}
 		}

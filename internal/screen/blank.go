@@ -29,7 +29,7 @@ func blankRecall(req *service.Request) *service.Error {
 		}
 		var size int
 		if body, size = appendBlanked(append(body, text[copied:start]...), text[start:end]); size > maxArguments {
-			refusal := invalid("SIDESIGN_SCREEN is strict, and with null for each value these arguments are over Achromat's 16 KiB, so nothing was sent; send fewer")
+			refusal := invalid("with null for each value these arguments are over Achromat's 16 KiB, so nothing was sent; send fewer")
 			refusal.Details[0].Path = name
 			return refusal
 		}

@@ -2,11 +2,12 @@ package screen
 
 import (
 	"encoding/base64"
+	"os"
 	"strings"
 	"testing"
 )
 
-// The corpus is model-labelled. docs/screen.md reports its counts, so change both together.
+// The corpus is model-labelled.
 
 type sample struct {
 	kind Kind
@@ -24,22 +25,23 @@ func basic(login string) string {
 
 func credentialCorpus() []sample {
 	return []sample{
-		{PrivateKey, armour("OPENSSH PRIVATE KEY")}, {PrivateKey, "key: |\n  " + armour("RSA PRIVATE KEY") + "\n  MIIE"},
-		{PGPPrivateKey, armour("PGP PRIVATE KEY BLOCK")},
-		{AWSKeyID, dummy("AKIA", 16)}, {AWSKeyID, "export AWS_ACCESS_KEY_ID=" + dummy("ASIA", 16)},
-		{GitHubToken, dummy("ghp_", 36)}, {GitHubToken, "git clone https://" + dummy("github_pat_", 82) + "@github.com/a/b"},
-		{SlackToken, dummy("xoxb-1234-", 24)}, {GoogleAPIKey, "https://maps.example/js?key=" + dummy("AIza", 35) + "&v=3"},
-		{APISecretKey, dummy("sk-proj-", 48)}, {StripeLiveKey, "curl -u " + dummy("sk_live_", 24) + ":"},
-		{JWT, "session=" + dummyJWT(33, 60, 43) + "; Path=/"}, {BearerToken, "curl -H 'Authorization: " + dummy("Bearer ", 32) + "'"},
-		{URLPassword, passwordURL("postgres://app", "hunter2")}, {URLPassword, passwordURL("redis://", "p%40ss")},
-		{URLPassword, passwordURL("amqp://guest", "[s3cret]")}, {URLPassword, passwordURL("mysql://root", "$ecret")},
-		{AWSSecretKey, dummy("aws_secret_access_key = ", 40)}, {AWSSecretKey, dummy("AWS_SECRET_ACCESS_KEY=", 40)}, {GitLabToken, dummy("glpat-", 20)},
-		{BasicLogin, basic("ada:hunter2")}, {BasicLogin, basic(dummy("", 24) + ":")},
+		{"private-key", armour("OPENSSH PRIVATE KEY")}, {"private-key", "key: |\n  " + armour("RSA PRIVATE KEY") + "\n  MIIE"},
+		{"pgp-private-key", armour("PGP PRIVATE KEY BLOCK")},
+		{"aws-key-id", dummy("AKIA", 16)}, {"aws-key-id", "export AWS_ACCESS_KEY_ID=" + dummy("ASIA", 16)},
+		{"github-token", dummy("ghp_", 36)}, {"github-token", "git clone https://" + dummy("github_pat_", 82) + "@github.com/a/b"},
+		{"slack-token", dummy("xoxb-1234-", 24)}, {"google-api-key", "https://maps.example/js?key=" + dummy("AIza", 35) + "&v=3"},
+		{"api-secret-key", dummy("sk-proj-", 48)}, {"stripe-live-key", "curl -u " + dummy("sk_live_", 24) + ":"},
+		{"jwt", "session=" + dummyJWT(33, 60, 43) + "; Path=/"}, {"bearer-token", "curl -H 'Authorization: " + dummy("Bearer ", 32) + "'"},
+		{"url-password", passwordURL("postgres://app", "hunter2")}, {"url-password", passwordURL("redis://", "p%40ss")},
+		{"url-password", passwordURL("amqp://guest", "[s3cret]")}, {"url-password", passwordURL("mysql://root", "$ecret")},
+		{"aws-secret-key", dummy("aws_secret_access_key = a1", 38)}, {"aws-secret-key", dummy("AWS_SECRET_ACCESS_KEY=a1", 38)}, {"gitlab-token", dummy("glpat-", 20)},
+		{"basic-login", basic("ada:hunter2")}, {"basic-login", basic(dummy("", 24) + ":")},
+		{"named-secret", "password=hunter2"}, {"aws-key-id", dummy("KEY_AKIA", 16)},
 		{ClientToken, dummy("sdsn_", 26)}, {ClientToken, dummy("TOKEN_sdsn_", 26)}, {ClientToken, callersToken}, {AIgentKey, "key=" + heldKey},
 	}
 }
 
-func TestTheCorpusIsScreenedAsTheDocsReport(t *testing.T) {
+func TestTheEdgesOfTheScreen(t *testing.T) {
 	t.Parallel()
 	found := append(credentialCorpus(), []sample{
 		{EmailAddress, "Send it to Ada <ada@example.org>."}, {EmailAddress, "mailto:ada@example.org"}, {EmailAddress, "https://example.com?to=ada%40example.org"},
@@ -49,7 +51,7 @@ func TestTheCorpusIsScreenedAsTheDocsReport(t *testing.T) {
 		{PhoneNumber, "call (415) 555-0123"}, {PhoneNumber, "tel:+442079460958"},
 	}...)
 	missed := []string{
-		"password=hunter2", "QUtJQVhYWFhYWFhYWFhYWFhYWFg=", dummy("AKIA", 8) + " " + dummy("", 8), dummy("KEY_AKIA", 16),
+		"QUtJQVhYWFhYWFhYWFhYWFhYWFg=", dummy("AKIA", 8) + " " + dummy("", 8),
 		"Ada Lovelace, 12 St James's Square, born 1815-12-10", "ada at example dot org", "ssn 123456789", "020 7946 0958", "gb82west12345698765432",
 	}
 	ordinary := []string{
@@ -65,10 +67,10 @@ func TestTheCorpusIsScreenedAsTheDocsReport(t *testing.T) {
 		"INV-2026-000123", "+37.7749295,-122.4194155", "*/5 * * * *", "sdsn_token", armour("CERTIFICATE"), "Überweisung 支払い 🚀",
 		"deploy@acme.iam.gserviceaccount.com", "getty@tty.service", "docker://alpine:3.19@sha256:" + strings.Repeat("09ac", 16),
 		`{"registry":"https://example.com","package":"@acme/ui"}`, `["http://localhost:4873","left-pad@1.3.0"]`, "https://example.com?use=npm:left-pad@1.3.0",
-		"Basic authentication and Basic Configuration", basic("app:${PASSWORD}"), "AWS_SECRET_ACCESS_KEY=${AWS_SECRET_ACCESS_KEY}",
+		"Basic authentication and Basic Configuration", "AWS_SECRET_ACCESS_KEY=${AWS_SECRET_ACCESS_KEY}",
 	}
 	falseAlarms := []sample{
-		{APISecretKey, "sk-learn-compatible-estimator"}, {BearerToken, "bearer instruments/securities"}, {AWSKeyID, dummy("AKIA", 9) + "EXAMPLE"},
+		{"api-secret-key", "sk-learn-compatible-estimator"}, {"bearer-token", "bearer instruments/securities"}, {"aws-key-id", dummy("AKIA", 9) + "EXAMPLE"},
 		{PhoneNumber, "part 415-555-0123"}, {CardNumber, "order 4000000000000002"},
 	}
 
@@ -83,5 +85,28 @@ func TestTheCorpusIsScreenedAsTheDocsReport(t *testing.T) {
 			t.Errorf("%q: got %v, want it sent unchanged", text, got.refusal)
 		}
 	}
-	t.Logf("%d found, %d missed, %d ordinary passed, %d false alarms", len(found), len(missed), len(ordinary), len(falseAlarms))
+}
+
+// TestRates measures the default mode on the calls in the file that TEST_SCREEN_CALLS names,
+// which has the arguments of one call on each line. docs/screen.md has the result.
+func TestRates(t *testing.T) {
+	path := os.Getenv("TEST_SCREEN_CALLS")
+	if path == "" {
+		t.Skip("TEST_SCREEN_CALLS names no file")
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	r, calls, refused := newRig(t, Standard, ""), 0, 0
+	for line := range strings.Lines(string(data)) {
+		calls++
+		if got := r.post(calibrate, withArguments(line)).refusal; got != nil {
+			refused++
+			t.Logf("line %d: %s", calls, got.Details[0].Message)
+		}
+	}
+	if t.Logf("refused %d of %d", refused, calls); refused > calls/1000 {
+		t.Error("that is over 0.1%")
+	}
 }

@@ -1,0 +1,167 @@
+package credential
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// A command is a program that takes a secret by a flag with no telling name, or by none.
+type command struct {
+	password string // the flags whose value is the password, separated by spaces
+	glued    bool   // that value counts only if no space is before it, as with mysql -pSECRET
+	login    string // the flags whose value is a name, a mark and the password
+	cookie   string // the flag whose value is a list of cookies
+	anyWord  bool   // the password is one of its plain arguments
+}
+
+var commands = func() map[string]command {
+	table := map[string]command{}
+	for names, c := range map[string]command{
+		"mysql mysqldump mysqladmin mysqlimport mysqlcheck mysqlsh mariadb mariadb-dump 7z 7za rar unrar": {password: "-p", glued: true},
+
+		"sshpass mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell useradd usermod": {password: "-p"},
+
+		"login":                                  {password: "-p"}, // of docker, podman, helm, az, oc and others
+		"redis-cli valkey-cli redis-benchmark":   {password: "-a"},
+		"sqlcmd bcp osql ipmitool zip unzip":     {password: "-P"},
+		"mosquitto_pub mosquitto_sub":            {password: "-P"},
+		"ldapsearch ldapadd ldapmodify":          {password: "-w"},
+		"ldapdelete ldapwhoami ldappasswd":       {password: "-w -s"},
+		"add-generic-password":                   {password: "-w"},
+		"snmpget snmpwalk snmpset":               {password: "-A -X"},
+		"ssh-keygen":                             {password: "-N -P"},
+		"openssl":                                {password: "-k -K"},
+		"curl":                                   {login: "-u -U --user --proxy-user", cookie: "-b"},
+		"http https xh":                          {login: "-a --auth"},
+		"lftp smbclient rpcclient etcdctl":       {login: "-u -U --user"},
+		"secret":                                 {login: "--from-literal"}, // of kubectl create
+		"htpasswd rabbitmqctl sqlplus mkpasswd":  {anyWord: true},
+		"wpa_passphrase ConvertTo-SecureString":  {anyWord: true},
+		"ssh scp sftp rsync mkdir psql run exec": {}, // These end the command before them, and have flags of their own.
+	} {
+		for name := range strings.FieldsSeq(names) {
+			table[name] = c
+		}
+	}
+	return table
+}()
+
+var commandEndings = endingsOf(slices.Collect(maps.Keys(commands))...)
+
+// readersOfSecrets are what a command has in it if it reads a secret from its standard input.
+var readersOfSecrets = []string{"password-stdin", "passwd", "sudo -S", "--with-token", "--passphrase-fd", "kinit", "cryptsetup", " login"}
+
+// findInCommand follows a shell's command word by word, and judges the arguments that are secrets to it.
+func (s *scanner) findInCommand(word span) {
+	text, before, after := s.of(word), at(s.text, word.start-1), at(s.text, word.end)
+	isArgument := word.start == 0 || is(before, space|quote)
+	switch {
+	case text[0] == '-':
+		if isArgument {
+			s.findAfterFlag(word)
+		}
+	case text == "echo" || text == "printf":
+		s.findPiped(word.end)
+	case s.command.anyWord && isArgument:
+		v := s.valueAt(skipBack(s.text, word.start, quote))
+		if user, rest, ok := strings.Cut(s.of(v), "/"); ok && strings.Contains(rest, "@") { // Oracle's user/password@database
+			v = span{v.start + len(user) + 1, v.start + strings.LastIndexByte(s.of(v), '@')}
+		}
+		s.judge(NamedSecret, ifNotWords, v)
+	case is(after, blank) && commandEndings.mayHave(text):
+		if c, ok := commands[text]; ok {
+			s.command = c
+		}
+	}
+}
+
+func (s *scanner) findAfterFlag(word span) {
+	flag, start := s.of(word), word.end
+	isGlued := flag[1] != '-' && len(flag) > 2
+	switch {
+	case isGlued && s.command.login != "" && strings.HasSuffix(flag, "u") && is(at(s.text, start), blank): // as in curl -su
+		flag, isGlued = "-u", false
+	case isGlued:
+		flag, start = flag[:2], word.start+2
+	case at(s.text, start) == '=':
+		start++
+	}
+	isSpaced := is(at(s.text, start), blank)
+	if start = skip(s.text, start, blank); at(s.text, start) == '-' && isSpaced {
+		return
+	}
+	switch c := s.command; {
+	case isListed(flag, c.password):
+		switch v := s.valueAt(start); {
+		case isPort(s.of(v)), c.glued && isSpaced:
+		case isGlued && !c.glued: // It may be a longer flag, as in openssl -keyout.
+			s.judge(NamedSecret, ifNotWords, v)
+		default:
+			s.judge(NamedSecret, always, v)
+		}
+	case isListed(flag, c.login):
+		s.judgeLogin(s.valueAt(start))
+	case flag == c.cookie:
+		s.judgeCookies(s.valueAt(start))
+	case flag == "-u" || flag == "-U" || flag == "--user" || flag == "--username":
+		s.hasUser = true
+	case s.hasUser && (flag == "-p" || flag == "-P") && !isGlued:
+		if v := s.valueAt(start); !isPort(s.of(v)) {
+			s.judge(NamedSecret, ifNotWords, v)
+		}
+	}
+}
+
+func isListed(flag, flags string) bool {
+	for listed := range strings.SplitSeq(flags, " ") {
+		if listed == flag {
+			return true
+		}
+	}
+	return false
+}
+
+// isPort reports whether a value is a port or a mapping of ports, which -p also stands for.
+func isPort(value string) bool {
+	first, _, _ := strings.Cut(value, ":")
+	return len(first) <= 5 && hasOnly(first, digit)
+}
+
+// judgeLogin judges the password in user:password, or in the like with a comma, a percent sign or an equals sign.
+func (s *scanner) judgeLogin(v span) {
+	mark := strings.IndexAny(s.of(v), ":,%=")
+	switch {
+	case mark < 0 || isPlaceholder(s.of(v)):
+	case v.start+mark+1 < v.end:
+		s.judge(NamedSecret, always, span{v.start + mark + 1, v.end})
+	case is(at(s.text, v.end), quote) && !is(at(s.text, v.start-1), quote): // name='password'
+		s.judge(NamedSecret, always, s.valueAt(v.end))
+	default: // Some APIs take their key as the user.
+		s.judge(NamedSecret, ifRandom, span{v.start, v.start + mark})
+	}
+}
+
+// findPiped judges what echo or printf, which ends at i, gives to a command that reads a secret.
+func (s *scanner) findPiped(i int) {
+	for range 2 { // The first argument may be a flag or a format.
+		v := s.valueAt(skip(s.text, i, blank))
+		i = skip(s.text, v.end, quote|blank)
+		if at(s.text, i) != '|' {
+			continue
+		}
+		reader := s.text[i+1:]
+		reader = reader[:strings.IndexAny(reader[:min(len(reader), 200)]+"|", "|;&\n")]
+		for _, mark := range readersOfSecrets {
+			if !strings.Contains(reader, mark) {
+				continue
+			}
+			if strings.Contains(reader, "chpasswd") {
+				s.judgeLogin(v)
+			} else {
+				s.judge(NamedSecret, always, v)
+			}
+			return
+		}
+	}
+}

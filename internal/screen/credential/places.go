@@ -1,0 +1,220 @@
+package credential
+
+import "strings"
+
+// schemes come before the secret in an Authorization header.
+var schemes = setOf(`bearer basic token apikey api-key key bot oauth ssws splunk negotiate ntlm`)
+
+// findAfterName judges what follows a word, if that word is a secret's name.
+func (s *scanner) findAfterName(word span) {
+	name := s.of(word)
+	if len(name) == len("identified") && strings.EqualFold(name, "identified") { // SQL's IDENTIFIED [WITH plugin] BY 'secret'
+		ahead := s.text[word.end:min(len(s.text), word.end+48)]
+		if by := strings.Index(strings.ToLower(ahead), " by "); by >= 0 {
+			s.judgeQuoted(ifNotWords, s.valueAt(word.end+by+len(" by ")))
+		}
+		return
+	}
+	c := certaintyOf(name)
+	if c == noSecret || at(s.text, word.start-1) == '$' {
+		return
+	}
+	i := s.skipPairing(word.end)
+	isPair := i != word.end
+	if is(at(s.text, i), quote) && (is(at(s.text, word.start-1), quote) || isPair) {
+		i++
+	}
+	if at(s.text, i) == ']' { // as in env["TOKEN"] = …
+		i++
+	}
+	mark := skip(s.text, i, blank)
+	switch b := at(s.text, mark); {
+	case b == '=' || b == ':':
+		s.findAssigned(name, c, word, mark)
+	case b == '>' && at(s.text, word.start-1) == '<': // an XML element
+		if end := mark + 1 + strings.IndexByte(s.text[mark+1:], '<'); end > mark && at(s.text, end+1) == '/' {
+			s.judgeNamed(name, c, span{mark + 1, end})
+		}
+	case b == '(' || b == ',' && i > word.end: // setPassword("…"), define("TOKEN", "…")
+		if start := skip(s.text, mark+1, blank); is(at(s.text, start), quote) {
+			s.judge(NamedSecret, min(c, ifNotWords), s.valueAt(start))
+		}
+	case mark == i || b == '-':
+	case name[0] == '-' && is(at(s.text, word.start-1), space|quote) || word.start == 0 && name[0] == '-' || isPair:
+		s.judgeNamed(name, c, s.valueAt(mark))
+	case c != ifRandom:
+		s.findInProse(name, c, word, mark)
+	}
+}
+
+// skipPairing passes from a name to the word "value", where the two are given apart, as in
+// `name: DB_PASSWORD, value: …` or `--name TOKEN --value …`. If they are not, it returns i.
+func (s *scanner) skipPairing(i int) int {
+	start := skip(s.text, i, space|quote)
+	if at(s.text, start) == ',' {
+		start = skip(s.text, start+1, space|quote)
+	}
+	end := skip(s.text[:min(len(s.text), start+16)], start, nameByte)
+	switch word := s.text[start:end]; {
+	case word == "--value" || word == "--body":
+		return end
+	case len(word) >= len("value") && strings.EqualFold(word[len(word)-len("value"):], "value") && isOneOf(at(s.text, end), `:="'`):
+		return end
+	}
+	return i
+}
+
+// findAssigned judges the value after the = or : at mark.
+func (s *scanner) findAssigned(name string, c certainty, word span, mark int) {
+	after := mark + 1
+	for after < mark+3 && isOneOf(at(s.text, after), "=>") {
+		after++
+	}
+	start := skip(s.text, after, blank)
+	isColon := s.text[after-1] == ':'
+	switch b := at(s.text, start); {
+	case b == ':', start > after && !isColon && mark == word.end: // a scope, as in Token::new, or an empty variable
+		return
+	case isColon && at(s.text, word.start-1) == '/' && start == after: // an image's tag, or the user in a URL
+		return
+	case isColon && at(s.text, word.start-1) == ':': // a part of an ARN
+		return
+	case isColon && (b == '|' || b == '>'): // YAML has the value on the next line.
+		start = skip(s.text, skipTo(s.text, start, space), space)
+	case isColon && b == '-' && start == after: // a shell's default, as in ${TOKEN:-…}
+		start++
+	}
+	v := s.valueAt(start)
+	isBare := v.start == start
+	switch next := skip(s.text, v.end, blank); {
+	case !isBare:
+	case isCookie(name) || schemes[strings.ToLower(s.of(v))] && next > v.end:
+		v.end = skipTo(s.text, start, quote|lineEnd)
+	case isCode(s.of(v), mark > word.end):
+		return
+	case isColon && next > v.end && is(at(s.text, next), letter): // A sentence goes on.
+		c = min(c, ifNotWords)
+	}
+	s.judgeNamed(name, c, v)
+}
+
+// isCode reports whether an unquoted value is an expression of a program, such as getpass() or form["pw"].
+func isCode(value string, isSpaced bool) bool {
+	end := skip(value, 0, nameByte)
+	return end > 0 && isWords(value[:end]) && (isOneOf(at(value, end), "([") || isSpaced && strings.Contains(value, ".") && !has(value, digit))
+}
+
+// findInProse judges the word after a name and a space, as in SQL, a .netrc file or a sentence.
+func (s *scanner) findInProse(name string, c certainty, word span, start int) {
+	for _, link := range [...]string{"is ", "is: ", "to "} {
+		if strings.HasPrefix(s.text[start:], link) {
+			start += len(link)
+		}
+	}
+	v := s.valueAt(start)
+	before := s.text[max(0, word.start-64):word.start]
+	isStatement := name == "PASSWORD" && v.start > start || name == "requirepass" ||
+		name == "password" && strings.Contains(before, "login ") && strings.Contains(before, "machine ")
+	switch {
+	case isStatement:
+		s.judge(NamedSecret, always, v)
+	case v.start == start: // A full stop is the sentence's.
+		s.judge(NamedSecret, c-1, span{start, max(start, skipBack(s.text, v.end, dot))})
+	default:
+		s.judge(NamedSecret, c-1, v)
+	}
+}
+
+// judgeQuoted is judge for a value that is certain to be a secret if it is in quotes.
+func (s *scanner) judgeQuoted(ifBare certainty, v span) {
+	if is(at(s.text, v.start-1), quote) {
+		ifBare = always
+	}
+	s.judge(NamedSecret, ifBare, v)
+}
+
+// judgeNamed is judge for a value that may have more in it than the secret.
+func (s *scanner) judgeNamed(name string, c certainty, v span) {
+	value := s.of(v)
+	switch scheme := skip(value, 0, base64URL); {
+	case strings.HasPrefix(value, "pass:"): // OpenSSL's form
+		s.judge(NamedSecret, always, span{v.start + len("pass:"), v.end})
+	case isCookie(name) && strings.Contains(value, "="):
+		s.judgeCookies(v)
+	case is(at(value, scheme), blank) && schemes[strings.ToLower(value[:scheme])] && c != always:
+		s.budget -= len(value)
+		s.judge(NamedSecret, ifNotWords, s.valueAt(v.start+skip(value, scheme, blank)))
+	case len(value) == 40 && strings.Contains(strings.ReplaceAll(strings.ToLower(name), "_", ""), "secretaccesskey"):
+		s.judge("aws-secret-key", always, v)
+	default:
+		s.judge(NamedSecret, c, v)
+	}
+}
+
+func isCookie(name string) bool {
+	return strings.Contains(name, "ookie") || strings.Contains(name, "OOKIE")
+}
+
+// judgeCookies judges each value in a list such as "theme=dark; sid=…".
+func (s *scanner) judgeCookies(list span) {
+	start := list.start
+	for cookie := range strings.SplitSeq(s.of(list), ";") {
+		if name, value, ok := strings.Cut(cookie, "="); ok {
+			c, from := max(certaintyOf(name), ifRandom), start+len(name)+1
+			if name = strings.ToLower(name); strings.Contains(name, "sess") || strings.HasSuffix(name, "sid") {
+				c = ifNotWords
+			}
+			s.judge(NamedSecret, c, span{from, from + skipTo(value, 0, space)})
+		}
+		start += len(cookie) + 1
+	}
+	s.placedTo = list.end
+}
+
+// valueAt returns the value that starts at i: what is between its quotes, or else one word of a
+// shell, a URL or a connection string. In doubt it takes more, since a mask must leave none of a secret.
+func (s *scanner) valueAt(i int) span {
+	text := s.text
+	if q := at(text, i); q == '"' || q == '\'' {
+		for end := i + 1; end < len(text) && !is(text[end], lineEnd); end++ {
+			if text[end] == q {
+				return span{i + 1, end}
+			} else if text[end] == '\\' && q == '"' {
+				end++
+			}
+		}
+		i++
+	}
+	end := i
+	for end < len(text) && !is(text[end], space) && !endsValue(text, end, end == i) {
+		end++
+	}
+	s.budget -= (end - i) / 2 // Not every value that is read is judged.
+	if isOneOf(at(text, i), "[<{") && at(text, i+1) != '{' {
+		if n := strings.IndexAny(text[i:min(len(text), i+64)], "]>}"); n > 0 && isPlaceholder(text[i:i+n+1]) {
+			return span{i, i + n + 1}
+		}
+	}
+	for end > i && isOneOf(text[end-1], ",;)]}|&") {
+		end--
+	}
+	return span{i, end}
+}
+
+// endsValue reports whether an unquoted value ends before text[i].
+func endsValue(text string, i int, isFirst bool) bool {
+	switch c, next := text[i], at(text, i+1); c {
+	case '"', '\'':
+		return true
+	case '`':
+		return !isFirst
+	case '\\':
+		return isOneOf(next, "nrt\"'\n")
+	case '<':
+		return next == '/'
+	case '&', '|', ';', ',':
+		name := skip(text, i+1, nameByte)
+		return next == c || name > i+1 && at(text, name) == '=' // The next command or the next pair.
+	}
+	return false
+}

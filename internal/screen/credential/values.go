@@ -1,0 +1,119 @@
+package credential
+
+import (
+	"net/url"
+	"path"
+	"strings"
+)
+
+// nonSecrets are the words that a secret's place holds when it holds none.
+var nonSecrets = setOf(`true false null nil none yes off n/a undefined unknown unset empty blank required optional default auto
+	enabled disabled string str text prompt ask stdin env value redacted placeholder hidden masked omitted removed
+	provided unchanged varchar`)
+
+// secretWords are those by which a value describes a secret instead of being one, as in your_api_key.
+var secretWords = setOf(`password passwd passphrase pass pwd pw secret secrets token key apikey credential credentials
+	placeholder redacted name`)
+
+var fileExtensions = setOf(`.pem .key .crt .pub .p12 .pfx .jks .json .yaml .yml .txt .env .conf .gpg .asc`)
+
+// isSecret reports whether a value is a secret, given how certain its place is to hold one.
+func isSecret(value string, c certainty) bool {
+	value = strings.TrimSpace(value)
+	switch {
+	case len(value) < [...]int{ifRandom: 16, ifNotWords: 6, always: 3}[c] || isPlaceholder(value) || isLocation(value):
+		return false
+	case c == always:
+		return !isDescription(value)
+	case has(value, space) || isAddress(value):
+		return false
+	case c == ifNotWords:
+		isWordWithNumber := hasOnly(value, alnum) && has(value, digit) && has(value, lower) // as in hunter2
+		return isWordWithNumber || !isWords(value)
+	default:
+		return !isWords(value) && !isUUID(value) && !fileExtensions[path.Ext(value)] &&
+			strings.Trim(value, "%") == value && hasOnly(strings.ReplaceAll(value, "%", ""), base64URL|base64Sign)
+	}
+}
+
+func isPlaceholder(value string) bool {
+	if plain, err := url.PathUnescape(value); err == nil {
+		value = plain
+	}
+	if strings.Trim(value, "*xX.•#_-?") == "" || value == "%s" || nonSecrets[strings.ToLower(value)] {
+		return true
+	}
+	for _, opening := range [...]string{"${", "$(", "{{", "`", "<(", "<%", "#{", "%(", "!Ref ", "[PLACEHOLDER_", "PLACEHOLDER_", "$env:"} {
+		if strings.HasPrefix(value, opening) {
+			return true
+		}
+	}
+	if name, ok := strings.CutPrefix(value, "$"); ok {
+		return hasOnly(name, upper|digit|underscore) || hasOnly(name, letter|underscore) && (has(name, underscore) || isDescription(name))
+	}
+	if i := strings.IndexByte("[<{%", value[0]); i >= 0 && len(value) > 1 && value[len(value)-1] == "]>}%"[i] {
+		name := value[1 : len(value)-1]
+		return hasOnly(name, upper|digit|underscore) || hasOnly(name, letter|underscore|hyphen|dot|blank)
+	}
+	return false
+}
+
+// isLocation reports whether a value says where a secret is: in a file, a variable or a store.
+func isLocation(value string) bool {
+	for _, opening := range [...]string{"./", "../", "~/", "file:", "env:", "vault:", "arn:", "os.environ", "process.env"} {
+		if strings.HasPrefix(value, opening) {
+			return true
+		}
+	}
+	if scheme := skip(value, 0, lower|digit); strings.HasPrefix(value[scheme:], "://") || strings.HasPrefix(value[1:], `:\`) {
+		return true
+	}
+	if top := skip(value, 1, lower); value[0] == '/' && top > 3 && at(value, top) == '/' { // Base64 may start with a slash too.
+		return true
+	}
+	return (strings.Contains(value, "/") || fileExtensions[path.Ext(value)]) && isWords(value)
+}
+
+// isDescription reports whether a value is plain words that name a secret.
+func isDescription(value string) bool {
+	if has(value, digit) || !isWords(value) || strings.ContainsAny(strings.TrimLeft(value, "@"), "!#$%&*+@^~") {
+		return false
+	}
+	var buffer [24]byte
+	for value != "" {
+		var word []byte
+		if word, value = lastWord(buffer[:0], value); secretWords[string(word)] {
+			return true
+		}
+	}
+	return false
+}
+
+// isWords reports whether a value reads as words and numbers in any style, as do db-creds-v2 and MyToken.
+func isWords(value string) bool {
+	const longestWord, longestSuffix = 20, 4
+	for i := skipTo(value, 0, alnum); i < len(value); i = skipTo(value, i, alnum) {
+		start := i
+		i = skip(value, i, lower)
+		longest := i - start
+		for is(at(value, i), upper) && skip(value, i+1, lower) > i+2 { // A capital starts three letters or more.
+			i = skip(value, i+1, lower)
+		}
+		capitals := skip(value, i, upper)
+		end := skip(value, capitals, digit)
+		if is(at(value, end), letter) || max(longest, capitals-i) > longestWord || capitals > start && end-capitals > longestSuffix {
+			return false
+		}
+		i = end
+	}
+	return true
+}
+
+// isAddress reports whether a value is an account or a contract on a blockchain, where "token" means a coin.
+func isAddress(value string) bool {
+	return len(value) == 42 && strings.HasPrefix(value, "0x") && hasOnly(value[2:], hex)
+}
+
+func isUUID(value string) bool {
+	return len(value) == 36 && strings.Count(value, "-") == 4 && hasOnly(value, hex|hyphen)
+}
