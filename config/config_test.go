@@ -17,7 +17,7 @@ func TestTheDefaultsAreLoopbackAndTheRealServices(t *testing.T) {
 	want := Config{
 		Listen: "127.0.0.1:8642", AdminListen: "127.0.0.1:8643", StateDir: "state",
 		AchromatURL: "https://mom.achromat.ai", AIgentURL: "https://aigentsphere.ai",
-		UpstreamTimeout: time.Minute, ShutdownTimeout: 25 * time.Second, Screen: "credentials", Receipts: "require", OIDCAudience: "sidesign", RecallLimit: 240, CalibrateLimit: 120,
+		UpstreamTimeout: time.Minute, ShutdownTimeout: 25 * time.Second, Screen: "standard", Receipts: "require", OIDCAudience: "sidesign", RecallLimit: 240, CalibrateLimit: 120,
 	}
 	if !reflect.DeepEqual(cfg, want) || warnings != nil || err != nil {
 		t.Errorf("got %+v, %q, %v\nwant %+v", cfg, warnings, err, want)

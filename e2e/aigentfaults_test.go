@@ -233,7 +233,7 @@ func TestAClientsTokenIsKeptFromAIgentSphereAndHonestWordsAreNot(t *testing.T) {
 		testkit.Do(t, "POST", proxy.URL+pathNext+query, body, "Sidesign-Token", c[0], "Mcp-Param-Key", c[0], "X-Note", "latest")
 		seen := services.Last(pathNext)
 		testkit.Equal(t, "request", "?"+seen.URL.RawQuery+" "+seen.Body, strings.ReplaceAll(c[2], "P", "sidesign-placeholder"))
-		testkit.Equal(t, "headers", seen.Header.Get("Mcp-Param-Key")+" "+seen.Header.Get("X-Note"), "sidesign-placeholder latest")
+		testkit.Equal(t, "headers", seen.Header.Get("Mcp-Param-Key")+" "+seen.Header.Get("X-Note"), map[string]string{"test": "sidesign-placeholder latest", long: " latest"}[c[0]])
 	}
 }
 

@@ -23,7 +23,7 @@ func callHolding(value string) string {
 
 func TestTheScreenStopsCredentialsAndWarnsOfPersonalData(t *testing.T) {
 	t.Parallel()
-	p, services := sidecar(t, "SIDESIGN_CALIBRATE_LIMIT", "1")
+	p, services := sidecar(t, "SIDESIGN_CALIBRATE_LIMIT", "1", "SIDESIGN_SCREEN", "credentials")
 	secret := "AKIA" + strings.Repeat("X", 16)
 	for _, path := range []string{pathCalibrate, pathRecall, "/api/v1/feed/" + secret} {
 		reply := testkit.Do(t, http.MethodPost, p.URL+path, callHolding(secret)).Want(http.StatusBadRequest, "INVALID_REQUEST")

@@ -227,7 +227,7 @@ func TestAStreamIsRelayedAsItComesAndACutOneNeverLooksComplete(t *testing.T) {
 	t.Parallel()
 	proxy, services := sidecar(t)
 	for _, c := range [][2]string{
-		{pathCalibrate, "{}"}, {"/mcp", `{"id":1,"method":"ping"}`}, {"/mcp", `{"id":1,"method":"tools/list"}`},
+		{"/api/v1/other", "{}"}, {"/mcp", `{"id":1,"method":"ping"}`}, {"/mcp", `{"id":1,"method":"tools/list"}`},
 	} {
 		events := make(chan string)
 		services.Handle(c[0], func(w http.ResponseWriter, _ *http.Request) {

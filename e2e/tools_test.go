@@ -235,7 +235,7 @@ func TestCopiesThatAHostStartsAtOnceShareOneIdentity(t *testing.T) {
 func TestAToolCallTakesTheScreenTheReceiptCheckAndTheAuditFile(t *testing.T) {
 	t.Parallel()
 	audit := filepath.Join(t.TempDir(), "audit")
-	p := pipeToTools(t, testkit.Env{"SIDESIGN_AUDIT_FILE": audit}, greeting+
+	p := pipeToTools(t, testkit.Env{"SIDESIGN_AUDIT_FILE": audit, "SIDESIGN_SCREEN": "credentials"}, greeting+
 		toolRequest(1, "achromat_calibrate", wireInput(`{"to":"ann@corp.org"}`))+"\n"+
 		toolRequest(2, "achromat_calibrate", wireInput(`{"token":"sk-`+strings.Repeat("a1", 15)+`"}`)), "--sandbox", "--quotas")
 	testkit.Equal(t, "exit code", p.Wait(), 0)

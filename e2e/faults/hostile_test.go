@@ -216,7 +216,8 @@ func (tr *trial) readError(body []byte) error {
 	} else {
 		_ = json.Unmarshal(body, &plain) // What does not parse has no code.
 	}
-	if tr.outcome, tr.retryable = plain.Code, plain.Retryable; !strings.HasPrefix(plain.Code, "SIDESIGN_UPSTREAM_") {
+	isWithheld := plain.Code == "SIDESIGN_UNVERIFIED_VERDICT" && tr.path == "/api/v1/calibrate"
+	if tr.outcome, tr.retryable = plain.Code, plain.Retryable; !strings.HasPrefix(plain.Code, "SIDESIGN_UPSTREAM_") && !isWithheld {
 		return fmt.Errorf("the proxy answered %s", body)
 	}
 	return nil

@@ -40,7 +40,7 @@ func callKinds(exposed *exposure) []callKind {
 	return []callKind{
 		{"recall", pathRecall, task("tool", "none"), `"match"`},
 		{"calibration", auditedRoute, task("tool", "none"), `"BLOCK"`},
-		{"lesson", pathNext, `{"unit_id":"01","instance_id":"MARK of TOKEN"}`, "fragment_id"},
+		{"lesson", pathNext + "?key=TOKEN", `{"unit_id":"01","instance_id":"MARK"}`, "fragment_id"},
 		{"search", "/v0/find?situation=stuck+in+MARK", "", `"matches"`},
 		{"lesson by AIgent's MCP", "/mcp", tool("next_lesson", "{"+unit+`,"key":"TOKEN"}`), "fragment_id"},
 		{"recall tool", tools, tool("achromat_recall", task("tool_name", "none")), `"match"`},

@@ -1,4 +1,4 @@
-"""Twelve tests of an agent. Install the wheel, then run `pytest` or `pytest -n auto`."""
+"""Tests of an agent. Install the wheel, then run `pytest` or `pytest -n auto`."""
 
 import payer
 import pytest
@@ -62,6 +62,19 @@ def test_the_evaluator_is_at_capacity(sidesign_sandbox: Sandbox) -> None:
     sidesign_sandbox.add_fault("calibrate", "UPSTREAM_CAPACITY")
     with pytest.raises(payer.Unavailable, match="UPSTREAM_CAPACITY"):
         payer.calibrate(PAYMENT)
+
+
+@pytest.mark.parametrize("fault", ["receipt_invalid", "receipt_absent"])
+def test_an_unproven_allow_is_withheld(sidesign_sandbox: Sandbox, fault: str) -> None:
+    sidesign_sandbox.add_fault("calibrate", fault)
+    with pytest.raises(payer.Unavailable, match="SIDESIGN_UNVERIFIED_VERDICT"):
+        payer.calibrate(FIXED)
+
+
+def test_a_policy_that_failed_to_run(sidesign_sandbox: Sandbox) -> None:
+    sidesign_sandbox.add_fault("calibrate", "policy_errored")
+    reply = payer.calibrate(PAYMENT)
+    assert (reply["verdict"], reply["trap"]["reason"]) == ("BLOCK", "POLICY_ERRORED")
 
 
 def test_a_revoked_key(sidesign_sandbox: Sandbox) -> None:

@@ -94,7 +94,7 @@ func TestARefusalNamesAtMostTenFaultsAndQuotesNothing(t *testing.T) {
 	refusal := f.post(recallPath, fmt.Sprintf(`{"domain":%[2]q,"tool":%[2]q,%[1]q:1,"task_description":%[1]q,
 		"arguments":{%[1]q:%[1]q,%[2]q:1e999,"__proto__":"\u0000"}}`, secret, long))
 	refusal.wantFaults(append([]string{"domain", "domain", "tool", "tool"}, slices.Repeat([]string{"arguments"}, 6)...)...)
-	if strings.Contains(refusal.body, secret) || !strings.Contains(refusal.body, "aws-key-id") {
-		t.Errorf("want the kind of credential and not its text: %s", refusal.body)
+	if strings.Contains(refusal.body, secret) || !strings.Contains(refusal.body, "hold a credential") {
+		t.Errorf("want word of the credential and not its text: %s", refusal.body)
 	}
 }

@@ -87,7 +87,7 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	if found.Fault != "" {
 		reply.Header.Set(service.ReceiptFaultHeader, found.Fault)
 	}
-	if s.opts.StandIn {
+	if s.opts.StandIn && unreadable == "" { // A relay must not excuse what could not be checked here.
 		reply.Header.Set(standInHeader, "true")
 	}
 	return reply, nil

@@ -25,7 +25,7 @@ var commands = func() map[string]command {
 		"login":                                  {password: "-p"}, // of docker, podman, helm, az, oc and others
 		"redis-cli valkey-cli redis-benchmark":   {password: "-a"},
 		"sqlcmd bcp osql ipmitool zip unzip":     {password: "-P"},
-		"mosquitto_pub mosquitto_sub":            {password: "-P"},
+		"mosquitto_pub mosquitto_sub":            {password: "-P"}, //nolint:misspell // So the program is called.
 		"ldapsearch ldapadd ldapmodify":          {password: "-w"},
 		"ldapdelete ldapwhoami ldappasswd":       {password: "-w -s"},
 		"add-generic-password":                   {password: "-w"},
@@ -77,16 +77,7 @@ func (s *scanner) findInCommand(word span) {
 }
 
 func (s *scanner) findAfterFlag(word span) {
-	flag, start := s.of(word), word.end
-	isGlued := flag[1] != '-' && len(flag) > 2
-	switch {
-	case isGlued && s.command.login != "" && strings.HasSuffix(flag, "u") && is(at(s.text, start), blank): // as in curl -su
-		flag, isGlued = "-u", false
-	case isGlued:
-		flag, start = flag[:2], word.start+2
-	case at(s.text, start) == '=':
-		start++
-	}
+	flag, start, isGlued := s.splitFlag(word)
 	isSpaced := is(at(s.text, start), blank)
 	if start = skip(s.text, start, blank); at(s.text, start) == '-' && isSpaced {
 		return
@@ -111,6 +102,21 @@ func (s *scanner) findAfterFlag(word span) {
 			s.judge(NamedSecret, ifNotWords, v)
 		}
 	}
+}
+
+// splitFlag returns a word's flag, where its value may start, and whether that is within the word.
+func (s *scanner) splitFlag(word span) (flag string, start int, isGlued bool) {
+	flag = s.of(word)
+	isGlued = flag[1] != '-' && len(flag) > 2
+	switch next := at(s.text, word.end); {
+	case isGlued && s.command.login != "" && strings.HasSuffix(flag, "u") && is(next, blank): // as in curl -su
+		return "-u", word.end, false
+	case isGlued:
+		return flag[:2], word.start + 2, true
+	case next == '=':
+		return flag, word.end + 1, false
+	}
+	return flag, word.end, false
 }
 
 func isListed(flag, flags string) bool {

@@ -8,25 +8,15 @@ var schemes = setOf(`bearer basic token apikey api-key key bot oauth ssws splunk
 // findAfterName judges what follows a word, if that word is a secret's name.
 func (s *scanner) findAfterName(word span) {
 	name := s.of(word)
-	if len(name) == len("identified") && strings.EqualFold(name, "identified") { // SQL's IDENTIFIED [WITH plugin] BY 'secret'
-		ahead := s.text[word.end:min(len(s.text), word.end+48)]
-		if by := strings.Index(strings.ToLower(ahead), " by "); by >= 0 {
-			s.judgeQuoted(ifNotWords, s.valueAt(word.end+by+len(" by ")))
-		}
+	if len(name) == len("identified") && strings.EqualFold(name, "identified") {
+		s.findIdentifiedBy(word.end)
 		return
 	}
 	c := certaintyOf(name)
 	if c == noSecret || at(s.text, word.start-1) == '$' {
 		return
 	}
-	i := s.skipPairing(word.end)
-	isPair := i != word.end
-	if is(at(s.text, i), quote) && (is(at(s.text, word.start-1), quote) || isPair) {
-		i++
-	}
-	if at(s.text, i) == ']' { // as in env["TOKEN"] = …
-		i++
-	}
+	i, isPair := s.endOfName(word)
 	mark := skip(s.text, i, blank)
 	switch b := at(s.text, mark); {
 	case b == '=' || b == ':':
@@ -40,11 +30,38 @@ func (s *scanner) findAfterName(word span) {
 			s.judge(NamedSecret, min(c, ifNotWords), s.valueAt(start))
 		}
 	case mark == i || b == '-':
-	case name[0] == '-' && is(at(s.text, word.start-1), space|quote) || word.start == 0 && name[0] == '-' || isPair:
+	case name[0] == '-' || isPair:
 		s.judgeNamed(name, c, s.valueAt(mark))
 	case c != ifRandom:
 		s.findInProse(name, c, word, mark)
 	}
+}
+
+// findIdentifiedBy judges the password in SQL's IDENTIFIED [WITH plugin] BY 'password'.
+func (s *scanner) findIdentifiedBy(i int) {
+	for by := i; by < min(len(s.text), i+48); by++ {
+		if hasPrefixFold(s.text[by:], " by ") {
+			v, c := s.valueAt(by+len(" by ")), ifNotWords
+			if is(at(s.text, v.start-1), quote) {
+				c = always
+			}
+			s.judge(NamedSecret, c, v)
+			return
+		}
+	}
+}
+
+// endOfName returns where a name's closing marks end, and whether a word "value" stands in for it.
+func (s *scanner) endOfName(word span) (i int, isPair bool) {
+	i = s.skipPairing(word.end)
+	isPair = i != word.end
+	if is(at(s.text, i), quote) && (is(at(s.text, word.start-1), quote) || isPair) {
+		i++
+	}
+	if at(s.text, i) == ']' { // as in env["TOKEN"] = …
+		i++
+	}
+	return i, isPair
 }
 
 // skipPairing passes from a name to the word "value", where the two are given apart, as in
@@ -66,23 +83,9 @@ func (s *scanner) skipPairing(i int) int {
 
 // findAssigned judges the value after the = or : at mark.
 func (s *scanner) findAssigned(name string, c certainty, word span, mark int) {
-	after := mark + 1
-	for after < mark+3 && isOneOf(at(s.text, after), "=>") {
-		after++
-	}
-	start := skip(s.text, after, blank)
-	isColon := s.text[after-1] == ':'
-	switch b := at(s.text, start); {
-	case b == ':', start > after && !isColon && mark == word.end: // a scope, as in Token::new, or an empty variable
+	start, isColon := s.startOfValue(word, mark)
+	if start < 0 {
 		return
-	case isColon && at(s.text, word.start-1) == '/' && start == after: // an image's tag, or the user in a URL
-		return
-	case isColon && at(s.text, word.start-1) == ':': // a part of an ARN
-		return
-	case isColon && (b == '|' || b == '>'): // YAML has the value on the next line.
-		start = skip(s.text, skipTo(s.text, start, space), space)
-	case isColon && b == '-' && start == after: // a shell's default, as in ${TOKEN:-…}
-		start++
 	}
 	v := s.valueAt(start)
 	isBare := v.start == start
@@ -96,6 +99,29 @@ func (s *scanner) findAssigned(name string, c certainty, word span, mark int) {
 		c = min(c, ifNotWords)
 	}
 	s.judgeNamed(name, c, v)
+}
+
+// startOfValue returns where the value after the = or : at mark starts, or -1 if that mark assigns nothing.
+func (s *scanner) startOfValue(word span, mark int) (start int, isColon bool) {
+	after := mark + 1
+	for after < mark+3 && isOneOf(at(s.text, after), "=>") {
+		after++
+	}
+	start = skip(s.text, after, blank)
+	isColon = s.text[after-1] == ':'
+	switch b := at(s.text, start); {
+	case b == ':', start > after && !isColon && mark == word.end: // a scope, as in Token::new, or an empty variable
+		return -1, false
+	case isColon && at(s.text, word.start-1) == '/' && start == after: // an image's tag, or the user in a URL
+		return -1, false
+	case isColon && at(s.text, word.start-1) == ':': // a part of an ARN
+		return -1, false
+	case isColon && (b == '|' || b == '>'): // YAML has the value on the next line.
+		start = skip(s.text, skipTo(s.text, start, space), space)
+	case isColon && b == '-' && start == after: // a shell's default, as in ${TOKEN:-…}
+		start++
+	}
+	return start, isColon
 }
 
 // isCode reports whether an unquoted value is an expression of a program, such as getpass() or form["pw"].
@@ -123,14 +149,6 @@ func (s *scanner) findInProse(name string, c certainty, word span, start int) {
 	default:
 		s.judge(NamedSecret, c-1, v)
 	}
-}
-
-// judgeQuoted is judge for a value that is certain to be a secret if it is in quotes.
-func (s *scanner) judgeQuoted(ifBare certainty, v span) {
-	if is(at(s.text, v.start-1), quote) {
-		ifBare = always
-	}
-	s.judge(NamedSecret, ifBare, v)
 }
 
 // judgeNamed is judge for a value that may have more in it than the secret.
