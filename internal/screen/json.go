@@ -111,18 +111,15 @@ func (w *walker) object(i int, at *place, ownName string, depth int) (end int) {
 			return end
 		}
 		key := Value{IsKey: true, Text: rawjson.Unquote(w.document[start:end]), place: at, start: start, end: end}
-		member, name := &place{at, key.Text, -1}, key.Text
+		member := &place{at, key.Text, -1}
 		if found := w.screen.Find(key.Text); found != nil {
 			w.note(key, found)
 			member.name = "*"
 		}
-		if strings.EqualFold(name, "value") || name == "ParameterValue" {
-			name = ownName
-		}
 		_, colon := rawjson.Next(w.document, end)
-		v := w.value(colon, member, name, depth)
+		v := w.value(colon, member, nameOf(key.Text, ownName), depth)
 		switch end = v.end; key.Text {
-		case "name", "Name", "key", "Key", "ParameterKey": // as in {"name": "DB_PASSWORD", "value": "…"}
+		case "name", "Name", "key", "Key", "ParameterKey", "path", "selector": // as in {"name": "DB_PASSWORD", "value": "…"}
 			ownName = v.Text
 		case "command", "cmd", "program":
 			w.program = v.Text
@@ -132,6 +129,19 @@ func (w *walker) object(i int, at *place, ownName string, depth int) (end int) {
 			data = append(data, Value{place: member, start: colon, end: end})
 		}
 	}
+}
+
+// nameOf returns the name by which to judge a member's value. Some keys say nothing without their object's own name.
+func nameOf(key, ownName string) string {
+	switch {
+	case key == "value" || key == "Value" || key == "ParameterValue" || key == "text" || key == "year":
+		return ownName
+	case key == "number":
+		return ownName + "_number"
+	case ownName == "secrets" && !credential.IsSecretName(key):
+		return ownName
+	}
+	return key
 }
 
 // secretData judges each value of a Kubernetes Secret's data as a password, whatever its name.
@@ -167,7 +177,7 @@ func (w *walker) array(i int, at *place, name string, depth int) (end int) {
 		}
 		v := w.value(i, &place{at, "", index}, name, depth)
 		if i = v.end; v.Text != "" && w.document[v.start] == '"' && len(words) < 256 {
-			words, hasFlag = append(words, v), hasFlag || v.Text[0] == '-'
+			words, hasFlag = append(words, v), hasFlag || v.Text[0] == '-' || index == 0 && credential.IsSecretName(v.Text)
 		}
 	}
 }

@@ -11,8 +11,11 @@ const maxCommand = 256
 
 // isMailbox tells a person's address from what is only written like one: a login on a remote host, a
 // URL's user and host, an image for dense screens, a systemd unit or a Google service account.
-func isMailbox(text string, match Finding) bool {
+func isMailbox(name, text string, match Finding) bool {
 	user, host, _ := strings.Cut(text[match.Start:match.End], "@")
+	if name == "host" || name == "hostname" || name == "remote" || user == "noreply" || user == "no-reply" {
+		return false
+	}
 	if user == "git" || isDigit(host[0]) && strings.HasPrefix(host[1:], "x.") && strings.Count(host, ".") == 1 {
 		return false
 	}

@@ -1,6 +1,10 @@
 package screen
 
-import "strings"
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
 
 // PersonalData returns, from left to right, the e-mail addresses, account
 // numbers, national numbers and phone numbers in text.
@@ -63,7 +67,14 @@ func emailAddress(text string, sign int) Finding {
 	if end == 0 {
 		return Finding{}
 	}
-	start := skipBack(text, sign, func(c byte) bool { return isAlnum(c) || isOneOf(c, "._%+-") })
+	start := len(strings.TrimRightFunc(text[:sign], func(r rune) bool {
+		return unicode.Is(unicode.Latin, r) || r < utf8.RuneSelf && (isDigit(byte(r)) || isOneOf(byte(r), "._%+-"))
+	}))
+	if at(text, start-1) == '\'' && isLetter(at(text, start-2)) && !isAlnum(at(text, start-3)) && at(text, end) != '\'' { // as in o'brien
+		start -= 2
+	} else if at(text, start-1) == '\\' && isOneOf(text[start], "nrt") { // an escape
+		start++
+	}
 	if start == sign {
 		return Finding{}
 	}

@@ -105,7 +105,7 @@ func (s *Screen) appendFindings(found []Finding, name, text string) []Finding {
 	found = appendCredentials(found, credential.FindNamed(name, text))
 	found = appendNamedPersonal(found, name, text)
 	for _, f := range PersonalData(text) {
-		if f.Kind != EmailAddress || isMailbox(text, f) {
+		if f.Kind != EmailAddress || isMailbox(name, text, f) {
 			found = append(found, f)
 		}
 	}

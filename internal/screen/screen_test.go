@@ -131,10 +131,12 @@ func FuzzFindingsLieWithinTheText(f *testing.F) {
 func TestAMaskCoversTheFindingAlone(t *testing.T) {
 	t.Parallel()
 	for text, want := range map[string]string{
-		"PGPASSWORD=s3cr3t psql -h db":         "PGPASSWORD=[PLACEHOLDER_CREDENTIAL] psql -h db",
-		"mail ada@example.org now":             "mail [PLACEHOLDER_EMAIL_ADDRESS] now",
-		"/a?to=ada%40example.org&x=1":          "/a?to=[PLACEHOLDER_EMAIL_ADDRESS]&x=1",
-		`{\"password\": \"s3cr3t\", \"a\": 1}`: `{\"password\": \"[PLACEHOLDER_CREDENTIAL]\", \"a\": 1}`,
+		"PGPASSWORD=s3cr3t psql -h db":             "PGPASSWORD=[PLACEHOLDER_CREDENTIAL] psql -h db",
+		"mail ada@example.org now":                 "mail [PLACEHOLDER_EMAIL_ADDRESS] now",
+		"josé.garcía@example.org, o'b@example.org": "[PLACEHOLDER_EMAIL_ADDRESS], [PLACEHOLDER_EMAIL_ADDRESS]",
+		`a\nbob@example.org`:                       `a\n[PLACEHOLDER_EMAIL_ADDRESS]`,
+		"/a?to=ada%40example.org&x=1":              "/a?to=[PLACEHOLDER_EMAIL_ADDRESS]&x=1",
+		`{\"password\": \"s3cr3t\", \"a\": 1}`:     `{\"password\": \"[PLACEHOLDER_CREDENTIAL]\", \"a\": 1}`,
 		"?dob=1990-01-31&cvv=123&passport_no=X1234567": "?dob=[PLACEHOLDER_BIRTH_DATE]&cvv=[PLACEHOLDER_CARD_VERIFICATION_NUMBER]" +
 			"&passport_no=[PLACEHOLDER_PASSPORT_NUMBER]",
 	} {
@@ -169,6 +171,11 @@ func TestADocumentIsJudgedByItsNames(t *testing.T) {
 		{`{"command":"mysql","args":["-pabc","db"]}`, `{"command":"mysql","args":["-p` + c + `","db"]}`, "/args/0"},
 		{`{"data":{"dsn":"YWJj"},"kind":"Secret"}`, `{"data":{"dsn":"` + c + `"},"kind":"Secret"}`, "/data/dsn"},
 		{`{"date_of_birth":"31 Jan 1990"}`, `{"date_of_birth":"[PLACEHOLDER_BIRTH_DATE]"}`, "/date_of_birth"},
+		{`{"dob":{"year":1990}}`, `{"dob":{"year":"[PLACEHOLDER_BIRTH_DATE]"}}`, "/dob/year"},
+		{`{"passport":{"number":"X1234567"}}`, `{"passport":{"number":"[PLACEHOLDER_PASSPORT_NUMBER]"}}`, "/passport/number"},
+		{`{"secrets":{"db":"Xk7mQ2vLp9RtW4zb"}}`, `{"secrets":{"db":"` + c + `"}}`, "/secrets/db"},
+		{`["X-Api-Key","Xk7mQ2vL"]`, `["X-Api-Key","` + c + `"]`, "/1"},
+		{`{"path":"/data/password","value":"abc"}`, `{"path":"/data/password","value":"` + c + `"}`, "/value"},
 		{`{"passportNumber":"X1234567"}`, `{"passportNumber":"[PLACEHOLDER_PASSPORT_NUMBER]"}`, "/passportNumber"},
 		{`{"card":{"cvc":123}}`, `{"card":{"cvc":"[PLACEHOLDER_CARD_VERIFICATION_NUMBER]"}}`, "/card/cvc"},
 		{`{"a":{"ada@example.org":1}}`, `{"a":{"[PLACEHOLDER_EMAIL_ADDRESS]":1}}`, "/a"},

@@ -50,7 +50,10 @@ var commands = func() map[string]command {
 var commandEndings = endingsOf(slices.Collect(maps.Keys(commands))...)
 
 // readersOfSecrets are what a command has in it if it reads a secret from its standard input.
-var readersOfSecrets = []string{"password-stdin", "passwd", "sudo -S", "--with-token", "--passphrase-fd", "kinit", "cryptsetup", " login"}
+var readersOfSecrets = []string{
+	"password-stdin", "passwd", "sudo -S",
+	"--with-token", "--passphrase-fd", "kinit", "cryptsetup", " login", " secret",
+}
 
 // findInCommand follows a shell's command word by word, and judges the arguments that are secrets to it.
 func (s *scanner) findInCommand(word span) {

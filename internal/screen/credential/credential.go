@@ -48,6 +48,7 @@ type scanner struct {
 
 	command   command // the latest that the current line has named
 	hasUser   bool    // that line has had a -u, so a -p may be a password
+	nearTo    int     // up to here, a secret has been spoken of and not yet seen
 	shapedTo  int     // the end of the latest finding by shape
 	placedTo  int     // the end of the latest finding by place
 	unreadKey bool    // a key's armour has no end line, so no later one has either
@@ -74,6 +75,7 @@ func (s *scanner) scanWords() {
 		s.findShapes(word)
 		if word.start >= s.placedTo && word.end-word.start > 1 {
 			s.findInCommand(word)
+			s.findNearName(word)
 			s.findAfterName(word)
 		}
 	}

@@ -102,6 +102,9 @@ var places = []string{
 	`{"password": "§"}`, `{'apiKey':'§'}`, `{"name": "TOKEN", "value": "§"}`, "<password>§</password>", `<add key="Password" value="§"/>`,
 	"connect(user='a', password='§')", `os.environ["API_KEY"] = "§"`, "define('DB_PASSWORD', '§');", "password => '§'", `setPassword("§")`,
 	"machine a login ci password §", "requirepass §", "CREATE USER a WITH PASSWORD '§';", "ALTER USER a IDENTIFIED WITH x BY '§';",
+	`password: str = "§"`, `var password string = "§"`, "variable \"db_password\" {\n  default = \"§\"\n}", "**Password:** `§`",
+	"The password for the staging db is §.", "vault login §", "auth=('admin', '§')", "SET PASSWORD FOR 'a'@'%' = '§';",
+	"az keyvault secret set --name db --value §", "echo -n § | gcloud secrets create db --data-file=-", "sudo -S ls <<< '§'",
 	"Log in with the password §.", "The token is § for now",
 	"kind: Secret\ndata:\n  dsn: §\ntype: Opaque", "stringData:\n  a.conf: |\n    §\nkind: Secret", `kubectl patch secret a -p '{"data":{"x":"§"}}'`,
 }
@@ -126,6 +129,7 @@ func TestAPasswordIsFoundByItsPlace(t *testing.T) {
 		}
 	}
 	wantOnly(t, "amqp://guest:p@ss1@queue/a", "p@ss1")
+	wantOnly(t, "postgres://app:Xk7m/Q2vL+p9Rt@db/shop", "Xk7m/Q2vL+p9Rt")
 	token := dummy(random, 40, hex)
 	wantOnly(t, "git clone https://"+token+"@git.example/a", token)
 }
@@ -142,6 +146,8 @@ func TestWhatStandsForASecretIsNone(t *testing.T) {
 		"kind: ConfigMap\ndata:\n  a: b1c2d3\n---\nkind: Secret", "kind: SecretStore\ndata:\n  a: b1c2d3", "secretName: db-1", "proxy_pass http://a1:80;",
 		"ssh://git@host:22/repo", "https://host:8443/a@b", "https://host:8443?to=a@b", "ftp://anonymous:@host", "Cookie: theme=dark",
 		"re_entrant_lock_timeout_for_the_worker_pool", "npm_config_registry", "pi_3MtwBwLkdIwHu7ix28a3tqPa", "ASIAPACIFICREGIONALSALES",
+		"--- PASS: TestLogin (0.01s)", "fn login(password: &str) {", "token = b64encode(raw)", "self.password = hashed", `"auth-token": "^5.0.2"`,
+		"card_token=tok_1NirD82eZvKYlo2CIvbtLWuY", "auth: oauth2", "https://host:8443/a1B2c3D4@b", "txn_" + strings.Repeat("a1B", 11),
 		"token=0x" + strings.Repeat("a1", 20), "cache_key=" + strings.Repeat("a1", 16), "risk-assessment-for-the-third-quarter",
 	} {
 		if found := Find(text); found != nil {

@@ -35,7 +35,8 @@ var nouns = []noun{
 
 // compounds are a noun with the word before it, where the two say more than the noun alone.
 var compounds = func() map[string]certainty {
-	table := map[string]certainty{"secret": ifNotWords, "pass": always} // The first is often the name of one.
+	// A "secret" is often the name of one. The others stand in for a card, or make a request idempotent.
+	table := map[string]certainty{"secret": ifNotWords, "cardtoken": noSecret, "paymenttoken": noSecret, "clienttoken": noSecret}
 	for c, names := range map[certainty]string{
 		always: `apikey secretkey privatekey apitoken authtoken accesstoken refreshtoken bearertoken seedphrase recoveryphrase
 			passphrase dbpass pgpass sshpass storepass keypass requirepass userpass adminpass rootpass smtppass rootpw bindpw masterauth`,
@@ -56,7 +57,7 @@ var harmless = setOf(`no ask show use with has is needs require requires skip al
 	approval confirmation idempotency idempotence request dedup dedupe deduplication cancellation change lock
 	max min num stop eos bos pad base quote from input output source target
 	public pub publishable host cache partition sort range hash row primary foreign unique object file
-	project issue routing lookup group kms gpg site existing pull tls boarding`)
+	project issue routing lookup group kms gpg recv site existing pull tls boarding`)
 
 // qualifiers may follow a noun without changing what it names, as in API_KEY_PROD.
 // A word's number is not read, so b and base stand for b64 and base64 too.

@@ -1,9 +1,35 @@
 package credential
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // schemes come before the secret in an Authorization header.
 var schemes = setOf(`bearer basic token apikey api-key key bot oauth ssws splunk negotiate ntlm`)
+
+// nearby is how many bytes after a secret's name a generated password still counts as its value.
+const nearby = 80
+
+// logins are the calls and commands that take a password without naming it.
+var logins = []string{"login", "Login", "getConnection", "sudo"}
+
+var loginEndings = endingsOf(logins...)
+
+// findNearName finds a generated password soon after a secret's name or a login, whatever stands between the two.
+// That covers the many forms that have no rule of their own, such as `var password string = "…"`.
+func (s *scanner) findNearName(word span) {
+	text := s.text[word.start:max(word.start, skipBack(s.text, word.end, dot))]
+	if loginEndings.mayHave(text) && slices.ContainsFunc(logins, func(login string) bool { return strings.HasSuffix(text, login) }) {
+		s.nearTo = word.end + nearby
+	}
+	if word.start >= s.nearTo || len(text) < 12 || !is(at(s.text, word.start-1), space|quote) || is(at(s.text, word.end), base64Sign) {
+		return
+	}
+	if has(text, lower) && has(text, upper) && has(text, digit) && hasOnly(text, alnum) && !isWords(text) {
+		s.found = append(s.found, Finding{NamedSecret, word.start, word.start + len(text)})
+	}
+}
 
 // findAfterName judges what follows a word, if that word is a secret's name.
 func (s *scanner) findAfterName(word span) {
@@ -15,6 +41,9 @@ func (s *scanner) findAfterName(word span) {
 	c := certaintyOf(name)
 	if c == noSecret || at(s.text, word.start-1) == '$' {
 		return
+	}
+	if c >= ifNotWords {
+		s.nearTo = word.end + nearby
 	}
 	i, isPair := s.endOfName(word)
 	mark := skip(s.text, i, blank)
@@ -93,8 +122,12 @@ func (s *scanner) findAssigned(name string, c certainty, word span, mark int) {
 	case !isBare:
 	case isCookie(name) || schemes[strings.ToLower(s.of(v))] && next > v.end:
 		v.end = skipTo(s.text, start, quote|lineEnd)
-	case isCode(s.of(v), mark > word.end):
+	case isCode(s.of(v), mark > word.end) || strings.HasPrefix(name, "self.") || strings.HasPrefix(name, "this."):
 		return
+	case isColon && at(s.text, next) == '=' && is(at(s.text, next+1), blank): // a type, as in `password: str = "…"`
+		if v = s.valueAt(skip(s.text, next+1, blank)); !is(at(s.text, v.start-1), quote) {
+			return
+		}
 	case isColon && next > v.end && is(at(s.text, next), letter): // A sentence goes on.
 		c = min(c, ifNotWords)
 	}
@@ -127,7 +160,10 @@ func (s *scanner) startOfValue(word span, mark int) (start int, isColon bool) {
 // isCode reports whether an unquoted value is an expression of a program, such as getpass() or form["pw"].
 func isCode(value string, isSpaced bool) bool {
 	end := skip(value, 0, nameByte)
-	return end > 0 && isWords(value[:end]) && (isOneOf(at(value, end), "([") || isSpaced && strings.Contains(value, ".") && !has(value, digit))
+	if name := value[:end]; name != "" && isOneOf(at(value, end), "([") {
+		return !has(name, upper) || isWords(name)
+	}
+	return isWords(value) && !has(value, digit) && (at(value, 0) == '&' || isSpaced && strings.Contains(value, "."))
 }
 
 // findInProse judges the word after a name and a space, as in SQL, a .netrc file or a sentence.

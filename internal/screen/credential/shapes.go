@@ -72,6 +72,9 @@ func (v vendor) match(text string, i int) Finding {
 	return Finding{v.kind, i, max(least, skipBack(text, skip(text, least, v.body.alphabet), dot))} // A full stop is the sentence's.
 }
 
+// idPrefixes start the ids that are as long and as random as a token.
+var idPrefixes = setOf(`id cs txn tx req msg evt obj user org ord order run job file doc item call`)
+
 // prefixedToken matches the form that most vendors now use: a short word or two, an underscore, and
 // 32 or more random letters and digits. The ids that look alike are shorter, or are in one case.
 func prefixedToken(text string, word span) Finding {
@@ -79,10 +82,11 @@ func prefixedToken(text string, word span) Finding {
 	start := skip(text, word.start, lower|underscore)
 	start = word.start + strings.LastIndexByte(text[word.start:start], '_') + 1
 	end := skip(text, start, alnum)
-	if start-word.start < 3 || start-word.start > longestPrefix || end-start < shortestBody || text[word.start:word.start+3] == "cs_" {
-		return Finding{} // The last is a session of Stripe's checkout.
+	if start-word.start < 3 || start-word.start > longestPrefix || end-start < shortestBody {
+		return Finding{}
 	}
-	if body := text[start:end]; !has(body, lower) || !has(body, upper) || isWords(body) {
+	first, _, _ := strings.Cut(text[word.start:start], "_")
+	if body := text[start:end]; idPrefixes[first] || !has(body, lower) || !has(body, upper) || isWords(body) {
 		return Finding{}
 	}
 	return Finding{"prefixed-token", word.start, skip(text, end, base64URL)}

@@ -18,9 +18,14 @@ func (s *scanner) scanURLs() {
 		for at(s.text, host) == '@' { // The password has an @ in it.
 			sign, host = host, skip(s.text, host+1, nameByte)
 		}
-		switch {
+		switch scheme := strings.LastIndex(s.text[from:start], "://") + from; {
 		case strings.HasSuffix(s.text[:start], "://") && is(at(s.text, start-4), alnum):
 			s.findInUserInfo(span{start, sign})
+		case scheme >= from && at(s.text, start-1) == '/': // The password may be base64, with a slash in it.
+			user, password, _ := strings.Cut(s.text[scheme+len("://"):sign], ":")
+			if hasOnly(user, nameByte) && hasOnly(password, base64Std) && at(password, skip(password, 0, digit)) != '/' {
+				s.judge("url-password", ifNotWords, span{sign - len(password), sign})
+			}
 		case strings.HasPrefix(s.text[sign:], "@tcp("):
 			s.findInUserInfo(span{start + strings.LastIndexAny(s.text[start:sign], `"'=`) + 1, sign})
 		case strings.Contains(s.text[max(0, start-64):start], "jdbc:oracle:") && at(s.text, start-1) == '/':

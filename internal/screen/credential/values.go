@@ -9,7 +9,7 @@ import (
 // nonSecrets are the words that a secret's place holds when it holds none.
 var nonSecrets = setOf(`true false null nil none yes off n/a undefined unknown unset empty blank required optional default auto
 	enabled disabled string str text prompt ask stdin env value redacted placeholder hidden masked omitted removed
-	provided unchanged varchar`)
+	provided unchanged varchar oauth1 oauth2 sigv4`)
 
 // secretWords are those by which a value describes a secret instead of being one, as in your_api_key.
 var secretWords = setOf(`password passwd passphrase pass pwd pw secret secrets token key apikey credential credentials
@@ -21,7 +21,7 @@ var fileExtensions = setOf(`.pem .key .crt .pub .p12 .pfx .jks .json .yaml .yml 
 func isSecret(value string, c certainty) bool {
 	value = strings.TrimSpace(value)
 	switch {
-	case len(value) < [...]int{ifRandom: 16, ifNotWords: 6, always: 3}[c] || isPlaceholder(value) || isLocation(value):
+	case len(value) < [...]int{ifRandom: 16, ifNotWords: 6, always: 3}[c] || isPlaceholder(value) || isLocation(value) || isVersion(value):
 		return false
 	case c == always:
 		return !isDescription(value)
@@ -112,6 +112,11 @@ func isWords(value string) bool {
 // isAddress reports whether a value is an account or a contract on a blockchain, where "token" means a coin.
 func isAddress(value string) bool {
 	return len(value) == 42 && strings.HasPrefix(value, "0x") && hasOnly(value[2:], hex)
+}
+
+// isVersion reports whether a value is a package's range of versions, as in "auth-token": "^5.0.2".
+func isVersion(value string) bool {
+	return strings.Count(value, ".") == 2 && hasOnly(strings.TrimLeft(value, "^~"), digit|dot)
 }
 
 func isUUID(value string) bool {

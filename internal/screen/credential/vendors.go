@@ -42,7 +42,7 @@ var vendors = []vendor{
 
 	// Clouds and hosting.
 	{"aws-session-token", "IQoJb3JpZ2lu FwoGZXIvYXdz FQoGZXIvYXdz", atLeast(40, base64Std)},
-	{"aws-bedrock-key", "ABSKQmVkcm9j bedrock-api-key-", random(40, base64Std)},
+	{"aws-bedrock-key", "ABSK bedrock-api-key-", random(100, base64Std)},
 	{"aws-appsync-key", "da2-", exactly(26, lower|digit)},
 	{"amazon-token", "amzn.mws.", atLeast(36, hex|hyphen)},
 	{"google-access-token", "ya29.", atLeast(30, nameByte)},
@@ -145,6 +145,7 @@ var vendors = []vendor{
 	{"plaid-token", "access-production- access-development- access-sandbox-", atLeast(36, hex|hyphen)},
 	{"flutterwave-key", "FLWSECK- FLWSECK_TEST-", atLeast(12, alnum|hyphen)},
 	{"mercadopago-token", "APP_USR-", atLeast(50, hex|hyphen)},
+	{"mollie-key", "live_", random(30, base64URL)}, // and GoCardless
 	{"paddle-key", "pdl_live_apikey_ pdl_sdbx_apikey_", atLeast(40, alnum|underscore)},
 	{"duffel-token", "duffel_live_ duffel_test_", atLeast(40, base64URL)},
 	{"easypost-key", "EZAK EZTK", atLeast(50, alnum)},
@@ -203,6 +204,8 @@ var marks = []struct {
 	{"terraform-token", ".atlasv1.", base64URL, 14, 50},
 	{"azure-key", "JQQJ9", base64Std, 30, 20},
 	{"azure-client-secret", "Q~", nameByte, 4, 31},
+	{"salesforce-token", "!AQ", nameByte, 15, 80},
+	{"firebase-key", ":APA91b", base64URL, 11, 100},
 	{"telegram-token", ":AA", base64URL, 8, 32},
 	{"mailchimp-key", "-us", hex, 32, 1},
 	{"teams-webhook", "/IncomingWebhook/", hex | hyphen | base64Sign, 0, 32},
