@@ -129,16 +129,12 @@ func TestALocationLeadsBackThroughTheRelay(t *testing.T) {
 func TestAPageOfAchromatDoesNotLoopThroughARelay(t *testing.T) {
 	t.Parallel()
 	relay := relayTo(t, func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/achromat/released" { // A signer that knows no Sidesign-Host.
-			http.Redirect(w, r, "https://achromat.ai/released", http.StatusPermanentRedirect)
-		}
 		_, _ = io.WriteString(w, r.Header.Get("Sidesign-Host"))
 	}, "a-token-of-some-length", "SIDESIGN_FORWARD_PROXY", "true", "SIDESIGN_STATE_DIR", t.TempDir())
 	get := func(path string) testkit.Reply {
 		return testkit.Dial(t, relay.URL).Send("GET http://achromat.ai" + path + " HTTP/1.1\r\nHost: achromat.ai\r\n\r\n").Reply()
 	}
 	testkit.Equal(t, "the host that the signer is told of", get("/skill.md").OK().Body, "achromat.ai")
-	testkit.Contains(t, get("/released").Want(403, "SIDESIGN_FORBIDDEN").Error, "upgrade the signer")
 }
 
 func TestARelayFollowsItsTokenThroughASwapOfLinks(t *testing.T) {

@@ -1,4 +1,4 @@
-package inbound
+package proxy
 
 import (
 	"encoding/base64"
@@ -6,14 +6,13 @@ import (
 	"net/http"
 	"strings"
 
-	"sidesign/internal/guard"
 	"sidesign/internal/listen"
 	"sidesign/internal/service"
 )
 
 // admit decides whether the caller may use the proxy at all.
 func (s *Server) admit(e *exchange) error {
-	if socket := e.wire.socket; s.opts.OwnUserOnly && !socket.isOwnUsers {
+	if socket := e.conn.socket; s.opts.OwnUserOnly && !socket.isOwnUsers {
 		if err := listen.CheckOwnUser(socket.Conn); err != nil {
 			return service.Forbidden(err.Error() + ", and this sidesign holds its own user's keys; run a sidesign of your own, " +
 				"or have its owner set SIDESIGN_INSECURE_NO_AUTH=true to serve every user of the machine")
@@ -29,11 +28,11 @@ func (s *Server) admit(e *exchange) error {
 		return nil // Its Host says where it is going, and route checks that.
 	}
 	if s.opts.Clients == nil {
-		if err := guard.CheckHost(e.in, s.listener.Addr(), s.opts.AllowedHosts); err != nil {
+		if err := listen.CheckHost(e.in, s.listener.Addr(), s.opts.AllowedHosts); err != nil {
 			return err
 		}
 	}
-	return guard.CheckSite(e.in)
+	return listen.CheckSite(e.in)
 }
 
 // authenticate looks for any valid token, and failing that for a client
@@ -52,7 +51,7 @@ func (s *Server) authenticate(e *exchange) error {
 	}
 
 	tokens := tokensIn(e.in.Header)
-	if t := e.wire.tunnel; t != nil {
+	if t := e.conn.tunnel; t != nil {
 		tokens = append([]string{t.token}, tokens...)
 	}
 	for _, token := range tokens {
@@ -63,7 +62,7 @@ func (s *Server) authenticate(e *exchange) error {
 	if refusal != nil && isUndecided(refusal) {
 		return refusal // The token may be valid, and name another client than the certificate does.
 	}
-	if chain := e.wire.chain; chain != nil {
+	if chain := e.conn.chain; chain != nil {
 		if admits(service.Credential{Certificate: chain[0], Authority: chain[len(chain)-1]}) {
 			return nil
 		}

@@ -1,105 +1,107 @@
-package inbound
+package proxy
 
 import (
-	"bufio"
 	"context"
+	"errors"
+	"fmt"
 	"net"
 	"net/http"
-
-	"github.com/elazarl/goproxy"
-	"go.uber.org/zap"
+	"net/url"
+	"slices"
+	"time"
 
 	"sidesign/internal/service"
 	"sidesign/internal/target"
+	"sidesign/internal/upstream"
+	"sidesign/proxy/forward"
 )
 
-// A connectPlan is what has been decided about a CONNECT by the time that
-// goproxy takes it over, when an ordinary error reply is no longer possible.
-type connectPlan struct {
-	action *goproxy.ConnectAction
-	far    net.Conn // the other host, if it is to be tunnelled to
+// A tunnel is an intercepted CONNECT, inside which an agent believes that it reaches a service.
+type tunnel struct {
+	authority *url.URL // what the CONNECT named
+	token     string   // what admitted the CONNECT, unless a certificate did
 }
 
-type planKey struct{}
-
-func planOf(r *http.Request) connectPlan { return r.Context().Value(planKey{}).(connectPlan) }
-
-// newConnectHandler returns a goproxy server with none of its defaults: those
-// tunnel anywhere, read HTTPS_PROXY without NO_PROXY, and come with a CA whose
-// private key is public.
-func (s *Server) newConnectHandler() *goproxy.ProxyHttpServer {
-	log, _ := zap.NewStdLogAt(s.opts.Log, zap.DebugLevel) // It fails only for an unknown level.
-	handler := &goproxy.ProxyHttpServer{
-		Logger:             log,
-		ConnectDialWithReq: func(r *http.Request, _, _ string) (net.Conn, error) { return planOf(r).far, nil },
+// intercept hands the connection of a CONNECT to our own http.Server, so that the requests inside are served like any other.
+func (s *Server) intercept(e *exchange) error {
+	certificate, err := s.opts.Intercept(target.Hostname(e.in.URL.Host))
+	if err != nil {
+		return service.Forbidden(err.Error())
 	}
-	handler.OnRequest().HandleConnectFunc(func(host string, ctx *goproxy.ProxyCtx) (*goproxy.ConnectAction, string) {
-		return planOf(ctx.Req).action, host
+	near, ok := e.acceptConnect()
+	if !ok {
+		return nil
+	}
+	outer, t := e.conn, &tunnel{authority: e.in.URL, token: e.Principal.Token}
+	go func() {
+		if inside, err := forward.Intercept(near, certificate, readTimeout); err == nil {
+			inner := newMeteredConn(inside, outer.socket)
+			inner.tunnel, inner.chain = t, outer.chain
+			s.intercepted.Deliver(inner)
+		}
+	}()
+	return nil
+}
+
+// tunnelToOtherHost joins the connection of a CONNECT to the host that it names.
+func (s *Server) tunnelToOtherHost(e *exchange) error {
+	far, err := forward.Dial(e.in.Context(), s.opts.Tunnel, e.in.URL.Host)
+	if err != nil {
+		return otherHostError(e.in.URL.Host, err)
+	}
+	near, ok := e.acceptConnect()
+	if !ok {
+		_ = far.Close()
+		return nil
+	}
+	stop := s.watch(e, func() {})
+	context.AfterFunc(e.conn.socket.ctx, func() { // The far end lasts no longer than the agent's, whoever closes that.
+		stop()
+		_ = far.Close()
 	})
-	return handler
+	go forward.Splice(near, far)
+	return nil
 }
 
-// serveConnect intercepts a CONNECT to a service, and tunnels any other.
-func (s *Server) serveConnect(e *exchange) error {
-	var plan connectPlan
-	if e.Service != nil {
-		certificate, err := s.opts.Intercept(target.Hostname(e.in.URL.Host))
-		if err != nil {
-			return service.Forbidden(err.Error())
-		}
-		plan.action = &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: func(_ *http.Request, near net.Conn, _ *goproxy.ProxyCtx) {
-			go s.interceptTunnel(&tunnel{Conn: near, authority: e.in.URL, token: e.Principal.Token}, e.wire, certificate)
-		}}
-	} else {
-		far, err := s.dialOtherHost(e.in.Context(), e.in.URL)
-		if err != nil {
-			return otherHostError(e.in.URL.Host, err)
-		}
-		plan = connectPlan{action: &goproxy.ConnectAction{Action: goproxy.ConnectAccept}, far: far}
-	}
-
+func (e *exchange) acceptConnect() (near net.Conn, ok bool) {
 	e.Status, e.Source, e.bodyRead = http.StatusOK, service.FromService, true
-	s.connect.ServeHTTP(hijacker{e.w}, e.in.WithContext(context.WithValue(e.in.Context(), planKey{}, plan)))
-	if far := plan.far; far != nil {
-		// The far end lasts no longer than the agent's, whoever closes that.
-		stop := s.watch(e, func() {})
-		context.AfterFunc(e.wire.socket.ctx, func() {
-			stop()
-			_ = far.Close()
-		})
+	near, err := forward.Accept(e.w)
+	return near, err == nil // An agent that has gone needs no answer.
+}
+
+// serveOtherHost passes on a plain HTTP request for neither service, less our client's token.
+func (s *Server) serveOtherHost(e *exchange) error {
+	_ = http.NewResponseController(e.w).SetReadDeadline(time.Time{}) // Its body is not ours to limit.
+	ctx, cancel := context.WithCancel(e.in.Context())
+	defer cancel()
+	defer s.watch(e, cancel)()
+
+	out := e.in.Clone(ctx)
+	out.Header.Del("Sidesign-Token")
+	out.Header["Authorization"] = slices.DeleteFunc(out.Header["Authorization"], func(credential string) bool {
+		return s.opts.Clients != nil && s.opts.Clients.Recognises(tokenIn(credential))
+	})
+	err := forward.Pass(e.w, out, s.opts.Tunnel, func(resp *http.Response) {
+		e.Status, e.Source = resp.StatusCode, service.FromService
+		if s.draining.Load() && resp.StatusCode != http.StatusSwitchingProtocols {
+			resp.Header.Set("Connection", "close")
+		}
+		if !hasBody(e.in.Method, resp.StatusCode) {
+			_ = resp.Body.Close()
+			resp.Body = http.NoBody
+		}
+	})
+	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
+		return otherHostError(e.in.Host, err)
+	} else if err != nil {
+		return service.Interrupted(e.in.Method, fmt.Sprintf("the exchange with %.100q broke off", e.in.Host))
 	}
 	return nil
 }
 
-// A hijacker hands goproxy a connection that starts with whatever the agent
-// sent right behind its CONNECT, which goproxy's ConnectHijack would drop.
-type hijacker struct{ http.ResponseWriter }
-
-func (h hijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	c, rw, err := http.NewResponseController(h.ResponseWriter).Hijack()
-	if err != nil {
-		return nil, nil, err
+func otherHostError(host string, err error) error {
+	if errors.Is(err, upstream.ErrLoop) {
+		return service.Forbidden(fmt.Sprintf("%.100q is sidesign itself; add it to the agent's NO_PROXY", host))
 	}
-	ahead, _ := rw.Peek(rw.Reader.Buffered())
-	c = &replayed{Conn: c, ahead: ahead}
-	return c, bufio.NewReadWriter(bufio.NewReaderSize(c, 16), rw.Writer), nil
+	return service.Unreachable(fmt.Sprintf("cannot reach %.100q: %v", host, err))
 }
-
-// replayed is a connection from which some bytes have been read ahead.
-type replayed struct {
-	net.Conn
-	ahead []byte
-}
-
-func (c *replayed) Read(p []byte) (int, error) {
-	if len(c.ahead) == 0 {
-		return c.Conn.Read(p)
-	}
-	n := copy(p, c.ahead)
-	c.ahead = c.ahead[n:]
-	return n, nil
-}
-
-// CloseWrite and CloseRead make goproxy close a tunnel one direction at a time.
-func (c *replayed) CloseWrite() error { return closeWrite(c.Conn) }
-func (c *replayed) CloseRead() error  { return nil }

@@ -1,7 +1,6 @@
-package inbound
+package proxy
 
 import (
-	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -21,36 +20,31 @@ type exchange struct {
 	w  http.ResponseWriter
 	in *http.Request // as the agent sent it
 
-	wire    *wire    // what it came on
-	account *account // its client's; nil until it is in flight
-	weight  int64    // what it holds of maxBuffered
-
-	gate         replyGate
-	writeAllowed time.Time // when the write deadline was last moved
+	conn  *meteredConn // what it came on
+	slots int          // what it holds of maxSlots
 
 	proxied  bool // the agent takes us for a forward proxy, not for the service
 	prefixed bool // the path named the service
 	bodyRead bool // to its end
-	closing  bool // the connection has no place here
+	closing  bool // close after replying
 }
 
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
-	e := &exchange{w: w, in: r, wire: wireOf(r), bodyRead: r.ContentLength == 0}
+	e := &exchange{w: w, in: r, conn: connOf(r), bodyRead: r.ContentLength == 0}
 	e.Start, e.Method = time.Now(), r.Method
-	e.wire.expectHead(false)
-	defer e.wire.releaseHead()
-	e.wire.socket.markBusy()
+	headBytes := e.conn.endHead(false)
+	e.conn.socket.markBusy()
 	defer s.record(e) // Deferred, because a cut reply ends in a panic.
 	if r.ProtoMajor == 2 {
 		e.refuseHTTP2()
 		return
 	}
-	if e.proxied = e.wire.tunnel != nil || r.Method == http.MethodConnect || r.URL.IsAbs() && !s.isOwn(r.URL); e.proxied {
+	if e.proxied = e.conn.tunnel != nil || r.Method == http.MethodConnect || r.URL.IsAbs() && !s.isOwn(r.URL); e.proxied {
 		e.Host = r.Host
 	}
 
-	defer s.release(e)
-	if err := s.serve(e); err != nil {
+	defer func() { s.listener.slots.Give(e.Principal.Name, e.slots) }()
+	if err := s.serve(e, headBytes); err != nil {
 		s.refuse(e, service.ErrorFrom(err, r.Method))
 		if !e.bodyRead {
 			e.linger()
@@ -75,12 +69,12 @@ func (e *exchange) linger() {
 	if _, _, err := control.Hijack(); err != nil {
 		return
 	}
-	_ = e.wire.CloseWrite()
-	socket, patience := e.wire.socket, readTimeout
+	_ = e.conn.CloseWrite()
+	socket, discardTimeout := e.conn.socket, readTimeout
 	if e.Status == http.StatusServiceUnavailable { // Others may need its place.
-		patience = time.Second
+		discardTimeout = time.Second
 	}
-	_ = socket.SetReadDeadline(time.Now().Add(patience))
+	_ = socket.SetReadDeadline(time.Now().Add(discardTimeout))
 	socket.markIdle()
 	go func() {
 		defer socket.Close()
@@ -90,23 +84,28 @@ func (e *exchange) linger() {
 }
 
 // serve is the way of a request. It returns an error only before it has answered.
-func (s *Server) serve(e *exchange) error {
+func (s *Server) serve(e *exchange, headBytes int) error {
 	if err := s.admit(e); err != nil {
 		return err
 	}
-	if err := s.begin(e); err != nil {
+	if e.closing = !e.conn.socket.claim(e.Principal.Name); e.closing {
+		s.listener.refused.Inc()
+		return tooManyConnections()
+	}
+	if err := s.charge(e, 1+headBytes/headBytesPerSlot); err != nil {
 		return err
 	}
+	s.inFlight.Inc()
+	defer s.inFlight.Dec()
 	if err := s.route(e); err != nil {
 		return err
 	}
 	switch {
+	case e.in.Method == http.MethodConnect && e.Service != nil:
+		return s.intercept(e)
 	case e.in.Method == http.MethodConnect:
-		return s.serveConnect(e)
+		return s.tunnelToOtherHost(e)
 	case e.Service == nil:
-		if err := s.chargeHeaders(e); err != nil {
-			return err
-		}
 		return s.serveOtherHost(e)
 	}
 
@@ -114,42 +113,13 @@ func (s *Server) serve(e *exchange) error {
 		return err
 	}
 	e.Request.Header = forService(e.in.Header)
-	ctx := e.in.Context()
-	e.gate = replyGate{replies: s.largeReplies, account: e.account, request: ctx}
-	reply, err := s.opts.Chain.Handle(service.WithReplyGate(ctx, &e.gate), e.Request)
+	reply, err := s.opts.Chain.Handle(service.WithReplyGate(e.in.Context(), s.replyGate(e)), e.Request)
 	if err != nil {
 		return err
 	}
 	defer reply.Body.Close()
 	s.relay(e, reply)
 	return nil
-}
-
-// begin counts the request, and its connection, as its client's.
-func (s *Server) begin(e *exchange) error {
-	socket := e.wire.socket
-	account, err := s.listener.claim(socket, e.Principal.Name)
-	if err != nil {
-		e.closing = true
-		return err
-	}
-	if !s.inFlight.take(&account.inFlight, 1) {
-		return service.Overloaded(fmt.Sprintf("sidesign has %d requests in flight, which is its limit; try again shortly", maxInFlight))
-	}
-	if !socket.beginServing() {
-		s.inFlight.give(&account.inFlight, 1)
-		return tooManyConnections()
-	}
-	e.account = account
-	return nil
-}
-
-// release gives back all that the request holds.
-func (s *Server) release(e *exchange) {
-	if e.account != nil {
-		s.buffered.give(&e.account.buffered, e.weight)
-		s.inFlight.give(&e.account.inFlight, 1)
-	}
 }
 
 // refuse answers with an error of our own.
@@ -171,7 +141,7 @@ func (s *Server) refuse(e *exchange, p *service.Error) {
 
 	if e.isMCP() {
 		messages := e.Request.Messages()
-		if len(messages.Messages) > maxBatchErrors {
+		if len(messages.Messages) > mcp.MaxBatch { // Each error is many times as long as the shortest request.
 			messages = new(mcp.Body)
 		}
 		var answered bool
@@ -179,7 +149,7 @@ func (s *Server) refuse(e *exchange, p *service.Error) {
 			status = http.StatusOK // With any other, clients report the transport and drop the reply.
 		}
 	}
-	if !e.bodyRead || e.closing || s.draining.Load() || e.wire.tunnel != nil && status == http.StatusProxyAuthRequired {
+	if !e.bodyRead || e.closing || s.draining.Load() || e.conn.tunnel != nil && status == http.StatusProxyAuthRequired {
 		header.Set("Connection", "close")
 	}
 	header.Set("Content-Length", strconv.Itoa(len(body)))
@@ -207,12 +177,7 @@ func (s *Server) intended(e *exchange) *service.Service {
 	}
 }
 
-// allowWrite gives the agent writeTimeout, to within a second, to take what is written next.
-func (e *exchange) allowWrite() {
-	if now := time.Now(); now.Sub(e.writeAllowed) > time.Second {
-		e.writeAllowed = now
-		_ = e.wire.SetWriteDeadline(now.Add(writeTimeout))
-	}
-}
-
 func (e *exchange) isMCP() bool { return e.Request != nil && e.Request.Route.Kind == service.MCP }
+
+// allowWrite gives the agent writeTimeout to take what is written next.
+func (e *exchange) allowWrite() { _ = e.conn.SetWriteDeadline(time.Now().Add(writeTimeout)) }

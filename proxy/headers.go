@@ -1,9 +1,11 @@
-package inbound
+package proxy
 
 import (
 	"net/http"
 	"strconv"
 	"strings"
+
+	"golang.org/x/net/http/httpguts"
 
 	"sidesign/internal/service"
 )
@@ -53,27 +55,14 @@ func acceptsGzip(values []string) bool {
 
 // copyEndToEnd copies the headers that are not about one connection, and that drop does not name.
 func copyEndToEnd(dst, src http.Header, drop func(name string) bool) {
-	connection := strings.Join(src["Connection"], ",")
 	for name, values := range src {
 		switch name {
 		case "Connection", "Keep-Alive", "Proxy-Connection", "Proxy-Authenticate", "Proxy-Authorization",
 			"Te", "Trailer", "Transfer-Encoding", "Upgrade":
 		default:
-			if !drop(name) && !listed(name, connection) {
+			if !drop(name) && !httpguts.HeaderValuesContainsToken(src["Connection"], name) {
 				dst[name] = values
 			}
 		}
 	}
-}
-
-func listed(name, list string) bool {
-	if len(list) < len(name) {
-		return false
-	}
-	for item := range strings.SplitSeq(list, ",") {
-		if strings.EqualFold(strings.TrimSpace(item), name) {
-			return true
-		}
-	}
-	return false
 }

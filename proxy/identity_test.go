@@ -1,4 +1,4 @@
-package inbound_test
+package proxy_test
 
 import (
 	"bufio"
@@ -24,14 +24,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
-	"sidesign/internal/inbound"
 	"sidesign/internal/record"
 	"sidesign/internal/screen"
 	"sidesign/internal/service"
 	"sidesign/internal/testkit"
+	"sidesign/proxy"
 )
 
-// A directory is an [inbound.Authenticator] whose answers a test can change. It
+// A directory is an [proxy.Authenticator] whose answers a test can change. It
 // knows a certificate by its DNS name.
 type directory struct {
 	mu      sync.Mutex
@@ -128,7 +128,7 @@ func start(t *testing.T) *fixture {
 	f.roots.AddCert(leaf)
 
 	metrics := prometheus.NewRegistry()
-	server := inbound.New(l, inbound.Options{
+	server := proxy.New(l, proxy.Options{
 		Services: service.List{{
 			Name: "achromat", Hosts: []string{"toy.test"}, Transport: namer{}, ParseCall: func([]byte) service.Call { return service.Call{} },
 			Route: func(string, *url.URL) service.Route { return service.Route{Kind: service.Recall} },

@@ -1,10 +1,10 @@
-// Package inbound is the way in over HTTP: it authenticates an agent's request,
+// Package proxy is the way in over HTTP: it authenticates an agent's request,
 // routes it, buffers its body, hands it to the chain, and relays the reply.
 //
 // It knows no service's protocol. To follow one request, read handler.go, then
-// admit.go, route.go, buffer.go and relay.go. How clients share the limits is in
-// limits.go and listener.go.
-package inbound
+// admit.go, route.go, buffer.go and relay.go. The limits are in limits.go.
+// Its types are the program's own, so other programs cannot use it.
+package proxy
 
 import (
 	"context"

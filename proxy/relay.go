@@ -1,4 +1,4 @@
-package inbound
+package proxy
 
 import (
 	"errors"
@@ -39,7 +39,7 @@ func (s *Server) relay(e *exchange, reply *service.Reply) {
 		_ = control.Flush()
 	}
 	if err := e.copyBody(control, reply); err != nil {
-		e.Failure = "the reply was cut: " + service.WithoutQuotation(err).Error()
+		e.Failure = "the reply was cut: " + err.Error()
 		if e.in.Context().Err() == nil {
 			e.Code = service.Interrupted(e.in.Method, "").Code
 		}

@@ -1,4 +1,4 @@
-package inbound
+package proxy
 
 import (
 	"fmt"
@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"sidesign/internal/egress"
-	"sidesign/internal/guard"
+	"sidesign/internal/listen"
 	"sidesign/internal/service"
 	"sidesign/internal/target"
+	"sidesign/internal/upstream"
 )
 
 // route puts the target into normal form and picks the service: by host for a
@@ -25,7 +25,7 @@ func (s *Server) route(e *exchange) error {
 			return err
 		}
 		e.Service = named[0]
-		if err := guard.CheckSite(e.in); err != nil {
+		if err := listen.CheckSite(e.in); err != nil {
 			return err
 		}
 		if e.in.Method == http.MethodConnect {
@@ -67,11 +67,11 @@ func (s *Server) routeHost(e *exchange) ([]*service.Service, error) {
 		return nil, service.Forbidden("sidesign is not a forward proxy here; give the agent its address as the base URL, or set SIDESIGN_FORWARD_PROXY=true")
 	}
 	authority := e.in.URL
-	if e.wire.tunnel != nil {
-		authority = e.wire.tunnel.authority
+	if e.conn.tunnel != nil {
+		authority = e.conn.tunnel.authority
 		inner := &url.URL{Host: e.in.Host}
 		if e.in.Method == http.MethodConnect || target.Hostname(inner.Host) != target.Hostname(authority.Host) ||
-			inner.Port() != "" && inner.Port() != egress.Port(authority) {
+			inner.Port() != "" && inner.Port() != upstream.Port(authority) {
 			return nil, service.Forbidden(fmt.Sprintf("this tunnel leads only to %.100q; open another for %.100q", authority.Host, inner.Host))
 		}
 	}
@@ -82,7 +82,7 @@ func (s *Server) routeHost(e *exchange) ([]*service.Service, error) {
 		if slices.Contains(svc.Hosts, name) {
 			byName = append(byName, svc)
 		}
-		if origin := svc.Origin; origin != nil && name == target.Hostname(origin.Host) && egress.Port(authority) == egress.Port(origin) {
+		if origin := svc.Origin; origin != nil && name == target.Hostname(origin.Host) && upstream.Port(authority) == upstream.Port(origin) {
 			byOrigin = append(byOrigin, svc)
 		}
 	}

@@ -1,4 +1,4 @@
-package inbound
+package proxy
 
 import (
 	"context"
@@ -8,7 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/elazarl/goproxy"
+	"sidesign/proxy/forward"
+	"sidesign/proxy/limit"
+
+	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 )
 
@@ -18,25 +21,25 @@ const drainGrace = 250 * time.Millisecond
 
 // A Server serves agents on one listener.
 type Server struct {
-	opts      Options
-	listener  *listener
-	http      *http.Server
-	connect   *goproxy.ProxyHttpServer
-	intercept *handoff
-
-	inFlight, buffered budget
-	largeReplies       *largeReplies
-	draining           atomic.Bool
+	opts         Options
+	listener     *listener
+	http         *http.Server
+	intercepted  *forward.Listener
+	largeReplies *limit.Limiter
+	inFlight     prometheus.Gauge
+	draining     atomic.Bool
 }
 
 // New returns a Server that will serve on l, and owns it.
 func New(l net.Listener, opts Options) *Server {
 	s := &Server{
-		opts: opts, listener: newListener(l, opts), intercept: newHandoff(l.Addr()),
-		inFlight: budget{limit: maxInFlight}, buffered: budget{limit: maxBuffered}, largeReplies: newLargeReplies(),
+		opts: opts, intercepted: forward.NewListener(l.Addr()), largeReplies: limit.New(maxLargeReplies),
+		listener: &listener{
+			Listener: l, tls: opts.TLS, log: opts.Log, sockets: map[*socket]struct{}{},
+			connections: limit.New(maxConnections), slots: limit.New(maxSlots),
+		},
 	}
 	s.registerMetrics()
-	s.connect = s.newConnectHandler()
 
 	errorLog, _ := zap.NewStdLogAt(opts.Log, zap.WarnLevel) // It fails only for an unknown level.
 	var onlyHTTP1 http.Protocols
@@ -49,7 +52,7 @@ func New(l net.Listener, opts Options) *Server {
 		ReadTimeout:                  readTimeout,
 		IdleTimeout:                  idleTimeout,
 		ConnState:                    trackState,
-		ConnContext:                  withWire,
+		ConnContext:                  withConn,
 		ErrorLog:                     errorLog,
 	}
 	return s
@@ -58,7 +61,7 @@ func New(l net.Listener, opts Options) *Server {
 // Serve serves until [Server.Drain] is called, and then returns nil.
 func (s *Server) Serve() error {
 	// One http.Server for both ways in gives intercepted requests the same limits.
-	go func() { _ = s.http.Serve(s.intercept) }()
+	go func() { _ = s.http.Serve(s.intercepted) }()
 	if err := s.http.Serve(s.listener); !errors.Is(err, net.ErrClosed) && !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
@@ -73,7 +76,7 @@ func (s *Server) Serve() error {
 // arriving and cannot see tunnels.
 func (s *Server) Drain(ctx context.Context) error {
 	defer s.http.Close()
-	defer s.intercept.Close()
+	defer s.intercepted.Close()
 	_ = s.listener.Close()
 	s.draining.Store(true)
 

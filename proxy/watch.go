@@ -1,4 +1,4 @@
-package inbound
+package proxy
 
 import (
 	"context"
@@ -21,7 +21,7 @@ func (s *Server) watch(e *exchange, end func()) (stop func()) {
 	if s.opts.Clients == nil {
 		return func() {}
 	}
-	principal, req, socket := e.Principal, e.Request, e.wire.socket
+	principal, req, socket := e.Principal, e.Request, e.conn.socket
 	ctx, cancel := context.WithCancel(context.Background())
 	var outcome sync.Once // Once stop has returned, the connection may serve somebody else.
 

@@ -3,7 +3,6 @@
 package faults
 
 import (
-	"io"
 	"net/http"
 	"path/filepath"
 	"strings"
@@ -40,7 +39,7 @@ func holdIdle(t *testing.T, p limited, n int, request string, status int) (conns
 	return conns
 }
 
-func TestAClientWithEveryConnectionGivesWayToOthers(t *testing.T) {
+func TestAClientWithEveryConnectionShutsNobodyOut(t *testing.T) {
 	p, as := startShared(t, "ann", "bob")
 	p.services.Handle("/api/idle", testkit.Answer(http.StatusOK, "{}"))
 	ann, bob := as["ann"]("/api/idle", 0), as["bob"]("/api/idle", 0)
@@ -51,16 +50,14 @@ func TestAClientWithEveryConnectionGivesWayToOthers(t *testing.T) {
 	wantOverloaded(t, extra.Reply(), "2048 connections")
 	wantClosed(t, extra)
 
-	holdIdle(t, p, maxConnections/2, bob, http.StatusOK)
+	holdIdle(t, p, maxConnections/8, bob, http.StatusOK)
 	wantOverloaded(t, testkit.Dial(t, p.URL).Send(bob).Reply(), "2048 connections")
-	testkit.Equal(t, "evictions", metric(t, p.Process, "sidesign_evicted_connections_total"), maxConnections/2)
-	wantClosed(t, idle[0])
-	idle[len(idle)-1].Send(ann).Reply().OK()
+	idle[0].Send(ann).Reply().OK()
 	p.release()
 	busy.Reply().OK()
 }
 
-func TestAClientWithNothingButTunnelsGivesWayToo(t *testing.T) {
+func TestAClientWithNothingButTunnelsShutsNobodyOut(t *testing.T) {
 	p, as := startShared(t, "ann", "bob")
 	connect := strings.Replace(as["ann"](p.services.Listener.Addr().String(), 0), "POST", "CONNECT", 1)
 	for range maxConnections {
@@ -77,26 +74,22 @@ func TestConnectionsThatNeverAuthenticateGiveWayFirst(t *testing.T) {
 	p.services.Handle("/api/idle", testkit.Answer(http.StatusOK, "{}"))
 	ann := as["ann"]("/api/idle", 0)
 	oldest := holdIdle(t, p, 1, ann, http.StatusOK)[0]
-	strangers := holdIdle(t, p, maxConnections+100, head(pathRecall, 0), http.StatusUnauthorized)
+	const maxSockets = 2624
+	strangers := holdIdle(t, p, maxSockets, head(pathRecall, 0), http.StatusUnauthorized)
 	holdIdle(t, p, 100, ann, http.StatusOK)
-	testkit.Equal(t, "open connections", metric(t, p.Process, "sidesign_open_connections"), maxConnections)
+	testkit.Equal(t, "open connections", metric(t, p.Process, "sidesign_open_connections"), maxSockets)
+	testkit.Equal(t, "evictions", metric(t, p.Process, "sidesign_evicted_connections_total"), 101)
 	wantClosed(t, strangers[0])
 	oldest.Send(ann).Reply().OK()
 }
 
 func TestAClientWithAllThatMayBeInFlightShutsNobodyOut(t *testing.T) {
-	for limit, c := range map[string]struct{ requests, size int }{
-		"1024 requests": {maxInFlight, 0},
-		"32 MiB":        {maxBuffered / maxBody, maxBody - 400}, // The rest is for the headers.
-	} {
-		t.Run(limit, func(t *testing.T) {
+	for name, c := range fillings {
+		t.Run(name, func(t *testing.T) {
 			p, as := startShared(t, "ann", "bob", "cat")
 			var conns []*testkit.Conn
 			hold := func(name string) *testkit.Conn {
-				conn := testkit.Dial(t, p.URL).Send(as[name](pathHeld, c.size))
-				_, err := io.WriteString(conn, strings.Repeat("x", c.size))
-				must(t, err)
-				return conn
+				return sendHeld(t, p, as[name](pathHeld, c.size), c.size)
 			}
 			fill := func(name string, n int) {
 				for range n {
@@ -105,9 +98,9 @@ func TestAClientWithAllThatMayBeInFlightShutsNobodyOut(t *testing.T) {
 				testkit.Eventually(t, "the service to hold "+name+"'s", func() bool { return len(p.services.Seen(pathHeld)) == len(conns) })
 			}
 			fill("ann", c.requests)
-			wantOverloaded(t, hold("ann").Reply(), limit)
+			wantOverloaded(t, hold("ann").Reply(), overLimit)
 			fill("bob", c.requests/8)
-			wantOverloaded(t, hold("bob").Reply(), limit)
+			wantOverloaded(t, hold("bob").Reply(), overLimit)
 			fill("cat", c.requests/16)
 
 			p.release()

@@ -22,15 +22,32 @@ const (
 	maxBody        = 64 << 10
 	maxHeaderBytes = 32 << 10
 	maxConnections = 2048
-	maxInFlight    = 1024
-	maxBuffered    = 32 << 20
+	maxSlots       = 1024
 	readTimeout    = 10 * time.Second
 	writeTimeout   = time.Minute
 	idleTimeout    = 2 * time.Minute
 )
 
-// lengthHeader is what a Content-Length of five digits adds to a request's part of maxBuffered.
-const lengthHeader = len("Content-Length") + 5 + 128
+// overLimit is in the refusal of a request for which there are no slots.
+const overLimit = "all the requests that its memory allows"
+
+// fillings are two ways to take every slot. The larger takes eight, with its head sent ahead of its body.
+var fillings = map[string]struct{ requests, size int }{"small": {maxSlots, 0}, "large": {maxSlots / 8, maxBody - 1}}
+
+// sendHeld sends a request whose body follows only when the proxy has read the head, so that its cost is exact.
+func sendHeld(t *testing.T, p limited, head string, size int) *testkit.Conn {
+	t.Helper()
+	if size == 0 {
+		return testkit.Dial(t, p.URL).Send(head)
+	}
+	conn := testkit.Dial(t, p.URL).Send(strings.Replace(head, "\r\n", "\r\nExpect: 100-continue\r\n", 1))
+	const goOn = "HTTP/1.1 100 Continue\r\n\r\n"
+	if start, _ := conn.Reader.Peek(len(goOn)); string(start) == goOn {
+		_, _ = conn.Reader.Discard(len(goOn))
+		conn.Send(strings.Repeat("x", size))
+	}
+	return conn
+}
 
 const pathHeld = "/api/held"
 
@@ -112,18 +129,15 @@ func TestAConnectionOverTheLimitIsToldSo(t *testing.T) {
 }
 
 func TestARequestOverALimitOnWhatIsInFlightIsToldSo(t *testing.T) {
-	for limit, c := range map[string]struct{ requests, size int }{
-		"1024 requests": {maxInFlight, 0},
-		"32 MiB":        {maxBuffered / maxBody, maxBody - lengthHeader},
-	} {
-		t.Run(limit, func(t *testing.T) {
+	for name, c := range fillings {
+		t.Run(name, func(t *testing.T) {
 			p := startLimited(t, nil)
 			var conns []*testkit.Conn
 			for range c.requests {
-				conns = append(conns, testkit.Dial(t, p.URL).Send(head(pathHeld, c.size)+strings.Repeat("x", c.size)))
+				conns = append(conns, sendHeld(t, p, head(pathHeld, c.size), c.size))
 			}
 			testkit.Eventually(t, "the service to hold them all", func() bool { return len(p.services.Seen(pathHeld)) == c.requests })
-			wantOverloaded(t, post(t, p.Process, pathRecall, "{}"), limit)
+			wantOverloaded(t, post(t, p.Process, pathRecall, "{}"), overLimit)
 
 			p.release()
 			for _, conn := range conns {

@@ -17,6 +17,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"sidesign/internal/record"
+	"sidesign/internal/screen"
+	"sidesign/internal/service"
 	"sidesign/proxy"
 )
 
@@ -63,10 +66,13 @@ func requestOverPipe(t *testing.T, body io.ReadCloser) (net.Conn, context.Contex
 	near, far := net.Pipe()
 	l := make(pipeListener, 1)
 	l <- far
-	service := fixedReply{body, make(chan context.Context, 1)}
-	server := proxy.New(l, proxy.Options{Log: zap.NewNop(), Metrics: prometheus.NewRegistry(), Services: []proxy.Service{
-		{Name: "service", Origin: &url.URL{}, Route: func(string) string { return "any" }, Transport: service},
-	}})
+	transport, metrics := fixedReply{body, make(chan context.Context, 1)}, prometheus.NewRegistry()
+	server := proxy.New(l, proxy.Options{
+		Log: zap.NewNop(), Metrics: metrics, Recorder: record.New(new(screen.Screen), zap.NewNop(), metrics), Chain: service.Chain(),
+		Services: service.List{{
+			Name: "service", Origin: &url.URL{}, Transport: transport, Route: func(string, *url.URL) service.Route { return service.Route{} },
+		}},
+	})
 	go func() { _ = server.Serve() }()
 	t.Cleanup(func() {
 		_ = near.Close()
@@ -74,7 +80,7 @@ func requestOverPipe(t *testing.T, body io.ReadCloser) (net.Conn, context.Contex
 	})
 	_, err := io.WriteString(near, head("/", 0))
 	must(t, err)
-	return near, <-service.contexts
+	return near, <-transport.contexts
 }
 
 type fixedReply struct {
@@ -82,9 +88,9 @@ type fixedReply struct {
 	contexts chan context.Context
 }
 
-func (s fixedReply) RoundTrip(r *http.Request) (*http.Response, error) {
-	s.contexts <- r.Context()
-	return &http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: s.body}, nil
+func (s fixedReply) Handle(ctx context.Context, _ *service.Request) (*service.Reply, error) {
+	s.contexts <- ctx
+	return &service.Reply{Response: &http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: s.body}}, nil
 }
 
 type pipeListener chan net.Conn

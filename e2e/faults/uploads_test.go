@@ -26,9 +26,8 @@ func TestTwoThousandStalledUploadsDoNotExhaustMemory(t *testing.T) {
 	for i := range 1000 {
 		fmt.Fprintf(&many, "H%d: x\r\n", i)
 	}
-	const half = maxBuffered/maxInFlight - lengthHeader
+	const half = maxBody / 2
 	for name, upload := range map[string]string{
-		// At this size the limits on requests and on bytes are both just reached.
 		"of half that size":            head(pathRecall, half) + almost(half),
 		"of the largest size over TLS": head(pathRecall, maxBody) + almost(maxBody),
 		"of half that size over TLS":   head(pathRecall, half) + almost(half),

@@ -159,3 +159,55 @@ func TestLargeRepliesThatNobodyReadsWaitAtTheService(t *testing.T) {
 	}
 	wantPeakUnder128MiB(t, p)
 }
+
+func TestCallsToAHungServiceTakeLittleMemoryOnEveryWayIn(t *testing.T) {
+	call := func(toolField string, size int) string {
+		return `{"domain":"fintech","` + toolField + `":"pay","task_description":"Pay the supplier by wire",` +
+			`"arguments":{"a":"` + strings.Repeat("x ", size/2) + `"}}`
+	}
+	tool := func(size int) string {
+		return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"achromat_recall","arguments":` + call("tool_name", size) + `}}`
+	}
+	for name, c := range map[string]struct {
+		path, body string
+		leastHeld  int
+	}{
+		"large":                 {pathRecall, call("tool", 62_000), 64},
+		"middling":              {pathRecall, call("tool", 8000), 256},
+		"small":                 {pathRecall, call("tool", 100), 700},
+		"large tool calls":      {"/sidesign/mcp", tool(62_000), 16},
+		"small tool calls":      {"/sidesign/mcp", tool(100), 700},
+		"small, over TLS":       {pathRecall, call("tool", 100), 700},
+		"large tools, over TLS": {"/sidesign/mcp", tool(62_000), 16},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if testkit.Race() && name != "large tool calls" {
+				t.Skip("the race detector multiplies memory, so one case is enough to look for races")
+			}
+			const calls = 1000
+			env, release := testkit.Env{}, make(chan struct{})
+			defer close(release)
+			var config *tls.Config
+			if strings.HasSuffix(name, "over TLS") {
+				config = trusting(t, listenWithTLS(t, env), "localhost")
+				config.ClientSessionCache, config.CurvePreferences = tls.NewLRUClientSessionCache(1), []tls.CurveID{tls.X25519}
+			}
+			p := startLimited(t, env)
+			p.services.Handle(pathRecall, func(http.ResponseWriter, *http.Request) { <-release })
+			request := strings.Replace(head(c.path, len(c.body)), "\r\n",
+				"\r\nContent-Type: application/json\r\nAccept: application/json, text/event-stream\r\n", 1) + c.body
+			for range calls {
+				conn := testkit.Dial(t, p.URL)
+				if config != nil {
+					secure(conn, config)
+				}
+				_, _ = io.WriteString(conn, request) // It may be refused midway.
+			}
+			testkit.Eventually(t, "each call to be held or refused", func() bool {
+				held := len(p.services.Seen(pathRecall))
+				return held >= c.leastHeld && held == metric(t, p.Process, "sidesign_open_connections")
+			})
+			wantPeakUnder128MiB(t, p)
+		})
+	}
+}

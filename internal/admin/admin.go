@@ -16,7 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"sidesign/internal/guard"
+	"sidesign/internal/listen"
 	"sidesign/internal/record"
 	"sidesign/internal/service"
 )
@@ -71,11 +71,11 @@ func NewHandler(opts Options) http.Handler {
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Content-Security-Policy", "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
 		var err error
-		if r.URL.Path != "/" || !guard.IsFollowedLink(r) { // The site with the link cannot read the page that it opens.
-			err = guard.CheckSite(r)
+		if r.URL.Path != "/" || !listen.IsFollowedLink(r) { // The site with the link cannot read the page that it opens.
+			err = listen.CheckSite(r)
 		}
-		if err == nil && guard.IsLoopback(opts.Addr) { // Elsewhere, probes and scrapers come under any name.
-			err = guard.CheckHost(r, opts.Addr, opts.AllowedHosts)
+		if err == nil && listen.IsLoopback(opts.Addr) { // Elsewhere, probes and scrapers come under any name.
+			err = listen.CheckHost(r, opts.Addr, opts.AllowedHosts)
 		}
 		if err != nil {
 			p := service.ErrorFrom(err, r.Method)

@@ -24,14 +24,14 @@ import (
 	"sidesign/internal/aigent"
 	"sidesign/internal/audit"
 	"sidesign/internal/clients"
-	"sidesign/internal/egress"
 	"sidesign/internal/record"
 	"sidesign/internal/relay"
-	"sidesign/internal/reload"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/screen"
 	"sidesign/internal/service"
 	"sidesign/internal/sshagent"
+	"sidesign/internal/state"
+	"sidesign/internal/upstream"
 	"sidesign/internal/valkey"
 )
 
@@ -40,7 +40,7 @@ type App struct {
 	settings Settings
 	metrics  *prometheus.Registry
 	recorder *record.Recorder
-	files    *reload.Watcher
+	files    *state.Watcher
 	egress   *http.Transport
 	services service.List
 	chain    service.Handler
@@ -80,7 +80,7 @@ func Open(s Settings) (*App, error) {
 }
 
 func newApp(s Settings) *App {
-	a := &App{settings: s, metrics: prometheus.NewRegistry(), files: reload.NewWatcher(s.Log)}
+	a := &App{settings: s, metrics: prometheus.NewRegistry(), files: state.NewWatcher(s.Log)}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	a.metrics.MustRegister(s.Collectors...)
@@ -90,7 +90,7 @@ func newApp(s Settings) *App {
 
 // prepare does all that can be done without making or using a key, so that a
 // start that fails here has cost no identity. Own are the process's listeners.
-func (a *App) prepare(own egress.Listeners) error {
+func (a *App) prepare(own upstream.Listeners) error {
 	if a.settings.Sandbox {
 		if err := a.enterSandbox(); err != nil {
 			return err
@@ -104,7 +104,7 @@ func (a *App) prepare(own egress.Listeners) error {
 	if s := &a.settings; s.IsRelay() && own.Include(a.ctx, parseOrigin(s.SignerURL)) {
 		return SettingsError{fmt.Errorf("SIDESIGN_SIGNER_URL: %s is sidesign's own listener; it must name the shared signer", s.SignerURL)}
 	}
-	a.egress = egress.Transport(a.ctx, own, nil, a.settings.Log)
+	a.egress = upstream.NewTransport(a.ctx, own, nil, a.settings.Log)
 	a.onClose(a.egress.CloseIdleConnections)
 	if a.settings.SSHAgentKeyFile != "" { // Opened first, and so closed last: the audit file signs until it closes.
 		a.agent = sshagent.New(os.Getenv("SSH_AUTH_SOCK"))

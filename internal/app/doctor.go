@@ -16,11 +16,11 @@ import (
 	"sidesign/internal/ca"
 	"sidesign/internal/clients/issuer"
 	"sidesign/internal/doctor"
-	"sidesign/internal/inbound"
 	"sidesign/internal/service"
 	"sidesign/internal/sshagent"
 	"sidesign/internal/state"
 	"sidesign/internal/valkey"
+	"sidesign/proxy"
 )
 
 // Diagnose checks all that a start with these settings depends on. It creates
@@ -82,7 +82,7 @@ func (s *Server) diagnoseFiles(r *doctor.Report) {
 		r.Expect("clients file", s.openClients(), settings.ClientsFile)
 	}
 	if settings.TLSCertFile != "" {
-		r.Expect("TLS files", s.useTLS(new(inbound.Options)), settings.TLSCertFile)
+		r.Expect("TLS files", s.useTLS(new(proxy.Options)), settings.TLSCertFile)
 	}
 	if settings.ScreenPatternsFile != "" {
 		r.Expect("patterns file", s.openScreen(), settings.ScreenPatternsFile)

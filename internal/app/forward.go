@@ -10,11 +10,11 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"sidesign/internal/ca"
-	"sidesign/internal/inbound"
+	"sidesign/proxy"
 )
 
 // useForwardProxy makes the listener an HTTPS_PROXY too, if the settings say so.
-func (s *Server) useForwardProxy(opts *inbound.Options) error {
+func (s *Server) useForwardProxy(opts *proxy.Options) error {
 	settings := &s.settings
 	if !settings.ForwardProxy {
 		if settings.CABundleFile != "" {

@@ -15,8 +15,8 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
-	"sidesign/internal/egress"
 	"sidesign/internal/state"
+	"sidesign/internal/upstream"
 	"sidesign/signer"
 )
 
@@ -123,12 +123,12 @@ func (s *Settings) stateHolding(file string) (state.Dir, error) {
 // commandTransport is for a command that runs beside a proxy. It must not go
 // through that proxy, which would answer for its own key instead of the new one.
 func (s *Settings) commandTransport(ctx context.Context) *http.Transport {
-	var siblings egress.Listeners
+	var siblings upstream.Listeners
 	if addr, err := net.ResolveTCPAddr("tcp", s.Listen); err == nil {
 		if addr.IP == nil {
 			addr.IP = net.IPv6unspecified
 		}
 		siblings = append(siblings, addr.AddrPort())
 	}
-	return egress.Transport(ctx, nil, siblings, s.Log)
+	return upstream.NewTransport(ctx, nil, siblings, s.Log)
 }

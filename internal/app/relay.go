@@ -7,8 +7,8 @@ import (
 	"net/http"
 
 	"sidesign/internal/relay"
-	"sidesign/internal/reload"
 	"sidesign/internal/service"
+	"sidesign/internal/state"
 	"sidesign/internal/target"
 )
 
@@ -32,7 +32,7 @@ func (a *App) connectRelay(svc *service.Service) (err error) {
 }
 
 // openRelay reads the token and the signer's CA, now and whenever files sees them change.
-func (s *Settings) openRelay(egress *http.Transport, files *reload.Watcher) (*relay.Transport, error) {
+func (s *Settings) openRelay(egress *http.Transport, files *state.Watcher) (*relay.Transport, error) {
 	transport := relay.NewTransport(relay.Options{
 		Signer: parseOrigin(s.SignerURL), Egress: egress, Timeout: s.UpstreamTimeout, UserAgent: s.userAgent(), Log: s.Log,
 	})
@@ -64,7 +64,7 @@ func (a *App) SignerStatus() *relay.Status {
 // CheckSigner reports why a relay with these settings could not use its signer,
 // or nil. It spends no quota.
 func (s *Settings) CheckSigner(ctx context.Context) error {
-	transport, err := s.openRelay(s.commandTransport(ctx), reload.NewWatcher(s.Log))
+	transport, err := s.openRelay(s.commandTransport(ctx), state.NewWatcher(s.Log))
 	if err != nil {
 		return err
 	}

@@ -11,10 +11,9 @@ import (
 	"go.uber.org/zap"
 
 	"sidesign/internal/ca"
-	"sidesign/internal/egress"
-	"sidesign/internal/guard"
-	"sidesign/internal/inbound"
 	"sidesign/internal/listen"
+	"sidesign/internal/upstream"
+	"sidesign/proxy"
 )
 
 // A Server is an App that serves agents and its admin routes.
@@ -22,7 +21,7 @@ type Server struct {
 	*App
 	proxyListener net.Listener
 	adminListener net.Listener // nil when off
-	proxy         *inbound.Server
+	proxy         *proxy.Server
 	authority     *ca.Authority // nil without the forward proxy
 
 	draining atomic.Bool
@@ -51,7 +50,7 @@ func (s *Server) start() error {
 	if err := s.prepare(own); err != nil {
 		return err
 	}
-	opts := inbound.Options{AllowedHosts: s.settings.AllowedHosts, Recorder: s.recorder, Log: s.settings.Log, Metrics: s.metrics}
+	opts := proxy.Options{AllowedHosts: s.settings.AllowedHosts, Recorder: s.recorder, Log: s.settings.Log, Metrics: s.metrics}
 	s.admitClients(&opts)
 	if err := errors.Join(s.useTLS(&opts), s.useForwardProxy(&opts)); err != nil {
 		return err
@@ -60,7 +59,7 @@ func (s *Server) start() error {
 		return err
 	}
 	opts.Services, opts.Chain = s.services, s.chain
-	s.proxy = inbound.New(s.proxyListener, opts)
+	s.proxy = proxy.New(s.proxyListener, opts)
 	go s.watch(s.proxy.Serve)
 
 	fields := []zap.Field{zap.String("listen", listen.Describe(s.Addr()))}
@@ -75,7 +74,7 @@ func (s *Server) start() error {
 }
 
 // listen opens the listeners, and returns their TCP addresses.
-func (s *Server) listen() (own egress.Listeners, err error) {
+func (s *Server) listen() (own upstream.Listeners, err error) {
 	open := func(variable, address string) (net.Listener, error) {
 		l, err := listen.Open(variable, address)
 		if err != nil {
@@ -95,13 +94,13 @@ func (s *Server) listen() (own egress.Listeners, err error) {
 
 // admitClients has the listener ask who calls, if there are clients, and warns
 // of a listener that the network can abuse.
-func (s *Server) admitClients(opts *inbound.Options) {
+func (s *Server) admitClients(opts *proxy.Options) {
 	if s.clients != nil {
 		opts.Clients = s.clients
 	}
 	opts.OwnUserOnly = s.clients == nil && !s.settings.InsecureNoAuth && s.settings.holdsPersonalKey()
 	switch addr := s.Addr(); {
-	case addr.Network() != "tcp" || guard.IsLoopback(addr):
+	case addr.Network() != "tcp" || listen.IsLoopback(addr):
 	case s.clients == nil:
 		s.settings.Log.Warn("whoever can reach " + addr.String() + " can use the keys, because SIDESIGN_INSECURE_NO_AUTH is set")
 	case s.settings.TLSCertFile == "":

@@ -9,12 +9,12 @@ import (
 	"sync/atomic"
 
 	"sidesign/internal/clients"
-	"sidesign/internal/inbound"
 	"sidesign/internal/textfile"
+	"sidesign/proxy"
 )
 
 // useTLS secures the proxy listener, if there is a certificate, and follows its renewals.
-func (s *Server) useTLS(opts *inbound.Options) error {
+func (s *Server) useTLS(opts *proxy.Options) error {
 	certFile, keyFile := s.settings.TLSCertFile, s.settings.TLSKeyFile
 	if certFile == "" {
 		return nil

@@ -14,7 +14,7 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/app"
-	"sidesign/internal/logging"
+	"sidesign/internal/record"
 )
 
 const usage = `sidesign signs agents' plain HTTP requests for Achromat MOM and AIgent Sphere.
@@ -66,7 +66,7 @@ type command struct {
 	version string
 	flags   *flag.FlagSet
 	args    []string
-	stderr  *logging.Queue
+	stderr  *record.LogQueue
 
 	sandboxed, quotas bool // see offerSandbox
 }
@@ -83,7 +83,7 @@ func Main(ctx context.Context, version string, args []string) int {
 	}
 	c := &command{version: cmp.Or(version, "devel"), flags: flag.NewFlagSet(name, flag.ContinueOnError), args: args}
 	c.flags.SetOutput(io.Discard)
-	c.stderr = logging.NewQueue(os.Stderr)
+	c.stderr = record.NewLogQueue(os.Stderr)
 	defer c.stderr.Flush()
 
 	err := c.dispatch(c.catchSignals(ctx), name)

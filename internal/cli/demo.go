@@ -1,5 +1,4 @@
-// Package demo shows the whole job offline.
-package demo
+package cli
 
 import (
 	"bytes"
@@ -23,9 +22,9 @@ import (
 	"sidesign/internal/service"
 )
 
-// Run plays an agent with no keys against the real proxy and the sandbox.
+// runDemo plays an agent with no keys against the real proxy and the sandbox.
 // It takes nothing from the environment, so it behaves alike everywhere.
-func Run(ctx context.Context, version string) error {
+func runDemo(ctx context.Context, version string) error {
 	cfg, _, err := config.Load([]string{"SIDESIGN_LISTEN=127.0.0.1:0", "SIDESIGN_ADMIN_LISTEN=off"})
 	if err != nil {
 		return err

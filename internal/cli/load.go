@@ -8,7 +8,7 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/app"
-	"sidesign/internal/logging"
+	"sidesign/internal/record"
 )
 
 // load reads the environment, less the ignored variables, whose faults then stop
@@ -31,7 +31,7 @@ func (c *command) load(adapt func(*app.Settings) error, ignored ...string) (app.
 	if adapt != nil {
 		err = oneFaultEach(errors.Join(err, adapt(&s)))
 	}
-	s.Log = logging.New(c.stderr, s.LogLevel, s.LogFormat)
+	s.Log = record.NewLog(c.stderr, s.LogLevel, s.LogFormat)
 	s.Collectors = append(s.Collectors, c.stderr.Collector())
 	for _, warning := range warnings {
 		s.Log.Warn(warning)

@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	"sidesign/internal/app"
-	"sidesign/internal/demo"
 	"sidesign/internal/supervise"
 )
 
@@ -78,5 +77,5 @@ func (c *command) demo(ctx context.Context) error {
 	if err := c.parse(0); err != nil {
 		return err
 	}
-	return demo.Run(ctx, c.version)
+	return runDemo(ctx, c.version)
 }

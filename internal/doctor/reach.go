@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/egress"
+	"sidesign/internal/upstream"
 )
 
 // stepTimeout bounds each step on the way to a host.
@@ -73,7 +73,7 @@ func (r *Report) resolve(ctx context.Context, host, remedy string) bool {
 }
 
 func (r *Report) connect(ctx context.Context, transport *http.Transport, to *url.URL, remedy string) bool {
-	address, began := net.JoinHostPort(to.Hostname(), egress.Port(to)), time.Now()
+	address, began := net.JoinHostPort(to.Hostname(), upstream.Port(to)), time.Now()
 	conn, err := transport.DialContext(ctx, "tcp", address)
 	if err != nil {
 		err = fmt.Errorf("%w; see that it is up and that the firewall lets this machine reach %s; %s", err, address, remedy)

@@ -1,4 +1,5 @@
-// Package listen opens the addresses that settings give as HOST:PORT or unix:PATH.
+// Package listen opens the addresses that settings give as HOST:PORT or unix:PATH, and keeps web pages
+// and the machine's other users away from a listener that trusts whoever can reach it.
 package listen
 
 import (

@@ -1,7 +1,4 @@
-// Package guard keeps web pages away from a listener that trusts whoever can
-// reach it. A page can aim a request at localhost directly, which shows in its
-// Origin, or by pointing its own DNS name there, which shows in its Host.
-package guard
+package listen
 
 import (
 	"fmt"
@@ -22,7 +19,8 @@ func IsLoopback(addr net.Addr) bool {
 	return ok && tcp.IP.IsLoopback()
 }
 
-// CheckHost refuses a request whose Host is not a name of the listener at addr.
+// CheckHost refuses a request whose Host is not a name of the listener at addr. A web page
+// that has pointed its own DNS name at this machine sends such a request.
 // The allowed names are in lower case.
 func CheckHost(r *http.Request, addr net.Addr, allowed []string) error {
 	name := target.Hostname(r.Host)

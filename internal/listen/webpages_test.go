@@ -1,10 +1,10 @@
-package guard_test
+package listen_test
 
 import (
 	"net/http"
 	"testing"
 
-	"sidesign/internal/guard"
+	"sidesign/internal/listen"
 )
 
 func TestOnlyATopLevelGetIsAFollowedLink(t *testing.T) {
@@ -21,7 +21,7 @@ func TestOnlyATopLevelGetIsAFollowedLink(t *testing.T) {
 		{"GET", "", "", false},
 	} {
 		r := &http.Request{Method: c.method, Header: http.Header{"Sec-Fetch-Mode": {c.mode}, "Sec-Fetch-Dest": {c.dest}}}
-		if got := guard.IsFollowedLink(r); got != c.want {
+		if got := listen.IsFollowedLink(r); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}

@@ -6,6 +6,9 @@ import (
 	"fmt"
 )
 
+// MaxBatch is the most messages in a batch that sidesign answers one by one.
+const MaxBatch = 100
+
 // A Body is the JSON-RPC messages that one POST carries.
 type Body struct {
 	Messages []Message

@@ -1,6 +1,4 @@
-// Package logging makes the process's log, on standard error. Nothing waits for
-// its reader: see [Queue].
-package logging
+package record
 
 import (
 	"cmp"
@@ -12,9 +10,9 @@ import (
 	"golang.org/x/term"
 )
 
-// New returns a log that writes to q, which leads to standard error. It builds its
+// NewLog returns a log that writes to q, which leads to standard error. It builds its
 // own core, because zap's production preset samples lines under load.
-func New(q *Queue, level, format string) *zap.Logger {
+func NewLog(q *LogQueue, level, format string) *zap.Logger {
 	threshold, _ := zapcore.ParseLevel(cmp.Or(level, "info")) // A bad level has been reported, and gives info.
 	fields := zapcore.EncoderConfig{
 		TimeKey: "time", LevelKey: "level", MessageKey: "msg",

@@ -83,8 +83,6 @@ func (s *stream) Read(p []byte) (int, error) {
 		if errors.Is(s.err, io.EOF) {
 			s.ready = len(s.buf)
 			hideInHeader(s.reply.Trailer, forms) // They have come only now.
-		} else if s.err != nil {
-			s.err = service.WithoutQuotation(s.err)
 		}
 	}
 	if s.ready == 0 {

@@ -74,9 +74,6 @@ func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.
 	if path, ok := strings.CutPrefix(location, prefix+"/"); ok {
 		// The listener puts the prefix back if the agent needs it.
 		reply.Header.Set("Location", "/"+strings.TrimLeft(path, "/"))
-	} else if reply.StatusCode/100 == 3 && leadsBack(location, req) {
-		_ = reply.Body.Close()
-		return nil, service.Forbidden("the signer answers this page with a redirect to itself; upgrade the signer, or fetch the page without the proxy")
 	}
 	return reply, nil
 }
@@ -106,12 +103,4 @@ func forSigner(req *service.Request) http.Header {
 		header.Set(HostHeader, req.Host)
 	}
 	return header
-}
-
-// leadsBack reports whether a forward-proxy client that follows location would
-// only make req again. A signer that ignores [HostHeader] causes that, by asking
-// a host that redirects to the one which the agent named.
-func leadsBack(location string, req *service.Request) bool {
-	u, err := url.Parse(location)
-	return err == nil && req.Host != "" && target.Hostname(u.Host) == req.Host && u.Path == req.URL.Path && u.RawQuery == req.URL.RawQuery
 }

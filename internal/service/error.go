@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -64,15 +63,6 @@ func ErrorFrom(err error, method string) *Error {
 		return e
 	}
 	return Interrupted(method, err.Error())
-}
-
-// WithoutQuotation cuts from err the malformed part of a reply, which net/http
-// quotes and which can hold a secret.
-func WithoutQuotation(err error) error {
-	if cause, _, quotes := strings.Cut(err.Error(), `"`); quotes {
-		return errors.New(strings.TrimRight(cause, ":= "))
-	}
-	return err
 }
 
 // BadRequest is for a request that cannot be forwarded as it stands.

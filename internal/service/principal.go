@@ -58,8 +58,3 @@ func MainDomain(name string) string {
 	}
 	return name
 }
-
-// Client returns the principal of a client with no rules that has presented token.
-func Client(name, token string) Principal {
-	return Principal{IsClient: true, Name: name, Credential: Credential{Token: token}}
-}

@@ -121,7 +121,7 @@ func (r *Reply) Filter(wrap func(io.Reader) io.Reader) (err error) {
 	}
 	if err != nil {
 		_ = r.Body.Close()
-		return WithoutQuotation(err)
+		return err
 	}
 	r.Body = struct {
 		io.Reader
@@ -143,10 +143,10 @@ func (r *Reply) Buffer() error {
 	if r.BufferTimeout > 0 {
 		defer time.AfterFunc(r.BufferTimeout, func() { _ = body.Close() }).Stop()
 	}
-	raw, err := io.ReadAll(io.LimitReader(r.Gated(body), MaxContent+1))
+	raw, err := r.readContent(body)
 	if err != nil {
 		_ = r.Body.Close()
-		return WithoutQuotation(err)
+		return err
 	}
 	r.Body = struct {
 		io.Reader
@@ -163,7 +163,7 @@ func (r *Reply) decode(raw []byte) []byte {
 		if err != nil {
 			return nil
 		}
-		if raw, err = io.ReadAll(io.LimitReader(r.Gated(unzipped), MaxContent+1)); err != nil {
+		if raw, err = r.readContent(unzipped); err != nil {
 			return nil
 		}
 	}

@@ -5,16 +5,12 @@ import (
 	"io"
 )
 
-// smallReply is how much of a reply may be held in memory without asking the gate.
+// smallReply is how much of a reply may be held in memory without waiting at the gate.
 const smallReply = 32 << 10
 
-// A ReplyGate bounds how many large replies are in memory at once. A reply
-// cannot be refused, since its request has run, so it waits at the service instead.
-type ReplyGate interface {
-	// Enter returns once the request's reply may be read into memory, or with an
-	// error when ctx ends. It may be called again for the same request.
-	Enter(ctx context.Context) error
-}
+// A ReplyGate returns once a request may hold a large reply in memory, or with an error when ctx ends.
+// A reply cannot be refused, since its request has run, so it waits at the service instead.
+type ReplyGate func(ctx context.Context) error
 
 type replyGateKey struct{}
 
@@ -23,32 +19,25 @@ func WithReplyGate(ctx context.Context, gate ReplyGate) context.Context {
 	return context.WithValue(ctx, replyGateKey{}, gate)
 }
 
-// Gated returns body, which is the reply's own or its decompression, as a reader
-// that waits at the request's [ReplyGate] once the reply proves to be large.
-func (r *Reply) Gated(body io.Reader) io.Reader {
-	if r.Request == nil {
-		return body
+// AwaitLargeReply waits at the context's [ReplyGate], if it has one.
+func AwaitLargeReply(ctx context.Context) error {
+	if gate, ok := ctx.Value(replyGateKey{}).(ReplyGate); ok {
+		return gate(ctx)
 	}
-	return &gatedReader{ctx: r.Request.Context(), body: body}
+	return nil
 }
 
-type gatedReader struct {
-	ctx     context.Context
-	body    io.Reader
-	read    int
-	entered bool
-}
-
-func (g *gatedReader) Read(p []byte) (int, error) {
-	if g.read >= smallReply && !g.entered {
-		if gate, ok := g.ctx.Value(replyGateKey{}).(ReplyGate); ok {
-			if err := gate.Enter(g.ctx); err != nil {
-				return 0, err
-			}
+// readContent reads up to one byte more than MaxContent from the reply's body, or from its decompression.
+func (r *Reply) readContent(body io.Reader) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(body, smallReply))
+	if err != nil || len(content) < smallReply {
+		return content, err
+	}
+	if r.Request != nil {
+		if err := AwaitLargeReply(r.Request.Context()); err != nil {
+			return nil, err
 		}
-		g.entered = true
 	}
-	n, err := g.body.Read(p)
-	g.read += n
-	return n, err
+	rest, err := io.ReadAll(io.LimitReader(body, MaxContent+1-smallReply))
+	return append(content, rest...), err
 }

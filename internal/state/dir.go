@@ -1,5 +1,5 @@
 // Package state keeps the files of the state directory. Whatever it writes is
-// private, whole and synced, and it never writes over a key.
+// private, whole and synced, and it never writes over a key. Its [Watcher] loads files again when they change.
 package state
 
 import (

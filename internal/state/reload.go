@@ -1,5 +1,4 @@
-// Package reload loads files again when they change.
-package reload
+package state
 
 import (
 	"context"

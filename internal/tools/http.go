@@ -9,6 +9,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"sidesign/internal/mcp"
 	"sidesign/internal/service"
 	"sidesign/internal/target"
 )
@@ -16,6 +17,8 @@ import (
 const (
 	name     = "sidesign"
 	routeMCP = "mcp"
+
+	batchTooLong = "a batch may have at most 100 messages; split it"
 )
 
 // Service returns what answers at /sidesign/mcp. As a service it is behind the
@@ -42,6 +45,14 @@ type endpoint struct{ sdk http.Handler }
 // Handle implements [service.Handler].
 func (e endpoint) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	w := &replyWriter{header: http.Header{service.SourceHeader: {string(service.FromProxy)}}, status: http.StatusOK}
+	if bytes.HasPrefix(bytes.TrimSpace(req.Body), []byte("[")) { // A short batch can ask for a long reply.
+		if len(req.Messages().Messages) > mcp.MaxBatch {
+			return nil, service.BadRequest(batchTooLong)
+		}
+		if err := service.AwaitLargeReply(ctx); err != nil {
+			return nil, service.Overloaded("the batch was given up while it waited for others")
+		}
+	}
 	if req.Route.Name == routeMCP {
 		// The listener counts a batch as one request, so its calls take turns.
 		ctx = withCaller(ctx, req.Principal, req.TraceID, 1)

@@ -8,8 +8,6 @@ import (
 	"net/http/httptrace"
 	"strings"
 	"time"
-
-	"sidesign/internal/egress"
 )
 
 var errResend = errors.New("the connection failed after the request was sent")
@@ -44,7 +42,7 @@ func (a *attempt) gotConn(info httptrace.GotConnInfo) {
 	if !a.connected && a.distrusts(info) {
 		// A request written to a dead connection could never be shown not to have run.
 		a.discarded = true
-		if !egress.IsClosed(info.Conn) { // One that closed unused leaves the pool only once it has failed a request.
+		if !isClosed(info.Conn) { // One that closed unused leaves the pool only once it has failed a request.
 			a.cancel(errResend)
 			_ = info.Conn.Close()
 		}
@@ -63,7 +61,7 @@ func (a *attempt) gotConn(info httptrace.GotConnInfo) {
 
 // distrusts reports whether a connection from the pool is closed, or is idle and may be dead.
 func (a *attempt) distrusts(info httptrace.GotConnInfo) bool {
-	return info.Reused && egress.IsClosed(info.Conn) || info.WasIdle && egress.MayBeDead(info.Conn, isHTTP2(info.Conn), a.now)
+	return info.Reused && isClosed(info.Conn) || info.WasIdle && mayBeDead(info.Conn, isHTTP2(info.Conn), a.now)
 }
 
 func isHTTP2(conn net.Conn) bool {

@@ -152,6 +152,7 @@ func (c *Client) roundTrip(out *http.Request, buffer bool) (*service.Reply, erro
 		_ = resp.Body.Close()
 		resp.Body, resp.ContentLength = http.NoBody, 0
 	}
+	resp.Body = unquotingBody{resp.Body}
 	reply := &service.Reply{Response: resp}
 	switch {
 	case resp.StatusCode < http.StatusOK:
@@ -172,7 +173,7 @@ func (c *Client) explain(method string, err error, mayHaveRun bool) *service.Err
 	case errors.Is(err, context.DeadlineExceeded):
 		return service.Timeout(method, c.origin.Host+" did not answer in time")
 	default:
-		return service.Interrupted(method, fmt.Sprintf("the exchange with %s broke off: %v", c.origin.Host, service.WithoutQuotation(err)))
+		return service.Interrupted(method, fmt.Sprintf("the exchange with %s broke off: %v", c.origin.Host, withoutQuotation(err)))
 	}
 }
 

@@ -37,7 +37,7 @@ func TestADedicatedClientHasOneConnectionOfItsOwn(t *testing.T) {
 }
 
 // Such a connection has no idle timeout, so nothing else would ever close it.
-func TestADedicatedConnectionIsClosedAfterAnAbandonedRequest(t *testing.T) {
+func TestADedicatedConnectionisClosedAfterAnAbandonedRequest(t *testing.T) {
 	for _, protocol := range protocols {
 		for range 20 { // HTTP/2 forgets an abandoned stream in its own time.
 			ctx, abandon := context.WithCancel(t.Context())

@@ -1,6 +1,4 @@
-// Package egress makes every outgoing HTTP connection: verified, through the
-// operator's HTTPS_PROXY or ALL_PROXY if there is one, and never back into this process.
-package egress
+package upstream
 
 import (
 	"cmp"
@@ -29,10 +27,10 @@ var ErrLoop = errors.New("that address is sidesign's own listener")
 // Listeners are TCP addresses on which sidesign listens.
 type Listeners []netip.AddrPort
 
-// Transport returns a transport that honours the environment's proxy settings
+// NewTransport returns the transport of every outgoing connection. It honours the environment's proxy settings
 // and refuses to dial own. A proxy setting that names one of own or siblings is
 // ignored with a warning: it was meant for the agents that share the environment.
-func Transport(ctx context.Context, own, siblings Listeners, log *zap.Logger) *http.Transport {
+func NewTransport(ctx context.Context, own, siblings Listeners, log *zap.Logger) *http.Transport {
 	proxyFor := proxySettings(ctx, slices.Concat(own, siblings), log).ProxyFunc()
 
 	dialer := &net.Dialer{Timeout: connectTimeout, Control: func(_, address string, _ syscall.RawConn) error {
@@ -76,7 +74,7 @@ func proxySettings(ctx context.Context, ours Listeners, log *zap.Logger) *httppr
 			*value = ""
 		}
 	}
-	if proxy := parseProxy(all); proxy != nil && proxy.Scheme != "http" && proxy.Scheme != "https" && !IsSOCKS(proxy) {
+	if proxy := parseProxy(all); proxy != nil && proxy.Scheme != "http" && proxy.Scheme != "https" && !isSOCKS(proxy) {
 		log.Warn("ALL_PROXY is ignored, because its scheme is not http, https, socks5 or socks5h")
 		all = ""
 	}
@@ -125,9 +123,11 @@ func Port(u *url.URL) string {
 		return u.Port()
 	case u.Scheme == "https":
 		return "443"
-	case IsSOCKS(u):
+	case isSOCKS(u):
 		return "1080"
 	default:
 		return "80"
 	}
 }
+
+func isSOCKS(via *url.URL) bool { return via.Scheme == "socks5" || via.Scheme == "socks5h" }

@@ -1,4 +1,4 @@
-package egress
+package upstream
 
 import (
 	"bytes"
@@ -35,7 +35,7 @@ func TestALLPROXYIsTheWayOutWhereNoOtherIsSet(t *testing.T) {
 			name, value, _ := strings.Cut(setting, "=")
 			t.Setenv(name, value)
 		}
-		transport := Transport(t.Context(), own, nil, zap.NewNop())
+		transport := NewTransport(t.Context(), own, nil, zap.NewNop())
 		secure, _ := transport.Proxy(&http.Request{URL: &url.URL{Scheme: "https", Host: "service.test"}})
 		plain, _ := transport.Proxy(&http.Request{URL: &url.URL{Scheme: "http", Host: "service.test"}})
 		if got := fmt.Sprint(secure, " ", plain); got != want {
@@ -60,7 +60,7 @@ func TestStalledHTTP2StreamsHoldLittleAndStopNoOther(t *testing.T) {
 	server.EnableHTTP2 = true
 	server.StartTLS()
 	defer server.Close()
-	transport := Transport(t.Context(), nil, nil, zap.NewNop())
+	transport := NewTransport(t.Context(), nil, nil, zap.NewNop())
 	transport.TLSClientConfig = server.Client().Transport.(*http.Transport).TLSClientConfig
 	get := func(path string) io.ReadCloser {
 		resp, err := (&http.Client{Transport: transport}).Get(server.URL + path)

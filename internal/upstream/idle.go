@@ -1,4 +1,4 @@
-package egress
+package upstream
 
 import (
 	"net"
@@ -53,16 +53,16 @@ func (c *timedConn) Close() error {
 	return c.TCPConn.Close()
 }
 
-// IsClosed reports whether a connection of a [Transport] has been closed at this
+// isClosed reports whether a connection of a [NewTransport] has been closed at this
 // end. The pool goes on offering one until its reader has noticed.
-func IsClosed(c net.Conn) bool {
+func isClosed(c net.Conn) bool {
 	timed := timedBelow(c)
 	return timed != nil && timed.closed.Load()
 }
 
-// MayBeDead reports whether an idle connection of a [Transport] has been silent
+// mayBeDead reports whether an idle connection of a [NewTransport] has been silent
 // for too long to be trusted with a request: with HTTP/2, whether a ping is overdue.
-func MayBeDead(c net.Conn, http2 bool, now time.Time) bool {
+func mayBeDead(c net.Conn, http2 bool, now time.Time) bool {
 	limit := maxHTTP1Silence
 	if http2 {
 		limit = pingAfter + 2*time.Second

@@ -1,8 +1,11 @@
 package upstream
 
 import (
+	"errors"
+	"io"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"sidesign/internal/service"
 )
@@ -32,4 +35,23 @@ type Credential interface {
 // MessageFor returns the message that passes an agent's request on unchanged.
 func MessageFor(req *service.Request) Message {
 	return Message{Method: req.Method, URL: req.URL, Header: req.Header, Body: req.Body}
+}
+
+// withoutQuotation cuts from err the malformed part of a reply, which net/http quotes and which can hold a secret.
+func withoutQuotation(err error) error {
+	if cause, _, quotes := strings.Cut(err.Error(), `"`); quotes {
+		return errors.New(strings.TrimRight(cause, ":= "))
+	}
+	return err
+}
+
+// An unquotingBody is a reply's body whose errors quote nothing of it.
+type unquotingBody struct{ io.ReadCloser }
+
+func (b unquotingBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil {
+		err = withoutQuotation(err)
+	}
+	return n, err
 }

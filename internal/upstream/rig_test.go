@@ -16,7 +16,6 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/egress"
 	"sidesign/internal/service"
 	"sidesign/internal/upstream/upstreamtest"
 )
@@ -38,7 +37,7 @@ type rig struct {
 
 func newRig(t *testing.T, protocol upstreamtest.Protocol, script ...upstreamtest.Handler) *rig {
 	t.Helper()
-	r := &rig{t: t, transport: egress.Transport(t.Context(), nil, nil, zap.NewNop())}
+	r := &rig{t: t, transport: NewTransport(t.Context(), nil, nil, zap.NewNop())}
 	r.Server = upstreamtest.NewServer(t, protocol, func(w upstreamtest.Reply, req *http.Request) {
 		step := answer
 		if req.URL.Path == "/script" {

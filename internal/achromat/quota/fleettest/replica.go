@@ -87,7 +87,7 @@ func (r *Rig) Request(client string, route service.Kind, body string) *service.R
 		Body:    []byte(body),
 	}
 	if r.Settings.Clients != nil {
-		req.Principal = service.Client(client, client)
+		req.Principal = service.Principal{IsClient: true, Name: client}
 	}
 	return req
 }
