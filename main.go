@@ -9,8 +9,6 @@ import (
 	"os"
 	"runtime/debug"
 
-	_ "golang.org/x/crypto/x509roots/fallback" // for machines and images that have no roots
-
 	"sidesign/internal/cli"
 )
 

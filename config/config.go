@@ -1,4 +1,4 @@
-// Package config turns environment variables into sidesign's validated settings.
+// Package config turns environment variables and a command into the [Plan] that sidesign runs by.
 package config
 
 import (
@@ -71,43 +71,32 @@ type Config struct {
 	SSHAgentKeyFile string `env:"SIDESIGN_SSH_AGENT_KEY_FILE" help:"An OpenSSH public key whose private half the agent at SSH_AUTH_SOCK holds"`
 }
 
-// Load reads the settings from environ, given as [os.Environ] gives it. An empty
-// variable counts as unset.
-//
-// The error has one line for each bad variable, and quotes no URL or path, since
-// either could hold a secret. The warnings name variables that have no effect.
-func Load(environ []string) (cfg Config, warnings []string, err error) {
-	vars := env.ToMap(environ)
+// load reads and validates the settings. Its faults quote no URL or path, since either could hold a secret.
+func load(vars map[string]string, r *report) (cfg Config) {
 	for name, value := range vars {
-		vars[name] = strings.TrimSpace(value)
 		if strings.HasPrefix(name, "SIDESIGN_") && !known(name) && !serviceLink(name, value) {
-			warnings = append(warnings, name+" is not a setting and is ignored; sidesign --help lists them")
+			r.warnings = append(r.warnings, name+" is not a setting and is ignored; sidesign --help lists them")
 		}
 	}
-	slices.Sort(warnings)
+	slices.Sort(r.warnings)
 
-	var faults report
-	if all, ok := errors.AsType[env.AggregateError](env.ParseWithOptions(&cfg, env.Options{Environment: vars})); ok {
-		for _, err := range all.Errors {
-			parseErr, ok := errors.AsType[env.ParseError](err)
-			if !ok {
-				return cfg, warnings, err
-			}
+	all, _ := errors.AsType[env.AggregateError](env.ParseWithOptions(&cfg, env.Options{Environment: vars}))
+	for _, err := range all.Errors {
+		if parseErr, ok := errors.AsType[env.ParseError](err); ok { // No tag can give any other error.
 			field, _ := reflect.TypeFor[Config]().FieldByName(parseErr.Name)
 			name := field.Tag.Get("env")
-			faults.add(name, "%q is not %s", vars[name], expected(field.Type))
+			r.add(name, "%q is not %s", vars[name], expected(field.Type))
 		}
 	}
-	cfg.validate(&faults)
-	warnings = append(warnings, faults.warnings...)
+	cfg.validate(r)
 
 	cfg.AchromatRef = strings.ToLower(cfg.AchromatRef) // As Achromat's own client does.
 	if len(cfg.AchromatRef) > 32 || strings.Trim(cfg.AchromatRef, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
-		warnings = append(warnings, "ACHROMAT_REF is ignored: a tag is 1 to 32 characters of a-z, 0-9, _ and -")
+		r.warnings = append(r.warnings, "ACHROMAT_REF is ignored: a tag is 1 to 32 characters of a-z, 0-9, _ and -")
 		cfg.AchromatRef = ""
 	}
 	cfg.StateDir = cmp.Or(cfg.StateDir, state.Default())
-	return cfg, warnings, faults.err()
+	return cfg
 }
 
 func known(name string) bool {

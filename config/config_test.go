@@ -149,3 +149,9 @@ func TestPathsAndValkeysSchemesAreMadeCanonical(t *testing.T) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
+
+// Load gives the settings alone.
+func Load(environ []string) (Config, []string, error) {
+	plan, err := Resolve(environ, Command{})
+	return plan.Config, plan.Warnings, err
+}

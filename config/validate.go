@@ -48,7 +48,7 @@ func (c *Config) validateRelay(r *report) {
 	r.ignored(!strings.EqualFold(c.Screen, defaultOf("Screen")), "SIDESIGN_SCREEN", signersJob)
 	r.ignored(c.ScreenPatternsFile != "", "SIDESIGN_SCREEN_PATTERNS_FILE", signersJob)
 	r.ignored(len(c.ReceiptKeys) > 0, "SIDESIGN_RECEIPT_KEYS", signersJob)
-	c.ReceiptKeys = nil
+	c.ReceiptKeys, c.ScreenPatternsFile = nil, ""
 
 	// The signer decides where requests go. Here the two URLs can only turn a service off.
 	if !isOff(c.AchromatURL) {
@@ -96,7 +96,10 @@ func (c *Config) validateServices(r *report) {
 	c.RedisURL = r.storeURL(c.RedisURL)
 
 	c.Screen = r.choice("SIDESIGN_SCREEN", c.Screen, "standard", "credentials", "strict", "off")
-	r.ignored(c.Screen == "off" && c.ScreenPatternsFile != "", "SIDESIGN_SCREEN_PATTERNS_FILE", "because SIDESIGN_SCREEN is off")
+	if c.Screen == "off" {
+		r.ignored(c.ScreenPatternsFile != "", "SIDESIGN_SCREEN_PATTERNS_FILE", "because SIDESIGN_SCREEN is off")
+		c.ScreenPatternsFile = ""
+	}
 	c.Receipts = r.choice("SIDESIGN_RECEIPTS", c.Receipts, "require", "report")
 	c.ReceiptKeys = r.receiptKeys(c.ReceiptKeys)
 }

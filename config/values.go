@@ -25,18 +25,36 @@ const (
 	quotesFault = "has quotes in its value, as an env file can leave them; remove them"
 )
 
+// A Fault is what is wrong with a setting, as opposed to a failure of the work.
+type Fault struct {
+	Variable string // empty if Err names it
+	Err      error
+}
+
+// Faultf returns a Fault of the named variable.
+func Faultf(variable, format string, args ...any) error {
+	return Fault{variable, fmt.Errorf(format, args...)}
+}
+
+func (f Fault) Error() string {
+	if f.Variable == "" {
+		return f.Err.Error()
+	}
+	return f.Variable + ": " + f.Err.Error()
+}
+
 // A report collects at most one fault for each variable. Its methods that take a
 // value return it in canonical form.
 type report struct {
-	names    []string
 	faults   []error
+	names    []string
 	warnings []string
 }
 
 func (r *report) add(name, format string, args ...any) {
 	if !slices.Contains(r.names, name) {
 		r.names = append(r.names, name)
-		r.faults = append(r.faults, fmt.Errorf("%s: %s", name, fmt.Sprintf(format, args...)))
+		r.faults = append(r.faults, Faultf(name, format, args...))
 	}
 }
 

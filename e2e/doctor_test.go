@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -137,4 +138,24 @@ func TestTheDoctorOfARelayAsksItsSigner(t *testing.T) {
 	testkit.Contains(t, diagnose(t, env, 0), "ok Shared signer token")
 	testkit.WriteFile(t, file, "sdsn_notatoken")
 	testkit.Contains(t, diagnose(t, env, 1), "fail Shared signer token", "ok Shared signer connection")
+}
+
+func TestTheDoctorFailsWhereTheStartWould(t *testing.T) {
+	t.Parallel()
+	services := testkit.NewServices(t, sandbox.Options{})
+	home, _ := atHome(t)
+	notes := filepath.Join(home["HOME"], ".achromat", achromatKeyFile)
+	testkit.WriteFile(t, notes, "somebody's notes\n")
+	damagedKey := services.Env()
+	maps.Copy(damagedKey, home)
+	for cause, env := range map[string]testkit.Env{
+		"cannot take over":    damagedKey,
+		"a second key":        services.Env().With("SIDESIGN_RECEIPT_KEYS", "ramen_pk_v1="+strings.Repeat("ab", 32)),
+		"is not written over": services.Env().With("SIDESIGN_FORWARD_PROXY", "true", "SIDESIGN_CA_BUNDLE_FILE", notes),
+	} {
+		testkit.Contains(t, diagnose(t, env, 1), cause)
+		start := testkit.Run(t, env, "serve")
+		testkit.Equal(t, "it started", start.Wait() == 0, false)
+		testkit.Contains(t, start.Logs(), cause)
+	}
 }

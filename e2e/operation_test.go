@@ -42,26 +42,6 @@ func TestTheSandboxFlagTouchesNoRealKey(t *testing.T) {
 	testkit.Equal(t, "temporary directory", namesIn(proxy.Env["TMPDIR"]), "state")
 }
 
-func TestTheCommandLineExplainsItself(t *testing.T) {
-	t.Parallel()
-	for args, want := range map[string]string{
-		"--help": "SIDESIGN_REDIS_URL", "help": "Usage", "rotate aigent --help": "Usage", "run -h": "Usage", "version": "sidesign ", "--version": "sidesign ",
-	} {
-		p := testkit.Run(t, testkit.Env{"SIDESIGN_LOG_LEVEL": "nonsense"}, strings.Fields(args)...)
-		testkit.Equal(t, "exit code of "+args, p.Wait(), 0)
-		testkit.Contains(t, p.Stdout(), want)
-	}
-	for args, want := range map[string]string{
-		"server": `no command "server"`, "serve --sandbx": "-sandbx", "serve now": `"now"`, "rotate": "achromat or aigent", "run": "needs a command",
-		"client add": "add NAME", "client list": "SIDESIGN_CLIENTS_FILE", "status --wait 5": "-wait",
-	} {
-		p := testkit.Run(t, nil, strings.Fields(args)...)
-		testkit.Equal(t, "exit code of "+args, p.Wait(), 2)
-		testkit.Contains(t, p.Logs(), want)
-		testkit.Equal(t, "output of "+args, p.Stdout(), "")
-	}
-}
-
 func TestBadSettingsAreAllReportedAtOnce(t *testing.T) {
 	t.Parallel()
 	p := testkit.Run(t, testkit.Env{

@@ -130,7 +130,7 @@ func start(t *testing.T) *fixture {
 	metrics := prometheus.NewRegistry()
 	server := proxy.New(l, proxy.Options{
 		Services: service.List{{
-			Name: "achromat", Hosts: []string{"toy.test"}, Transport: namer{}, ParseCall: func([]byte) service.Call { return service.Call{} },
+			Name: "achromat", Hosts: []string{"toy.test"}, Transport: namer{}, Permit: func(req *service.Request) error { return req.Principal.Require(service.MayRecall) },
 			Route: func(string, *url.URL) service.Route { return service.Route{Kind: service.Recall} },
 		}},
 		Chain: service.Chain(), Clients: f.directory,

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"sidesign/internal/authorise"
 	"sidesign/internal/service"
 )
 
@@ -60,7 +59,7 @@ func (s *Server) stillAllowed(ctx context.Context, was service.Principal, req *s
 	}
 	again := *req
 	again.Principal = now
-	return authorise.Check(&again) == nil
+	return service.CheckRules(&again) == nil
 }
 
 // isUndecided reports whether an [Authenticator] could not tell, rather than said no.

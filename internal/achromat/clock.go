@@ -21,8 +21,7 @@ type clock struct {
 	raw   func() time.Time
 	after func(time.Duration) <-chan time.Time
 
-	signing, agreed atomic.Int64           // each a time.Duration
-	latest          atomic.Pointer[string] // a Date that left nothing to learn
+	signing, agreed atomic.Int64 // each a time.Duration
 }
 
 // now returns the time that two replies have agreed on.
@@ -41,11 +40,7 @@ func (c *clock) learn(reply *service.Reply, signedWith time.Duration) time.Durat
 	if !accepted && refusal != codeExpired {
 		return signedWith
 	}
-	text := reply.Header.Get("Date")
-	if latest := c.latest.Load(); latest != nil && *latest == text && accepted {
-		return signedWith // Under load, most replies repeat the second.
-	}
-	date, err := http.ParseTime(text)
+	date, err := http.ParseTime(reply.Header.Get("Date"))
 	if err != nil || date.Unix() < 1e9 || date.Unix() >= 1e10 { // A timestamp has ten digits.
 		return signedWith
 	}
@@ -55,7 +50,6 @@ func (c *clock) learn(reply *service.Reply, signedWith time.Duration) time.Durat
 		if accepted {
 			c.agreed.Store(int64(signedWith))
 			c.signing.Store(int64(signedWith))
-			c.latest.Store(new(text))
 		}
 		return signedWith
 	}
@@ -63,6 +57,5 @@ func (c *clock) learn(reply *service.Reply, signedWith time.Duration) time.Durat
 		measured = 0
 	}
 	c.signing.Store(int64(measured))
-	c.latest.Store(nil)
 	return measured
 }

@@ -13,10 +13,12 @@ import (
 	"sidesign/signer"
 )
 
-const (
-	causeUnderWay = "registration is under way"
-	causeRevoked  = "Achromat has revoked this key; get a new one with `sidesign rotate achromat`, " +
-		"or replace the file that ACHROMAT_AGENT_KEY_FILE names"
+var (
+	registering = service.KeyStatus{State: service.Registering}.Because(errors.New("registration is under way"))
+	revoked     = service.KeyStatus{State: service.Revoked}.Because(service.Fault{
+		Cause:  "Achromat has revoked this key",
+		Advice: "get a new one with `sidesign rotate achromat`, or replace the file that ACHROMAT_AGENT_KEY_FILE names",
+	})
 )
 
 // An identity is a key and what is known about it. Nothing of that is stored:
@@ -28,8 +30,7 @@ type identity struct {
 	stop   context.CancelFunc
 	wake   chan struct{} // tells maintain to ask the service again
 
-	signerFault atomic.Pointer[string] // why the latest attempt to sign failed, or nil
-	wasReset    atomic.Bool            // tells maintain to forget its earlier attempts
+	signerFault atomic.Pointer[service.Fault] // why the latest attempt to sign failed, or nil
 
 	mu     sync.Mutex // serialises updates of latest
 	latest atomic.Pointer[snapshot]
@@ -68,7 +69,7 @@ func (id *identity) status() service.Status {
 	v := id.snapshot()
 	key := v.KeyStatus
 	if fault := id.signerFault.Load(); fault != nil && key.State != service.Revoked {
-		key.Cause = *fault
+		key = key.Because(*fault)
 	}
 	return service.Status{
 		KeyStatus: key, PublicKey: id.key.PublicKey(), Ready: v.checked && !v.unregistered(),
@@ -97,20 +98,10 @@ func (id *identity) recheck() {
 	}
 }
 
-func (id *identity) reset() {
-	id.update(func(v *snapshot) {
-		if v.State != service.Confirmed {
-			v.KeyStatus, v.stalled, v.failures = service.KeyStatus{State: service.Unconfirmed}, false, 0
-		}
-	})
-	id.wasReset.Store(true)
-	id.recheck()
-}
-
 // markSignerFailed has maintain keep trying, so that the status recovers even
 // if no request comes.
-func (id *identity) markSignerFailed(cause string) {
-	if id.signerFault.Swap(&cause) == nil {
+func (id *identity) markSignerFailed(fault service.Fault) {
+	if id.signerFault.Swap(&fault) == nil {
 		id.recheck()
 	}
 }
@@ -121,8 +112,8 @@ func (id *identity) markSignerWorks() {
 	}
 	if fault := id.signerFault.Swap(nil); fault != nil {
 		id.update(func(v *snapshot) {
-			if v.Cause == *fault {
-				v.Cause = ""
+			if v.Fault == *fault {
+				v.KeyStatus = v.Because(nil)
 			}
 		})
 		id.log.Info("the Achromat key signs again")
@@ -141,10 +132,10 @@ func (id *identity) markConfirmed(message string) {
 
 func (id *identity) markRevoked() {
 	old := id.update(func(v *snapshot) {
-		v.KeyStatus, v.checked, v.stalled = service.KeyStatus{State: service.Revoked, Cause: causeRevoked}, true, false
+		v.KeyStatus, v.checked, v.stalled = revoked, true, false
 	})
 	if old.State != service.Revoked {
-		id.log.Error(causeRevoked)
+		id.log.Error(revoked.Cause)
 	}
 }
 
@@ -154,7 +145,7 @@ func (id *identity) markRevoked() {
 func (id *identity) markUnknown(seen *snapshot) (news bool) {
 	id.update(func(v *snapshot) {
 		if news = v.confirmations == seen.confirmations && !v.unregistered(); news {
-			v.KeyStatus, v.checked = service.KeyStatus{State: service.Registering, Cause: causeUnderWay}, true
+			v.KeyStatus, v.checked = registering, true
 		}
 	})
 	if news {
@@ -169,7 +160,7 @@ func (id *identity) markUnanswered(err error) {
 		v.checked, v.intercepted = true, errors.Is(err, errIntercepted)
 		v.failures++
 		if !v.stalled && v.State != service.Revoked {
-			v.Cause = err.Error()
+			v.KeyStatus = v.Because(err)
 		}
 	})
 	if old.Cause != err.Error() {
@@ -180,7 +171,7 @@ func (id *identity) markUnanswered(err error) {
 // markPostponed records a failed registration.
 func (id *identity) markPostponed(f *failure, until time.Time) {
 	id.update(func(v *snapshot) {
-		v.KeyStatus = service.KeyStatus{State: service.Registering, Cause: f.cause, RetryAt: until}
+		v.KeyStatus = service.KeyStatus{State: service.Registering, RetryAt: until}.Because(f.cause)
 		if f.remedy == waitForAllowance {
 			v.State = service.Limited
 		}
@@ -191,5 +182,5 @@ func (id *identity) markPostponed(f *failure, until time.Time) {
 	if f.remedy == askAfterRace {
 		level = zap.InfoLevel // Usual among processes that start together.
 	}
-	id.log.Log(level, "cannot register the Achromat key yet", zap.String("cause", f.cause), zap.Time("retry_at", until))
+	id.log.Log(level, "cannot register the Achromat key yet", zap.NamedError("cause", f.cause), zap.Time("retry_at", until))
 }

@@ -90,17 +90,6 @@ func (k *Keeper) replace(id *identity) {
 	}
 }
 
-// Reset forgets that the key was refused or must wait, and asks the service again
-// at once. It is for a sandbox that has been reset.
-func (k *Keeper) Reset() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.current.Load().reset()
-	if k.next != nil {
-		k.next.reset()
-	}
-}
-
 // Wait returns when the work begun by Use has stopped.
 func (k *Keeper) Wait() { k.running.Wait() }
 
@@ -110,7 +99,7 @@ func (k *Keeper) Key() signer.Signer { return k.current.Load().key }
 // Now returns the time by the service's clock. No single reply can move it.
 func (k *Keeper) Now() time.Time { return k.clock.now() }
 
-// Status implements [service.KeyHolder]. The identity is ready once its first
+// Status returns what is known of the identity. It is ready once its first
 // check has ended without showing the key to be unregistered.
 func (k *Keeper) Status() service.Status {
 	k.mu.Lock()

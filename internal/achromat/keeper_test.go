@@ -31,23 +31,6 @@ func (r *rig) until(what string, done func(*snapshot) bool) {
 
 func isConfirmed(v *snapshot) bool { return v.State == service.Confirmed }
 
-func TestAResetEndsALongWaitAndARevocationAtOnce(t *testing.T) {
-	t.Parallel()
-	for state, faults := range map[service.KeyState]map[string]http.HandlerFunc{
-		service.Limited: {pathRegister: refuse(http.StatusTooManyRequests, "REGISTRATION_LIMIT")},
-		service.Revoked: {pathMe: refuse(http.StatusForbidden, codeInactive)},
-	} {
-		r := newRig(t, faults)
-		r.until(string(state), func(v *snapshot) bool { return v.State == state })
-		r.heal()
-		r.Reset()
-		if err := r.request(); err != nil {
-			t.Errorf("the first request after the reset of a %s key got %v", state, err)
-		}
-		r.until("a confirmation", isConfirmed)
-	}
-}
-
 // A fickleKey signs unless it is away.
 type fickleKey struct {
 	signer.Signer

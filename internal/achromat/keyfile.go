@@ -1,6 +1,7 @@
 package achromat
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,9 @@ import (
 	"strings"
 	"time"
 
+	"go.uber.org/zap"
+
+	"sidesign/internal/sshagent"
 	"sidesign/internal/state"
 	"sidesign/internal/textfile"
 	"sidesign/signer"
@@ -47,13 +51,68 @@ func ReadKey(path, passphraseFile string) (*signer.Key, error) {
 	return key, nil
 }
 
-// EnsureKey creates the state directory's key file if there is none.
-func EnsureKey(dir state.Dir) error {
-	err := ensure(dir, KeyFile)
-	if err != nil {
-		err = fmt.Errorf("%w; make SIDESIGN_STATE_DIR writable, or supply a key made by `sidesign init`", err)
+// A KeySource is where the identity comes from.
+type KeySource struct {
+	Path, PassphraseFile string
+	// Agent, if set, has the key, and Path has its public half.
+	Agent *sshagent.Agent
+	// Dir is set if Path is the state directory's key, which is the only one that is ever created.
+	Dir state.Dir
+	// AdoptFrom is the key of Achromat's own MCP server, so that whoever moves from that keeps their identity.
+	AdoptFrom string
+}
+
+// Read returns the key.
+func (k KeySource) Read() (signer.Signer, error) {
+	if k.Agent != nil {
+		return k.Agent.ReadKey(k.Path)
 	}
-	return err
+	return ReadKey(k.Path, k.PassphraseFile)
+}
+
+// IsMissing reports whether a start would have to make the key.
+func (k KeySource) IsMissing() bool {
+	_, err := os.Lstat(k.Path)
+	return err != nil && k.Dir != ""
+}
+
+// Adoptable returns the key that a start would take over in place of making one, or nil.
+func (k KeySource) Adoptable() (*signer.Key, error) {
+	if _, err := os.Lstat(k.AdoptFrom); err != nil {
+		return nil, nil //nolint:nilerr // There is none.
+	}
+	data, err := os.ReadFile(k.AdoptFrom)
+	var key *signer.Key
+	if err == nil {
+		key, err = signer.ParseKey(data, nil)
+	}
+	if err != nil { // A new identity in its place would go unnoticed.
+		return nil, fmt.Errorf("cannot take over the Achromat key %s: %w; mend that file, "+
+			"or run `sidesign init` to make a new identity", k.AdoptFrom, err)
+	}
+	return key, nil
+}
+
+// Ensure creates the key if it is missing.
+func (k KeySource) Ensure(log *zap.Logger) error {
+	if !k.IsMissing() {
+		return nil
+	}
+	adopted, err := k.Adoptable()
+	if err != nil {
+		return err
+	}
+	switch err := k.Dir.Create(KeyFile, cmp.Or(adopted, signer.GenerateKey()).MarshalPEM()); {
+	case errors.Is(err, fs.ErrExist): // Another process won.
+	case err != nil && adopted != nil:
+		return fmt.Errorf("%w; make that directory writable, or set ACHROMAT_AGENT_KEY_FILE to %s", err, k.AdoptFrom)
+	case err != nil:
+		return fmt.Errorf("%w; make SIDESIGN_STATE_DIR writable, or supply a key made by `sidesign init`", err)
+	case adopted != nil: // A warning, so that it shows under `run` too.
+		log.Warn("copied the key of Achromat's own MCP server, so that its identity carries over",
+			zap.String("from", k.AdoptFrom), zap.String("file", k.Path), zap.Stringer("public_key", adopted))
+	}
+	return nil
 }
 
 func ensure(dir state.Dir, name string) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
 	"time"
@@ -17,8 +16,10 @@ import (
 // checkTimeout keeps a silent service from holding up readiness.
 const checkTimeout = 10 * time.Second
 
-var errIntercepted = errors.New("another sidesign, or something else with a key of its own, answers in Achromat's place; " +
-	"SIDESIGN_ACHROMAT_URL and HTTPS_PROXY must lead to the service itself")
+var errIntercepted = service.Fault{
+	Cause:  "another sidesign, or something else with a key of its own, answers in Achromat's place",
+	Advice: "SIDESIGN_ACHROMAT_URL and HTTPS_PROXY must lead to the service itself",
+}
 
 // maintain is the one goroutine that checks and registers an identity, however
 // many requests are waiting for it. It returns when ctx ends.
@@ -27,9 +28,6 @@ func (id *identity) maintain(ctx context.Context) {
 	defer id.update(func(*snapshot) {})
 	var attempts pace
 	for {
-		if id.wasReset.Swap(false) {
-			attempts = pace{}
-		}
 		var next <-chan time.Time
 		if wait, settled := id.step(ctx, &attempts); !settled {
 			next = id.keeper.clock.after(wait)
@@ -71,7 +69,7 @@ func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, s
 	id.markUnknown(seen)
 	if pace.due(now()) {
 		id.update(func(v *snapshot) {
-			v.KeyStatus, v.stalled = service.KeyStatus{State: service.Registering, Cause: causeUnderWay}, false
+			v.KeyStatus, v.stalled = registering, false
 		})
 		f := id.register(ctx)
 		if ctx.Err() != nil {
@@ -107,7 +105,9 @@ func (id *identity) ask(ctx context.Context) (service.KeyState, error) {
 	case refusalIn(reply) == codeInactive:
 		return service.Revoked, nil
 	default:
-		return "", fmt.Errorf("%s gave no usable answer (%s); check SIDESIGN_ACHROMAT_URL if this lasts", pathMe, reply.Describe())
+		return "", service.Fault{
+			Cause: pathMe + " gave no usable answer (" + reply.Describe() + ")", Advice: "check SIDESIGN_ACHROMAT_URL if this lasts",
+		}
 	}
 }
 
@@ -136,11 +136,9 @@ func (k *Keeper) checkDirect(ctx context.Context) error {
 
 // Ask asks the service about key once, which registers nothing and spends no quota.
 // The state is Confirmed, Revoked, or Registering for a key that the service does
-// not know. The offset is how far the service's clock is ahead of this machine's.
-// It needs no call of [Keeper.Use].
-func (k *Keeper) Ask(ctx context.Context, key signer.Signer) (state service.KeyState, offset time.Duration, err error) {
-	state, err = newIdentity(k, key, nil).ask(ctx)
-	return state, k.clock.skew(), err
+// not know. It needs no call of [Keeper.Use].
+func (k *Keeper) Ask(ctx context.Context, key signer.Signer) (service.KeyState, error) {
+	return newIdentity(k, key, nil).ask(ctx)
 }
 
 // Register sees to it that the service knows key, without putting it to use.

@@ -3,6 +3,7 @@ package achromat
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
 	"net/http"
@@ -27,7 +28,7 @@ const (
 // A failure is why an attempt to register failed, and what to do next.
 type failure struct {
 	remedy     remedy
-	cause      string
+	cause      error
 	retryAfter time.Duration
 }
 
@@ -61,7 +62,7 @@ func (id *identity) register(ctx context.Context) *failure {
 	}
 	var ch challenge
 	if json.Unmarshal(content, &ch) != nil || ch.ID == "" || ch.Challenge == "" {
-		return &failure{cause: "the service's reply is not a challenge"}
+		return &failure{cause: errors.New("the service's reply is not a challenge")}
 	}
 	nonce, f := id.solve(ctx, ch)
 	if f != nil {
@@ -69,7 +70,7 @@ func (id *identity) register(ctx context.Context) *failure {
 	}
 	proof, err := signer.ProvePossession(ctx, id.key, ch.Challenge)
 	if err != nil {
-		return &failure{cause: "cannot sign: " + err.Error()}
+		return &failure{cause: service.Fault{Kind: service.CannotSign, Cause: "cannot sign: " + err.Error()}}
 	}
 	body, _ := json.Marshal(registration{ // Strings always marshal.
 		PublicKey: id.key.PublicKey(), ChallengeID: ch.ID, ChallengeSignature: ch.Signature,
@@ -89,39 +90,41 @@ func (id *identity) onboard(ctx context.Context, client *upstream.Client, method
 	}
 	reply, err := client.Fetch(ctx, upstream.Message{Method: method, URL: target, Body: body})
 	if err != nil {
-		return nil, &failure{remedy: askAfterLoss, cause: err.Error()}
+		return nil, &failure{remedy: askAfterLoss, cause: err}
 	}
 	if reply.StatusCode/100 == 2 && json.Valid(reply.Content) {
 		return reply.Content, nil
 	}
-	remedy, meaning := diagnose(reply)
-	return nil, &failure{remedy, fmt.Sprintf("%s (%s)", meaning, reply.Describe()), reply.RetryAfter()}
+	remedy, cause, advice := diagnose(reply)
+	return nil, &failure{remedy, service.Fault{Cause: cause + " (" + reply.Describe() + ")", Advice: advice}, reply.RetryAfter()}
 }
 
-func diagnose(reply *service.Reply) (remedy, string) {
+func diagnose(reply *service.Reply) (_ remedy, cause, advice string) {
 	switch reply.Code {
 	case "AGENT_KEY_EXISTS", "CHALLENGE_USED":
-		return askAfterRace, "another process may have registered this key"
+		return askAfterRace, "another process may have registered this key", ""
 	case "CHALLENGE_EXPIRED", "CHALLENGE_INVALID", "INVALID_CHALLENGE":
-		return tryAgain, "the service no longer accepts its challenge"
+		return tryAgain, "the service no longer accepts its challenge", ""
 	case "CHALLENGE_WRONG_NETWORK":
-		return tryAgain, "the egress address changed between the challenge and the registration"
+		return tryAgain, "the egress address changed between the challenge and the registration", ""
 	case "REGISTRATION_LIMIT":
-		return waitForAllowance, "this network has used its ten registrations a day, or its provider's whole network (such as a cloud's) its 500; " +
+		return waitForAllowance, "this network has used its ten registrations a day, " +
+				"or its provider's whole network (such as a cloud's) its 500",
 			"wait, or set ACHROMAT_AGENT_KEY_FILE to a key that is already registered"
 	case "INVALID_REQUEST", "POW_INVALID", "PROOF_OF_POSSESSION_FAILED":
-		return retryThenWait, "the service refused the registration; if this lasts, its protocol has changed and sidesign needs an upgrade"
+		return retryThenWait, "the service refused the registration",
+			"if this lasts, its protocol has changed and sidesign needs an upgrade"
 	}
 	if reply.StatusCode == http.StatusTooManyRequests { // RATE_LIMITED, or the edge's own limit
-		return waitForMinute, "this network has used its ten onboarding calls a minute"
+		return waitForMinute, "this network has used its ten onboarding calls a minute", ""
 	}
-	return tryAgain, "the service has a fault" // SERVICE_MISCONFIGURED, and whatever it has not documented
+	return tryAgain, "the service has a fault", "" // SERVICE_MISCONFIGURED, and whatever it has not documented
 }
 
 // solve does the proof of work, for as long as the challenge lasts.
 func (id *identity) solve(ctx context.Context, ch challenge) (string, *failure) {
 	if ch.Algorithm != pow.Algorithm {
-		return "", &failure{remedy: waitForChange, cause: fmt.Sprintf(
+		return "", &failure{remedy: waitForChange, cause: fmt.Errorf(
 			"the service asks for the unknown proof-of-work algorithm %.40q; sidesign needs an upgrade", ch.Algorithm)}
 	}
 	lifetime := challengeLifetime
@@ -145,8 +148,11 @@ func (id *identity) solve(ctx context.Context, ch challenge) (string, *failure) 
 		id.log.Info("solved the proof of work", zap.Int("difficulty_bits", ch.Difficulty))
 		return nonce, nil
 	case ctx.Err() != nil:
-		return "", &failure{cause: fmt.Sprintf("the challenge expired before its %d-bit proof of work was solved; more CPU would help", ch.Difficulty)}
+		return "", &failure{cause: service.Fault{
+			Cause:  fmt.Sprintf("the challenge expired before its %d-bit proof of work was solved", ch.Difficulty),
+			Advice: "more CPU would help",
+		}}
 	default:
-		return "", &failure{remedy: waitForChange, cause: "the service's challenge is refused: " + err.Error()}
+		return "", &failure{remedy: waitForChange, cause: fmt.Errorf("the service's challenge is refused: %w", err)}
 	}
 }

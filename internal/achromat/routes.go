@@ -34,7 +34,7 @@ const (
 func Describe(origin *url.URL, allowedPaths []string) *service.Service {
 	return &service.Service{
 		Name: Name, Title: "Achromat", Hosts: []string{canonicalHost, apiHost}, Origin: origin,
-		Route: router{allowedPaths}.route, ParseCall: ParseCall, Tools: tools(), PublicPath: pathHealth,
+		Route: router{allowedPaths}.route, Permit: permit, Tools: tools(), PublicPath: pathHealth,
 	}
 }
 

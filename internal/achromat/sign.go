@@ -30,11 +30,13 @@ type signature struct {
 
 func (s *signature) AddTo(req *http.Request) error {
 	if err := signer.SignRequest(s.id.key, req, s.body, s.id.keeper.clock.raw().Add(s.offset)); err != nil {
-		cause := "cannot sign, so nothing was sent: " + err.Error()
+		fault := service.Fault{Kind: service.CannotSign, Cause: "cannot sign, so nothing was sent: " + err.Error()}
 		if req.Context().Err() == nil { // An agent that hangs up says nothing about the key.
-			s.id.markSignerFailed(cause)
+			s.id.markSignerFailed(fault)
 		}
-		return service.NotReady(cause, time.Second)
+		refusal := service.NotReady(fault.Cause, time.Second)
+		refusal.Fault = fault
+		return refusal
 	}
 	s.id.markSignerWorks()
 	s.nonce = req.Header[signer.NonceHeader][0]
@@ -74,7 +76,7 @@ func (id *identity) send(ctx context.Context, via sender, msg upstream.Message) 
 
 // refusalIn returns the code with which the service turned a signature or key away, or "".
 func refusalIn(reply *service.Reply) string {
-	if reply.Code != codeInactive && reply.Header.Get("Sandbox-Fault") != "" {
+	if reply.Code != codeInactive && reply.Header.Get(service.StagedHeader) != "" {
 		return "" // A test has staged it for its agent to see, so there is nothing to cure.
 	}
 	if reply.StatusCode != http.StatusUnauthorized && reply.StatusCode != http.StatusForbidden {

@@ -67,7 +67,7 @@ func (t *Transport) sendSigned(ctx context.Context, req *service.Request) (*serv
 		}
 
 		reply, nonce, err := id.send(ctx, t.api.Send, msg)
-		if req.Nonce = nonce; err != nil {
+		if req.Outcome.Nonce = nonce; err != nil {
 			return nil, err
 		}
 		switch refusal := refusalIn(reply); {

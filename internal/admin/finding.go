@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/relay"
+	"sidesign/internal/service"
 )
 
 // A Level says how much a [Finding] matters.
@@ -39,8 +41,7 @@ type Finding struct {
 func (s *Status) findings() []Finding {
 	var all []Finding
 	add := func(level Level, summary, cause, advice string) {
-		cause, advice = explain(cause, advice)
-		all = append(all, Finding{Level: level, Summary: summary, Cause: cause, Advice: advice})
+		all = append(all, Finding{Level: level, Summary: summary, Cause: sentence(cause), Advice: advice})
 	}
 	if s.Draining {
 		add(Warning, "sidesign is shutting down", "", "")
@@ -48,12 +49,12 @@ func (s *Status) findings() []Finding {
 	switch signer := s.Signer; {
 	case signer == nil:
 	case signer.State == relay.Refused:
-		add(Failing, "The signer refuses this relay", signer.Cause, "")
+		add(Failing, "The signer refuses this relay", signer.Fault.Cause, sentence(signer.Fault.Advice))
 	case signer.State == relay.Unreachable:
-		add(Failing, "The signer does not answer", signer.Cause, "Check that it runs, and SIDESIGN_SIGNER_URL."+clears)
+		add(Failing, "The signer does not answer", signer.Fault.Cause, "Check that it runs, and SIDESIGN_SIGNER_URL."+clears)
 	}
 	if s.CAError != "" {
-		add(Failing, "The forward proxy's CA is out of date", s.CAError, "")
+		add(Failing, "The forward proxy's CA is out of date", s.CAFault.Cause, sentence(s.CAFault.Advice))
 	}
 	if s.Audit != nil && !s.Audit.Writable {
 		add(Failing, "The audit file cannot be written, so calibrations are refused", s.Audit.Cause, "Free some space or mend the path. It recovers by itself.")
@@ -108,14 +109,9 @@ func shortage(route quota.RouteStatus) (Finding, bool) {
 	return finding, true
 }
 
-// explain makes sentences of an error of sidesign's, which gives its cause, a
-// semicolon and the way out. Fallback is the advice if it has none for an operator.
-func explain(message, fallback string) (cause, advice string) {
-	cause, advice, _ = strings.Cut(message, "; ")
-	if advice == "" || strings.Contains(advice, "try again") || strings.Contains(advice, "may have run") { // That is meant for an agent.
-		return sentence(cause), fallback
-	}
-	return sentence(cause), sentence(advice)
+// explain makes sentences of a fault. Fallback is the advice if it has none.
+func explain(f service.Fault, fallback string) (cause, advice string) {
+	return sentence(f.Cause), cmp.Or(sentence(f.Advice), fallback)
 }
 
 func sentence(text string) string {

@@ -1,13 +1,10 @@
 package admin
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
-	"sidesign/internal/aigent"
 	"sidesign/internal/record"
 	"sidesign/internal/relay"
 	"sidesign/internal/service"
@@ -35,11 +32,6 @@ func (s *Service) health(contacts []record.Contact, signer *relay.Status, now ti
 		signersFault := signer != nil && !c.Replied
 		return signersFault || c.KeyInDoubt && s.State == service.Confirmed
 	})
-	for i, c := range contacts {
-		if c.Fault == record.Denied && c.Code == aigent.CodeNotEntitled { // The key was accepted.
-			contacts[i].Fault = record.NoFault
-		}
-	}
 	slices.SortFunc(contacts, func(a, b record.Contact) int { return b.At.Compare(a.At) })
 	var latest record.Contact
 	if len(contacts) > 0 {
@@ -70,11 +62,11 @@ func (s *Service) health(contacts []record.Contact, signer *relay.Status, now ti
 // unusableKey reports a key with which no call can work, whatever the latest ones did.
 func (s *Service) unusableKey() (Finding, bool) {
 	finding := Finding{Level: Failing, Until: s.RetryAt}
-	finding.Cause, finding.Advice = explain(s.Cause, "sidesign tries again by itself. If it lasts, run `sidesign doctor`.")
+	finding.Cause, finding.Advice = explain(s.Fault, "sidesign tries again by itself. If it lasts, run `sidesign doctor`.")
 	switch {
 	case s.State == service.Revoked:
 		finding.Summary = s.Title + " has revoked the key"
-	case strings.HasPrefix(s.Cause, "cannot sign"):
+	case s.Fault.Kind == service.CannotSign:
 		finding.Summary = s.Title + " cannot be called, because the key cannot sign"
 	case s.State == service.Limited:
 		finding.Summary = s.Title + " gives this network no more new keys for now"
@@ -91,15 +83,15 @@ func (s *Service) unusableKey() (Finding, bool) {
 // failedCheck describes an attempt to check or get the key that led nowhere.
 func (s *Service) failedCheck(answersCalls bool) Finding {
 	finding := Finding{Level: Failing, Summary: s.Title + " is failing", Until: s.RetryAt}
-	finding.Cause, finding.Advice = explain(s.Cause, runDoctor)
+	finding.Cause, finding.Advice = explain(s.Fault, runDoctor)
 	switch {
 	case answersCalls && s.State == service.Absent:
 		finding.Summary = s.Title + " has given no key"
 	case answersCalls:
 		finding.Level, finding.Summary = Warning, s.Title+" answers, but the key's latest check failed"
-	case strings.Contains(s.Cause, "cannot reach "):
+	case s.Fault.Kind >= service.NoConnection:
 		finding.Summary = s.Title + " cannot be reached"
-		finding.Cause, finding.Advice = whyUnreachable(s.Cause)
+		finding.Cause, finding.Advice = whyUnreachable(s.Fault.Kind)
 	}
 	return finding
 }
@@ -110,7 +102,7 @@ func (s *Service) failedCall(c record.Contact) Finding {
 	switch c.Fault {
 	case record.Unreachable:
 		finding.Summary = s.Title + " cannot be reached"
-		finding.Cause, finding.Advice = whyUnreachable(c.Failure)
+		finding.Cause, finding.Advice = whyUnreachable(c.Why)
 		if c.Replied {
 			finding.Cause, finding.Advice = "The signer cannot connect to it.", "See the signer's status."
 		}
@@ -131,19 +123,18 @@ func (s *Service) failedCall(c record.Contact) Finding {
 	return finding
 }
 
-// whyUnreachable puts a failure to connect in plain words. The failure itself
-// is in the log: it can quote what a remote host said.
-func whyUnreachable(failure string) (cause, advice string) {
-	for _, known := range []struct{ sign, cause, advice string }{
-		{"proxyconnect", "The outbound proxy cannot be reached.", "Check HTTPS_PROXY."},
-		{"certificate", "Its TLS certificate is not trusted.", "If a proxy inspects TLS here, add its CA with SSL_CERT_FILE."},
-		{"lookup ", "Its name cannot be looked up.", "Check DNS, or set HTTPS_PROXY."},
-		{"refused", "The connection was refused.", "The service may be down, or its URL wrong."},
-	} {
-		if strings.Contains(failure, known.sign) {
-			cause, advice = known.cause, known.advice+" "
-			break
-		}
+// whyUnreachable puts a failure to connect in plain words. The failure itself is in the log: it can quote what a remote host said.
+func whyUnreachable(kind service.FaultKind) (cause, advice string) {
+	switch kind {
+	case service.NoProxy:
+		return "The outbound proxy cannot be reached.", "Check HTTPS_PROXY. " + runDoctor
+	case service.UntrustedCertificate:
+		return "Its TLS certificate is not trusted.", "If a proxy inspects TLS here, add its CA with SSL_CERT_FILE. " + runDoctor
+	case service.UnknownName:
+		return "Its name cannot be looked up.", "Check DNS, or set HTTPS_PROXY. " + runDoctor
+	case service.ConnectionRefused:
+		return "The connection was refused.", "The service may be down, or its URL wrong. " + runDoctor
+	default:
+		return "No connection could be made.", runDoctor
 	}
-	return cmp.Or(cause, "No connection could be made."), advice + runDoctor
 }

@@ -36,7 +36,8 @@ type Status struct {
 	Audit  *audit.Status  `json:"audit,omitempty"`
 
 	// CAError says why agents refuse the forward proxy's CA, if they do.
-	CAError string `json:"ca_error,omitempty"`
+	CAError string        `json:"ca_error,omitempty"`
+	CAFault service.Fault `json:"-"` // the same in its parts
 
 	// ReloadErrors says, for each kind of file that has gone bad, why its old content is still in use.
 	ReloadErrors map[string]string `json:"reload_errors,omitempty"`

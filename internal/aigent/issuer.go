@@ -177,10 +177,10 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 
 // afterRefusal returns the wait that the service asks for, or else one that suits the refusal.
 func (i *Issuer) afterRefusal(resp *service.Reply, lost *wait) *wait {
-	asked := resp.RetryAfter()
+	asked := retryAfter(resp)
 	switch code := resp.Code; {
 	case code == codeRateLimited:
-		return &wait{Until: i.Now().Add(cmp.Or(asked, resp.UntilMidnight())), Limited: true, Cause: "this client has had its three keys for the day (RATE_LIMITED); " +
+		return &wait{Until: i.Now().Add(cmp.Or(asked, untilMidnight(resp))), Limited: true, Cause: "this client has had its three keys for the day (RATE_LIMITED); " +
 			"wait, or set SIDESIGN_AIGENT_KEY_FILE to a key that you have"}
 	case code != "", resp.StatusCode/100 == 3, resp.StatusCode/100 == 4:
 		return &wait{Until: i.Now().Add(cmp.Or(asked, waitAfterRefusal)), Cause: "the service gave no key (" + resp.Describe() + ")"}
@@ -216,8 +216,8 @@ func (i *Issuer) hold(w *wait) error {
 	return i.Dir.Replace(waitFile, append(data, '\n'), 0o600)
 }
 
-// forgetWait lets the next attempt be made at once. A saved reply stays, as it may hold a key.
-func (i *Issuer) forgetWait() { _ = i.Dir.Remove(waitFile) }
+// ForgetWait lets the next attempt be made at once. A saved reply stays, as it may hold a key.
+func (i *Issuer) ForgetWait() { _ = i.Dir.Remove(waitFile) }
 
 // tidy removes the traces of an attempt. Those that it cannot remove do no harm.
 func (i *Issuer) tidy() {
@@ -226,6 +226,9 @@ func (i *Issuer) tidy() {
 }
 
 func cannotSave(err error) error {
-	return fmt.Errorf("none was asked for, because it could not be saved (%w); run `sidesign init --aigent` on a writable "+
-		"state directory, then add its %s file to this one (or to its Secret), or set SIDESIGN_AIGENT_KEY_FILE", err, KeyFile)
+	return service.Fault{
+		Cause: fmt.Sprintf("none was asked for, because it could not be saved (%v)", err),
+		Advice: "run `sidesign init --aigent` on a writable state directory, then add its " + KeyFile +
+			" file to this one (or to its Secret), or set SIDESIGN_AIGENT_KEY_FILE",
+	}
 }

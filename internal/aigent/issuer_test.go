@@ -189,21 +189,15 @@ func TestOnlyASavedReplyThatCanHoldNoKeyIsGivenUp(t *testing.T) {
 	}
 }
 
-func TestAResetForgetsAWaitAndARefusal(t *testing.T) {
+func TestAWaitCanBeForgotten(t *testing.T) {
 	o := newOffice(t, http.StatusTooManyRequests, `{"code":"RATE_LIMITED"}`)
 	issuer := o.issuer(0)
 	transport := NewTransport(t.Context(), issuer.Client, issuer)
 	if _, err := transport.keys.get(t.Context()); err == nil || transport.Status().State != service.Limited {
 		t.Fatalf("got %v in state %v", err, transport.Status())
 	}
-	transport.Reset()
-	key, err := transport.keys.get(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	transport.keys.recordAnswer(key, false)
-	transport.Reset()
-	if transport.Status().State != service.Unconfirmed || transport.Secret() != "key-2" {
-		t.Errorf("the state is %v", transport.Status())
+	issuer.ForgetWait()
+	if _, err := transport.keys.get(t.Context()); err != nil || transport.Secret() != "key-2" {
+		t.Errorf("got %v", err)
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/redact"
 	"sidesign/internal/service"
 	"sidesign/internal/textfile"
@@ -21,19 +21,19 @@ var errAnotherSidesign = errors.New("another sidesign answers in the service's p
 // placeholderReply answers an agent that asks for a key. A client of a shared
 // signer gets its own token, because it will present this "key" as its bearer.
 func placeholderReply(caller service.Principal) []byte {
-	return fmt.Appendf(nil, `{"key":%s,"note":%s}`, mcp.Quote(cmp.Or(caller.Token, redact.Placeholder)), mcp.Quote(placeholderNote))
+	return fmt.Appendf(nil, `{"key":%s,"note":%s}`, rawjson.Quote(cmp.Or(caller.Token, redact.Placeholder)), rawjson.Quote(placeholderNote))
 }
 
 // isPlaceholderReply recognises a [placeholderReply] that has lost its headers.
 func isPlaceholderReply(reply []byte) bool {
-	fields, _ := mcp.ParseObject(reply)
+	fields, _ := rawjson.ParseObject(reply)
 	return fields.Text("key") == redact.Placeholder || fields.Text("note") == placeholderNote
 }
 
 // keyIn finds the key in a reply to POST /v0/key. The service does not document
 // the field, so the usual names are tried in turn.
 func keyIn(reply []byte) *Key {
-	fields, _ := mcp.ParseObject([]byte(textfile.Text(reply)))
+	fields, _ := rawjson.ParseObject([]byte(textfile.Text(reply)))
 	for _, name := range []string{"key", "api_key", "bearer_key", "token", "access_token"} {
 		if value := fields.Text(name); value != "" {
 			key, _ := parseKey([]byte(value))
@@ -53,7 +53,7 @@ func holdsNoKey(reply []byte) bool {
 
 func mayHoldKey(resp *service.Reply) bool {
 	reply, code := resp.Content, resp.Code
-	fields, _ := mcp.ParseObject(reply)
+	fields, _ := rawjson.ParseObject(reply)
 	// A 200 can be a refusal. An unknown code alone does not make it one.
 	refused := keyIn(reply) == nil && (code == codeRateLimited || code != "" && fields.Text("error") != "")
 	return resp.StatusCode/100 == 2 && !holdsNoKey(reply) && !refused

@@ -1,19 +1,23 @@
 package aigent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/singleflight"
 
 	"sidesign/internal/redact"
 	"sidesign/internal/service"
 )
 
-const causeRevoked = "AIgent Sphere refuses this key; get a new one with `sidesign rotate aigent`, " +
-	"or replace the file that SIDESIGN_AIGENT_KEY_FILE names"
+var revoked = service.KeyStatus{State: service.Revoked}.Because(service.Fault{
+	Cause:  "AIgent Sphere refuses this key",
+	Advice: "get a new one with `sidesign rotate aigent`, or replace the file that SIDESIGN_AIGENT_KEY_FILE names",
+})
 
 // A keyring holds the key in use, and gets one at first need.
 type keyring struct {
@@ -21,48 +25,45 @@ type keyring struct {
 	maxWait time.Duration // how long a request waits for obtain
 	now     func() time.Time
 	log     *zap.Logger
-	running sync.WaitGroup
+	fetches singleflight.Group
+	running sync.WaitGroup // those who wait for a fetch, even after their requests have gone
 	secrets redact.Secrets // the key in use, and the last few before it
 
-	mu      sync.Mutex
-	key     *Key
-	status  service.KeyStatus
-	pending chan struct{} // closed when the running obtain has ended; nil if there is none
+	mu     sync.Mutex
+	key    *Key
+	status service.KeyStatus
 }
 
 // get returns the key. Requests that race share one attempt, which outlives them.
 func (r *keyring) get(ctx context.Context) (*Key, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.key != nil {
-		return r.key, nil
+	if key := r.held(); key != nil {
+		return key, nil
 	}
-	if r.pending == nil {
-		r.pending = make(chan struct{})
-		r.running.Go(r.fetch)
-	}
-
-	pending := r.pending
-	r.mu.Unlock()
+	fetched := make(chan struct{})
+	r.running.Go(func() {
+		_, _, _ = r.fetches.Do("", func() (any, error) { return nil, r.fetch() }) // The status has its error.
+		close(fetched)
+	})
 	cause := "it is being fetched"
 	select {
-	case <-pending:
+	case <-fetched:
 		cause = ""
 	case <-time.After(r.maxWait):
 	case <-ctx.Done():
 	}
 	r.mu.Lock()
-
+	defer r.mu.Unlock()
 	if r.key != nil {
 		return r.key, nil
 	}
-	if cause == "" {
-		cause = r.status.Cause
-	}
-	return nil, service.NotReady("there is no AIgent key yet: "+cause, max(r.status.RetryAt.Sub(r.now()), 2*time.Second))
+	wait := max(r.status.RetryAt.Sub(r.now()), 2*time.Second)
+	return nil, service.NotReady("there is no AIgent key yet: "+cmp.Or(cause, r.status.Cause), wait)
 }
 
-func (r *keyring) fetch() {
+func (r *keyring) fetch() error {
+	if r.held() != nil { // An attempt has just ended.
+		return nil
+	}
 	key, err := r.obtain()
 	if errors.Is(err, errAnotherSidesign) {
 		r.log.Warn("another sidesign answers in AIgent Sphere's place, so lessons are taken with its key and none is kept here")
@@ -71,24 +72,21 @@ func (r *keyring) fetch() {
 	if err == nil {
 		r.use(key)
 	}
-
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	close(r.pending)
-	r.pending = nil
 	if r.key != nil {
-		return
+		return nil
 	}
 	if r.status.Cause != err.Error() {
 		r.log.Warn("cannot get an AIgent key", zap.Error(err))
 	}
-	r.status = service.KeyStatus{State: service.Absent, Cause: err.Error()}
+	r.status = service.KeyStatus{State: service.Absent}.Because(err)
 	if w, ok := errors.AsType[*wait](err); ok {
-		r.status.RetryAt = w.Until
-		if w.Limited {
+		if r.status.RetryAt = w.Until; w.Limited {
 			r.status.State = service.Limited
 		}
 	}
+	return err
 }
 
 // held returns the key, or nil, and gets none.
@@ -111,15 +109,6 @@ func (r *keyring) use(key *Key) {
 	r.key, r.status = key, service.KeyStatus{State: service.Unconfirmed}
 }
 
-func (r *keyring) reset() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.status = service.KeyStatus{State: service.Unconfirmed}
-	if r.key == nil {
-		r.status.State = service.Absent
-	}
-}
-
 // recordAnswer records whether the service accepted key. A refusal never leads to
 // another key: that is for an operator to decide.
 func (r *keyring) recordAnswer(key *Key, accepted bool) {
@@ -130,7 +119,7 @@ func (r *keyring) recordAnswer(key *Key, accepted bool) {
 	case accepted:
 		r.status = service.KeyStatus{State: service.Confirmed}
 	case r.status.State != service.Revoked:
-		r.status = service.KeyStatus{State: service.Revoked, Cause: causeRevoked}
-		r.log.Error(causeRevoked)
+		r.status = revoked
+		r.log.Error(revoked.Cause)
 	}
 }

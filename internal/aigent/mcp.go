@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 )
@@ -56,7 +57,7 @@ func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request, msg u
 
 	edit := func(data []byte) []byte {
 		if r.listsTools {
-			message, _ := mcp.ParseObject(data)
+			message, _ := rawjson.ParseObject(data)
 			t.noteKeyHeader(message.Object("result"))
 			data = editEach(data, hideKeyTools)
 		}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 
@@ -28,7 +29,7 @@ func errMayBeGetKey() error {
 }
 
 // isAmbiguous reports whether message has keys twice, so that parsers differ on the call in it.
-func isAmbiguous(message mcp.Object) bool {
+func isAmbiguous(message rawjson.Object) bool {
 	methods := message.Readings("method")
 	if !slices.ContainsFunc(methods, func(m []byte) bool { return resembles(m, methodCall) }) {
 		return false
@@ -46,7 +47,7 @@ func resemblesGetKey(m mcp.Message) bool {
 	}
 	isGetKey := func(name []byte) bool { return resembles(name, toolGetKey) }
 	callsGetKey := func(raw []byte) bool {
-		if params, ok := mcp.ParseObject(raw); ok {
+		if params, ok := rawjson.ParseObject(raw); ok {
 			return slices.ContainsFunc(params.Readings("name"), isGetKey)
 		}
 		return mayNameGetKey(raw)
@@ -59,5 +60,5 @@ func resemblesGetKey(m mcp.Message) bool {
 // resembles reports whether a JSON value could be taken for name. JavaScript
 // takes a list of one string for that string.
 func resembles(value []byte, name string) bool {
-	return strings.EqualFold(strings.TrimSpace(mcp.Unquote(bytes.Trim(value, "[] \t\r\n"))), name)
+	return strings.EqualFold(strings.TrimSpace(rawjson.Unquote(bytes.Trim(value, "[] \t\r\n"))), name)
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/upstream"
 )
 
@@ -30,7 +31,7 @@ const (
 // addKeyHeader repeats key in the header of call that the service wants it in, if
 // any. A replica, or an agent with a list of tools from earlier, can call before a
 // list has passed here, so it may ask for one. If that fails, the call goes without.
-func (t *Transport) addKeyHeader(ctx context.Context, call upstream.Message, params mcp.Object, key *Key) {
+func (t *Transport) addKeyHeader(ctx context.Context, call upstream.Message, params rawjson.Object, key *Key) {
 	if call.Header.Get("Mcp-Protocol-Version") < firstRevisionWithHeaders {
 		return
 	}
@@ -43,7 +44,7 @@ func (t *Transport) addKeyHeader(ctx context.Context, call upstream.Message, par
 }
 
 // listTools reads the service's tools, as the client that makes call, until keyHeader is known.
-func (t *Transport) listTools(ctx context.Context, call upstream.Message, meta mcp.Object) {
+func (t *Transport) listTools(ctx context.Context, call upstream.Message, meta rawjson.Object) {
 	list := upstream.Message{Method: http.MethodPost, URL: call.URL, Header: http.Header{}, Buffer: true}
 	for name, values := range call.Header {
 		if name != nameHeader && !strings.HasPrefix(name, paramHeaderPrefix) {
@@ -52,9 +53,9 @@ func (t *Transport) listTools(ctx context.Context, call upstream.Message, meta m
 	}
 	list.Header.Set(methodHeader, methodList)
 
-	params := mcp.Object{}.With("_meta", meta.JSON())
+	params := rawjson.Object{}.With("_meta", meta.JSON())
 	for range maxToolPages {
-		list.Body = mcp.Request(mcp.Quote("sidesign"), methodList, params.JSON())
+		list.Body = mcp.Request(rawjson.Quote("sidesign"), methodList, params.JSON())
 		result := t.fetchResult(ctx, list)
 		t.noteKeyHeader(result)
 		if t.keyHeader.Load() != nil || result.Text("nextCursor") == "" {
@@ -65,13 +66,13 @@ func (t *Transport) listTools(ctx context.Context, call upstream.Message, meta m
 }
 
 // fetchResult returns the result of one request of our own, or nil.
-func (t *Transport) fetchResult(ctx context.Context, msg upstream.Message) (result mcp.Object) {
+func (t *Transport) fetchResult(ctx context.Context, msg upstream.Message) (result rawjson.Object) {
 	ctx, cancel := context.WithTimeout(ctx, t.keys.maxWait)
 	defer cancel()
 	reply, err := t.client.Send(ctx, msg)
 	if err == nil {
 		err = editReply(reply, nil, func(data []byte) []byte {
-			if message, _ := mcp.ParseObject(data); message.Get("result") != nil {
+			if message, _ := rawjson.ParseObject(data); message.Get("result") != nil {
 				result = message.Object("result")
 				cancel() // A stream need not end after it.
 			}
@@ -86,10 +87,10 @@ func (t *Transport) fetchResult(ctx context.Context, msg upstream.Message) (resu
 }
 
 // noteKeyHeader learns keyHeader from a page of tools, if next_lesson is on it.
-func (t *Transport) noteKeyHeader(result mcp.Object) {
-	tools, _ := mcp.ParseArray(result.Get("tools"))
+func (t *Transport) noteKeyHeader(result rawjson.Object) {
+	tools, _ := rawjson.ParseArray(result.Get("tools"))
 	for _, raw := range tools {
-		if tool, _ := mcp.ParseObject(raw); tool.Text("name") == toolNextLesson {
+		if tool, _ := rawjson.ParseObject(raw); tool.Text("name") == toolNextLesson {
 			var header string
 			if name := tool.Object("inputSchema").Object("properties").Object("key").Text("x-mcp-header"); httpguts.ValidHeaderFieldName(name) {
 				header = paramHeaderPrefix + name

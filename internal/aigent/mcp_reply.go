@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 )
 
 // editEach passes each message in data through edit. If none changes, neither does data.
@@ -23,15 +24,15 @@ func editEach(data []byte, edit func(message []byte) []byte) []byte {
 
 // hideKeyTools takes get_key, and next_lesson's key argument, out of a list of tools.
 func hideKeyTools(raw []byte) []byte {
-	message, _ := mcp.ParseObject(raw)
+	message, _ := rawjson.ParseObject(raw)
 	result := message.Object("result")
-	tools, ok := mcp.ParseArray(result.Get("tools"))
+	tools, ok := rawjson.ParseArray(result.Get("tools"))
 	if !ok {
 		return raw
 	}
 	var shown [][]byte
 	for _, raw := range tools {
-		switch tool, _ := mcp.ParseObject(raw); {
+		switch tool, _ := rawjson.ParseObject(raw); {
 		case tool.Text("name") == toolGetKey:
 		case tool.Text("name") == toolNextLesson && tool.Object("inputSchema") != nil:
 			shown = append(shown, tool.With("inputSchema", withoutKey(tool.Object("inputSchema")).JSON()).JSON())
@@ -39,16 +40,16 @@ func hideKeyTools(raw []byte) []byte {
 			shown = append(shown, raw)
 		}
 	}
-	return message.With("result", result.With("tools", mcp.Array(shown)).JSON()).JSON()
+	return message.With("result", result.With("tools", rawjson.Array(shown)).JSON()).JSON()
 }
 
-func withoutKey(schema mcp.Object) mcp.Object {
+func withoutKey(schema rawjson.Object) rawjson.Object {
 	if properties := schema.Object("properties"); properties != nil {
 		schema = schema.With("properties", properties.Without("key").JSON())
 	}
-	if required, ok := mcp.ParseArray(schema.Get("required")); ok {
-		required = slices.DeleteFunc(required, func(name []byte) bool { return mcp.Unquote(name) == "key" })
-		schema = schema.With("required", mcp.Array(required))
+	if required, ok := rawjson.ParseArray(schema.Get("required")); ok {
+		required = slices.DeleteFunc(required, func(name []byte) bool { return rawjson.Unquote(name) == "key" })
+		schema = schema.With("required", rawjson.Array(required))
 	}
 	return schema
 }
@@ -59,12 +60,12 @@ func payloadsIn(data []byte) [][]byte {
 	var payloads [][]byte
 	messages, _ := mcp.Split(data)
 	for _, raw := range messages {
-		message, _ := mcp.ParseObject(raw)
+		message, _ := rawjson.ParseObject(raw)
 		result := message.Object("result")
 		payloads = append(payloads, raw, message.Object("error").Get("data"), result.Get("structuredContent"))
-		parts, _ := mcp.ParseArray(result.Get("content"))
+		parts, _ := rawjson.ParseArray(result.Get("content"))
 		for _, raw := range parts {
-			part, _ := mcp.ParseObject(raw)
+			part, _ := rawjson.ParseObject(raw)
 			payloads = append(payloads, []byte(part.Text("text")))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 
@@ -47,7 +48,7 @@ func sortMessages(body *mcp.Body, keyReply []byte) (*mcpRequest, error) {
 			r.withheld = true
 			if id := message.Get("id"); id != nil {
 				result := fmt.Appendf(nil, `{"resultType":"complete","content":[{"type":"text","text":%s}],"structuredContent":%s,"isError":false}`,
-					mcp.Quote(string(keyReply)), keyReply)
+					rawjson.Quote(string(keyReply)), keyReply)
 				r.answers = append(r.answers, mcp.Result(id, result))
 			}
 			continue
@@ -71,7 +72,7 @@ func (r *mcpRequest) addKey(key *Key) {
 	for _, i := range r.lessons {
 		message := r.forward[i].Fields
 		params := message.Object("params")
-		arguments := params.Object("arguments").With("key", mcp.Quote(key.secret()))
+		arguments := params.Object("arguments").With("key", rawjson.Quote(key.secret()))
 		r.forward[i].Raw = message.With("params", params.With("arguments", arguments.JSON()).JSON()).JSON()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 
@@ -33,7 +34,7 @@ func editWhole(reply *service.Reply, answers [][]byte, edit func([]byte) []byte)
 	}
 	edited := edit(content)
 	if replies, _ := mcp.Split(edited); len(answers) > 0 && (replies != nil || reply.StatusCode != http.StatusOK) {
-		edited = mcp.Array(slices.Concat(answers, replies))
+		edited = rawjson.Array(slices.Concat(answers, replies))
 		reply.StatusCode = http.StatusOK // It was 202 if the rest of the batch were notifications.
 		reply.Header.Set("Content-Type", "application/json")
 	}

@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
+	"strings"
+	"time"
 
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 	"sidesign/internal/target"
 )
@@ -28,9 +31,39 @@ func Describe(origin *url.URL) *service.Service {
 	return &service.Service{
 		Name: Name, Title: "AIgent Sphere", Hosts: []string{"aigentsphere.ai"}, Origin: origin,
 		Paths: []string{"/v0/", pathMCP, pathMCP + "/", "/card.json", "/openapi.json"}, Route: route, Tools: tools(),
-		PublicPath: "/v0/index", ErrorBody: errorBody,
-		Screening: service.Screening{Fields: []string{"situation", "return_deposit", "instance_id"}, AllowsPersonalData: true},
+		PublicPath: "/v0/index", ErrorBody: errorBody, Permit: permit, RetryAfter: retryAfter,
+		// Every walk with a free key ends in this, once the key has been accepted.
+		RefusesCall: []string{"ENTITLEMENT_REQUIRED"},
+		Screening:   service.Screening{Fields: []string{"situation", "return_deposit", "instance_id"}, AllowsPersonalData: true},
 	}
+}
+
+// permit holds a client to its allow= wherever our key could be used.
+func permit(req *service.Request) error {
+	if req.Route.Keyed || req.Reaches(pathMCP) {
+		return req.Principal.Require(service.MayUseAIgent)
+	}
+	return nil
+}
+
+// retryAfter returns the wait that a buffered reply asks for, which this service may give in its body.
+func retryAfter(reply *service.Reply) time.Duration {
+	fields, _ := rawjson.ParseObject(reply.Content)
+	switch text := strings.Trim(string(fields.Get("retry_after")), `"`); {
+	case reply.Header.Get("Retry-After") != "":
+		return reply.RetryAfter()
+	case text == "00:00 UTC":
+		return untilMidnight(reply)
+	default:
+		return reply.ParseWait(text)
+	}
+}
+
+// untilMidnight returns what is left of the UTC day by the service's clock.
+func untilMidnight(reply *service.Reply) time.Duration {
+	const day = 24 * time.Hour
+	now := reply.Date()
+	return now.Truncate(day).Add(day).Sub(now)
 }
 
 // errorBody gives our own errors the fields that the service promises on all of its own.

@@ -7,14 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/redact"
 	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 )
-
-// CodeNotEntitled refuses a unit that must be paid for. Every walk with a free key ends in it.
-const CodeNotEntitled = "ENTITLEMENT_REQUIRED"
 
 const (
 	codeUnauthorized = "UNAUTHORIZED"
@@ -47,13 +44,8 @@ func NewTransport(ctx context.Context, client *upstream.Client, issuer *Issuer) 
 // Use makes key the one that requests carry.
 func (t *Transport) Use(key *Key) { t.keys.use(key) }
 
-// Reset forgets what was learned about the key: that the service accepts or refuses
-// it, and any wait before one may be asked for. The key itself stays. It is for
-// the sandbox, whose reset has made the service forget too.
-func (t *Transport) Reset() {
-	t.issuer.forgetWait()
-	t.keys.reset()
-}
+// Key returns the key in use, or nil.
+func (t *Transport) Key() *Key { return t.keys.held() }
 
 // Secret returns the key in use, for the screen to look for. It is "" while there is none.
 func (t *Transport) Secret() string {
@@ -66,7 +58,7 @@ func (t *Transport) Secret() string {
 // Wait returns when no key is on its way, and so none would be lost by exiting.
 func (t *Transport) Wait() { t.keys.running.Wait() }
 
-// Status implements [service.KeyHolder]. The key never holds up readiness, since
+// Status returns what is known of the key. It never holds up readiness, since
 // it is not fetched until an agent needs it.
 func (t *Transport) Status() service.Status {
 	t.keys.mu.Lock()
@@ -126,7 +118,7 @@ func (t *Transport) nextLesson(ctx context.Context, msg upstream.Message) (*serv
 func (t *Transport) learnFrom(answer []byte, reply *service.Reply, key *Key) {
 	code := service.CodeIn(answer)
 	reply.Code = cmp.Or(code, reply.Code)
-	if lesson, _ := mcp.ParseObject(answer); code == codeUnauthorized || lesson.Text("unit_sha256") != "" {
+	if lesson, _ := rawjson.ParseObject(answer); code == codeUnauthorized || lesson.Text("unit_sha256") != "" {
 		t.keys.recordAnswer(key, code != codeUnauthorized)
 	}
 }

@@ -1,4 +1,4 @@
-// Package app builds sidesign from its settings and runs it.
+// Package app wires sidesign's parts together as a plan says, and runs them.
 //
 // An [App] is the chain with all that stands behind it, and can be called in
 // process. A [Server] is an App with its listeners. The chain is in chain.go,
@@ -7,26 +7,26 @@ package app
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
+	"net"
 	"net/http"
+	"net/url"
 	"os"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
+	"go.uber.org/zap"
 
-	"sidesign/internal/achromat"
-	"sidesign/internal/achromat/cache"
-	"sidesign/internal/achromat/quota"
+	"sidesign/config"
 	"sidesign/internal/achromat/receipt"
-	"sidesign/internal/aigent"
 	"sidesign/internal/audit"
 	"sidesign/internal/clients"
 	"sidesign/internal/record"
 	"sidesign/internal/relay"
-	"sidesign/internal/sandbox"
 	"sidesign/internal/screen"
 	"sidesign/internal/service"
 	"sidesign/internal/sshagent"
@@ -35,37 +35,67 @@ import (
 	"sidesign/internal/valkey"
 )
 
+// Settings are a plan, and what its command brings.
+type Settings struct {
+	*config.Plan
+	Version string
+	Log     *zap.Logger
+	// Collectors are metrics of what the command has made, such as the log.
+	Collectors []prometheus.Collector
+	// MoreServices are served beside the built-in ones. Each comes with its Transport.
+	MoreServices service.List
+}
+
 // An App takes requests through the chain to the services. Close it after use.
 type App struct {
-	settings Settings
-	metrics  *prometheus.Registry
-	recorder *record.Recorder
-	files    *state.Watcher
-	egress   *http.Transport
-	services service.List
-	chain    service.Handler
+	Settings
+	// Egress makes every outgoing connection.
+	Egress *http.Transport
 
-	// Each of these is nil unless the settings call for it.
-	clients  *clients.Registry
-	store    *valkey.Store
-	identity *achromat.Keeper
-	quota    *quota.Step
-	cache    *cache.Step
-	agent    *sshagent.Agent
-	aigent   *aigent.Transport
-	sandbox  *sandbox.Server
-	audit    *audit.Log
-	relay    *relay.Transport
+	// These are the plan's, unless a sandbox has put its own in their place.
+	achromatURL, aigentURL *url.URL
+	stateDir               state.Dir
 
+	metrics     *prometheus.Registry
+	recorder    *record.Recorder
+	files       *state.Watcher
 	screen      screen.Screen
 	receiptKeys receipt.Keys
+	services    service.List
+	chain       service.Handler
+
+	sessionMu sync.Mutex // held to replace the session, or to give it a key
+	session   atomic.Pointer[session]
+
+	// Each of these is nil unless the plan calls for it.
+	clients *clients.Registry
+	tls     *tls.Config
+	store   *valkey.Store
+	agent   *sshagent.Agent
+	audit   *audit.Log
+	relay   *relay.Transport
 
 	ctx      context.Context // ends with Close
 	cancel   context.CancelFunc
 	cleanups []func()
 }
 
-// Open returns an App with no listener. It waits for no service.
+// New returns an App that has done nothing yet, for a command that needs only some of its parts. Such a command
+// may run beside a proxy, and does not go through that, which would answer for its own key instead of a new one.
+func New(s Settings) *App {
+	a := newApp(s)
+	var siblings upstream.Listeners
+	if addr, err := net.ResolveTCPAddr("tcp", s.Listen); err == nil {
+		if addr.IP == nil {
+			addr.IP = net.IPv6unspecified
+		}
+		siblings = append(siblings, addr.AddrPort())
+	}
+	a.useEgress(nil, siblings)
+	return a
+}
+
+// Open returns an App that serves calls in process, with no listener. It waits for no service.
 func Open(s Settings) (*App, error) {
 	a := newApp(s)
 	err := a.prepare(nil)
@@ -80,37 +110,45 @@ func Open(s Settings) (*App, error) {
 }
 
 func newApp(s Settings) *App {
-	a := &App{settings: s, metrics: prometheus.NewRegistry(), files: state.NewWatcher(s.Log)}
+	a := &App{
+		Settings: s, achromatURL: s.Achromat, aigentURL: s.AIgent, stateDir: state.Dir(s.StateDir),
+		metrics: prometheus.NewRegistry(), files: state.NewWatcher(s.Log),
+	}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
-	a.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	a.metrics.MustRegister(s.Collectors...)
 	a.recorder = record.New(&a.screen, s.Log, a.metrics)
+	a.session.Store(new(session))
+	if s.SSHAgentKeyFile != "" { // Opened first, and so closed last: the audit file signs until it closes.
+		a.agent = sshagent.New(os.Getenv("SSH_AUTH_SOCK"))
+		a.onClose(a.agent.Close)
+	}
 	return a
+}
+
+func (a *App) useEgress(own, siblings upstream.Listeners) {
+	a.Egress = upstream.NewTransport(a.ctx, own, siblings, a.Log)
+	a.onClose(a.Egress.CloseIdleConnections)
 }
 
 // prepare does all that can be done without making or using a key, so that a
 // start that fails here has cost no identity. Own are the process's listeners.
 func (a *App) prepare(own upstream.Listeners) error {
-	if a.settings.Sandbox {
-		if err := a.enterSandbox(); err != nil {
-			return err
+	for variable, origin := range map[string]*url.URL{
+		"SIDESIGN_ACHROMAT_URL": a.Achromat, "SIDESIGN_AIGENT_URL": a.AIgent, "SIDESIGN_SIGNER_URL": a.Signer,
+	} {
+		if origin != nil && a.Mode != config.Sandbox && own.Include(a.ctx, origin) {
+			return config.Faultf(variable, "%s is sidesign's own listener; it must name the service or the shared signer", origin)
 		}
 	}
-	for _, b := range a.settings.backends() {
-		if b.Origin != nil && own.Include(a.ctx, b.Origin) {
-			return SettingsError{fmt.Errorf("%s: %s is sidesign's own listener; it must name the service", b.urlVariable, b.Origin)}
-		}
+	a.useEgress(own, nil)
+	var faults []error
+	for _, input := range a.Inputs() {
+		faults = append(faults, input.load())
 	}
-	if s := &a.settings; s.IsRelay() && own.Include(a.ctx, parseOrigin(s.SignerURL)) {
-		return SettingsError{fmt.Errorf("SIDESIGN_SIGNER_URL: %s is sidesign's own listener; it must name the shared signer", s.SignerURL)}
+	if err := errors.Join(faults...); err != nil || a.Mode != config.Sandbox {
+		return err
 	}
-	a.egress = upstream.NewTransport(a.ctx, own, nil, a.settings.Log)
-	a.onClose(a.egress.CloseIdleConnections)
-	if a.settings.SSHAgentKeyFile != "" { // Opened first, and so closed last: the audit file signs until it closes.
-		a.agent = sshagent.New(os.Getenv("SSH_AUTH_SOCK"))
-		a.onClose(a.agent.Close)
-	}
-	return errors.Join(a.openClients(), a.openStore(), a.openScreen(), a.openAudit())
+	return a.enterSandbox()
 }
 
 // connect gives the services their keys, and builds the chain.
@@ -119,6 +157,9 @@ func (a *App) connect() error {
 		return err
 	}
 	a.chain = a.newChain()
+	if a.clients != nil && a.clients.Issuer != nil {
+		go a.clients.Issuer.Run(a.ctx)
+	}
 	go a.files.Run(a.ctx)
 	return nil
 }
@@ -146,10 +187,12 @@ func (a *App) Handle(ctx context.Context, req *service.Request) (*service.Reply,
 	return reply, nil
 }
 
-// Reload reads every file again now, as SIGHUP asks.
+// Reload reads every file again now, and follows a rotation of the audit file, as SIGHUP asks.
 func (a *App) Reload() {
 	a.files.Force()
-	a.reopenAudit()
+	if a.audit != nil {
+		a.audit.Reopen()
+	}
 }
 
 // Close stops the App's work and releases all that it holds.

@@ -16,23 +16,25 @@ import (
 	"sidesign/internal/testkit"
 )
 
-func sandboxSettings(t testing.TB, environ ...string) app.Settings {
+func settingsFor(t testing.TB, sandbox bool, environ ...string) app.Settings {
 	t.Helper()
-	cfg, _, err := config.Load(append(environ, "SIDESIGN_LISTEN=127.0.0.1:0", "SIDESIGN_ADMIN_LISTEN=127.0.0.1:0"))
+	environ = append(environ, "SIDESIGN_LISTEN=127.0.0.1:0", "SIDESIGN_ADMIN_LISTEN=127.0.0.1:0")
+	plan, err := config.Resolve(environ, config.Command{Purpose: config.Serve, Sandbox: sandbox})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return app.Settings{Config: cfg, Version: "test", Log: zap.NewNop(), Sandbox: true}
+	return app.Settings{Plan: plan, Version: "test", Log: zap.NewNop()}
 }
 
 func TestTheChainIsCalledInProcessWithNoListener(t *testing.T) {
-	a, err := app.Open(sandboxSettings(t, "SIDESIGN_RECALL_CACHE_TTL=1m"))
+	a, err := app.Open(settingsFor(t, true, "SIDESIGN_RECALL_CACHE_TTL=1m"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer a.Close()
+	var req *service.Request
 	post := func(path, body string) (*service.Reply, error) {
-		req := a.Services().Named(achromat.Name).NewRequest(service.Principal{}, http.MethodPost, &url.URL{Path: path})
+		req = a.Services().Named(achromat.Name).NewRequest(service.Principal{}, http.MethodPost, &url.URL{Path: path})
 		req.Header, req.Body = http.Header{"Content-Type": {"application/json"}}, []byte(body)
 		return a.Handle(t.Context(), req)
 	}
@@ -46,7 +48,7 @@ func TestTheChainIsCalledInProcessWithNoListener(t *testing.T) {
 		{"/api/v1/recall", testkit.BlockedCall, "", service.FromCache},
 	} {
 		reply, err := post(step.path, step.body)
-		if err != nil || reply.StatusCode != http.StatusOK || reply.Verdict != step.verdict || reply.Source() != step.source {
+		if err != nil || reply.StatusCode != http.StatusOK || req.Outcome.Verdict != step.verdict || reply.Source() != step.source {
 			t.Fatalf("%+v: got %+v, %v", step, reply, err)
 		}
 	}
@@ -61,7 +63,7 @@ type parrot struct{}
 func (p parrot) describe() *service.Service {
 	return &service.Service{
 		Name: "parrot", Title: "Parrot", Hosts: []string{"parrot.test"}, Paths: []string{"/say"},
-		Origin: &url.URL{Scheme: "https", Host: "parrot.test"}, Transport: p, Key: p,
+		Origin: &url.URL{Scheme: "https", Host: "parrot.test"}, Transport: p, Key: p.Status,
 		Route: func(_ string, u *url.URL) service.Route {
 			if u.Path == "/say" {
 				return service.Route{Name: "say"}
@@ -80,7 +82,7 @@ func (parrot) Status() service.Status {
 }
 
 func TestAThirdServiceIsOneValue(t *testing.T) {
-	settings := sandboxSettings(t, "SIDESIGN_FORWARD_PROXY=true")
+	settings := settingsFor(t, true, "SIDESIGN_FORWARD_PROXY=true")
 	settings.MoreServices = service.List{parrot{}.describe()}
 	server, err := app.Start(settings)
 	if err != nil {
@@ -102,4 +104,11 @@ func TestAThirdServiceIsOneValue(t *testing.T) {
 	status := testkit.Do(t, "GET", admin+"/status", "").Body
 	testkit.Contains(t, status, `"title": "Parrot"`)
 	testkit.Lacks(t, status, `"cache"`)
+}
+
+func TestAServiceThatNamesNoRuleIsClosedToClients(t *testing.T) {
+	req := parrot{}.describe().NewRequest(service.Principal{IsClient: true, Name: "team"}, http.MethodPost, &url.URL{Path: "/say"})
+	if err := service.CheckRules(req); err == nil || service.ErrorFrom(err, req.Method).Status != http.StatusForbidden {
+		t.Errorf("got %v", err)
+	}
 }

@@ -35,8 +35,7 @@ func BenchmarkRecall(b *testing.B) {
 			}()
 		}
 	}()
-	settings := sandboxSettings(b, "SIDESIGN_ACHROMAT_URL=http://"+upstream.Addr().String(), "SIDESIGN_AIGENT_URL=off", "SIDESIGN_STATE_DIR="+b.TempDir())
-	settings.Sandbox = false
+	settings := settingsFor(b, false, "SIDESIGN_ACHROMAT_URL=http://"+upstream.Addr().String(), "SIDESIGN_AIGENT_URL=off", "SIDESIGN_STATE_DIR="+b.TempDir())
 	server, err := app.Start(settings)
 	if err != nil {
 		b.Fatal(err)

@@ -1,26 +1,63 @@
 package app
 
 import (
-	"sidesign/internal/authorise"
+	"context"
+
+	"sidesign/config"
+	"sidesign/internal/achromat/receipt"
+	"sidesign/internal/audit"
+	"sidesign/internal/screen"
 	"sidesign/internal/service"
+	"sidesign/signer"
 )
 
-// newChain writes out the way of a request, from top to bottom. Its reply comes
-// back from bottom to top. After the last step comes the service's own transport,
-// which adds the credential.
+// newChain writes out the way of every request, from top to bottom. Its reply comes
+// back from bottom to top. After the last step comes the Transport of its service.
 func (a *App) newChain() service.Handler {
-	if a.settings.IsRelay() {
-		return service.Chain(a.receiptStep()) // Every other step is the signer's to take.
+	if a.Mode == config.Relay {
+		return service.Chain()
 	}
-	auditOutcome, auditCalibration := a.auditSteps()
 	return service.Chain(
-		auditOutcome,
-		authorise.Step{},
-		a.sandboxControlStep(),
-		a.screenStep(),
-		a.cacheStep(),
-		a.quotaStep(),
-		auditCalibration,
-		a.receiptStep(),
+		a.startAudit(),
+		service.Authorise{},
+		sandboxControl{a},
+		screen.NewStep(&a.screen, screen.Mode(a.Screen), a.metrics),
 	)
+}
+
+// achromatChain is Achromat's Transport: its own steps, and then the signature.
+func (a *App) achromatChain() service.Handler {
+	var auditCalibration service.Step
+	if a.audit != nil {
+		auditCalibration = a.audit.CalibrationStep()
+	}
+	checkReceipt := a.receiptStep()
+	return service.HandlerFunc(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		s := a.session.Load()
+		return service.Before(s.achromat,
+			s.cacheStep(),
+			s.quota,
+			auditCalibration,
+			checkReceipt,
+		).Handle(ctx, req)
+	})
+}
+
+// startAudit starts the audit file, if there is one, and returns the step that sees every outcome.
+func (a *App) startAudit() service.Step {
+	if a.audit == nil {
+		return nil
+	}
+	key := func() signer.Signer { return a.session.Load().keeper.Key() }
+	a.audit.Start(audit.Options{Key: key, Grace: a.ShutdownTimeout, Log: a.Log, Metrics: a.metrics})
+	a.onClose(a.audit.Close) // Registered late, so that it runs while the key and the connections are still there.
+	return a.audit.OutcomeStep()
+}
+
+func (a *App) receiptStep() service.Step {
+	return receipt.NewStep(receipt.Options{
+		Keys: a.receiptKeys, Require: a.Receipts != "report", Relay: a.Mode == config.Relay, Metrics: a.metrics,
+		// The settings allow plain http only for loopback. The built-in sandbox signs, so it is held to the real service's rule.
+		StandIn: a.Mode == config.Signer && a.Achromat.Scheme == "http",
+	})
 }

@@ -8,8 +8,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"go.uber.org/zap"
 
+	"sidesign/config"
 	"sidesign/internal/ca"
 	"sidesign/internal/listen"
 	"sidesign/internal/upstream"
@@ -23,6 +25,8 @@ type Server struct {
 	adminListener net.Listener // nil when off
 	proxy         *proxy.Server
 	authority     *ca.Authority // nil without the forward proxy
+	bundle        string        // where to write the certificates that agents trust, if anywhere
+	extraRoots    []string      // more files of certificates for it
 
 	draining atomic.Bool
 	failed   chan error
@@ -39,10 +43,11 @@ func Start(settings Settings) (*Server, error) {
 }
 
 func newServer(settings Settings) *Server {
-	return &Server{App: newApp(settings), failed: make(chan error, 2)}
+	return &Server{App: newApp(settings), bundle: settings.CABundleFile, failed: make(chan error, 2)}
 }
 
 func (s *Server) start() error {
+	s.metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	own, err := s.listen()
 	if err != nil {
 		return err
@@ -50,9 +55,12 @@ func (s *Server) start() error {
 	if err := s.prepare(own); err != nil {
 		return err
 	}
-	opts := proxy.Options{AllowedHosts: s.settings.AllowedHosts, Recorder: s.recorder, Log: s.settings.Log, Metrics: s.metrics}
+	opts := proxy.Options{
+		AllowedHosts: s.AllowedHosts, OwnUserOnly: s.OwnUserOnly, TLS: s.tls,
+		Recorder: s.recorder, Log: s.Log, Metrics: s.metrics,
+	}
 	s.admitClients(&opts)
-	if err := errors.Join(s.useTLS(&opts), s.useForwardProxy(&opts)); err != nil {
+	if err := s.useForwardProxy(&opts); err != nil {
 		return err
 	}
 	if err := s.connect(); err != nil {
@@ -64,12 +72,12 @@ func (s *Server) start() error {
 
 	fields := []zap.Field{zap.String("listen", listen.Describe(s.Addr()))}
 	if s.adminListener != nil {
-		admin := listen.PlainServer(s.adminHandler(), s.settings.Log)
+		admin := listen.PlainServer(s.adminHandler(), s.Log)
 		s.onClose(func() { _ = admin.Close() })
 		go s.watch(func() error { return admin.Serve(s.adminListener) })
 		fields = append(fields, zap.String("admin", listen.Describe(s.AdminAddr())))
 	}
-	s.settings.Log.Info("listening", append(fields, zap.String("version", s.settings.Version), zap.Bool("sandbox", s.settings.Sandbox))...)
+	s.Log.Info("listening", append(fields, zap.String("version", s.Version), zap.Bool("sandbox", s.Mode == config.Sandbox))...)
 	return nil
 }
 
@@ -86,8 +94,8 @@ func (s *Server) listen() (own upstream.Listeners, err error) {
 		}
 		return l, nil
 	}
-	if s.proxyListener, err = open("SIDESIGN_LISTEN", s.settings.Listen); err == nil && s.settings.AdminListen != "" {
-		s.adminListener, err = open("SIDESIGN_ADMIN_LISTEN", s.settings.AdminListen)
+	if s.proxyListener, err = open("SIDESIGN_LISTEN", s.Listen); err == nil && s.AdminListen != "" {
+		s.adminListener, err = open("SIDESIGN_ADMIN_LISTEN", s.AdminListen)
 	}
 	return own, err
 }
@@ -98,13 +106,12 @@ func (s *Server) admitClients(opts *proxy.Options) {
 	if s.clients != nil {
 		opts.Clients = s.clients
 	}
-	opts.OwnUserOnly = s.clients == nil && !s.settings.InsecureNoAuth && s.settings.holdsPersonalKey()
 	switch addr := s.Addr(); {
 	case addr.Network() != "tcp" || listen.IsLoopback(addr):
 	case s.clients == nil:
-		s.settings.Log.Warn("whoever can reach " + addr.String() + " can use the keys, because SIDESIGN_INSECURE_NO_AUTH is set")
-	case s.settings.TLSCertFile == "":
-		s.settings.Log.Warn("client tokens cross the network in plain HTTP; set SIDESIGN_TLS_CERT_FILE and SIDESIGN_TLS_KEY_FILE, unless a mesh encrypts them")
+		s.Log.Warn("whoever can reach " + addr.String() + " can use the keys, because SIDESIGN_INSECURE_NO_AUTH is set")
+	case s.TLSCertFile == "":
+		s.Log.Warn("client tokens cross the network in plain HTTP; set SIDESIGN_TLS_CERT_FILE and SIDESIGN_TLS_KEY_FILE, unless a mesh encrypts them")
 	}
 }
 
@@ -125,11 +132,11 @@ func (s *Server) Run(ctx context.Context) (err error) {
 	select {
 	case err = <-s.failed:
 	case <-ctx.Done():
-		s.settings.Log.Info("shutting down", zap.Duration("delay", s.settings.ShutdownDelay))
+		s.Log.Info("shutting down", zap.Duration("delay", s.ShutdownDelay))
 		s.draining.Store(true) // Not ready, yet still serving, while load balancers take note.
-		time.Sleep(s.settings.ShutdownDelay)
+		time.Sleep(s.ShutdownDelay)
 	}
-	s.Stop(s.settings.ShutdownTimeout)
+	s.Stop(s.ShutdownTimeout)
 	return err
 }
 
@@ -139,7 +146,7 @@ func (s *Server) Stop(timeout time.Duration) {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	if s.proxy.Drain(ctx) != nil && timeout > 0 {
-		s.settings.Log.Warn("cut the requests, streams and tunnels that outlasted SIDESIGN_SHUTDOWN_TIMEOUT")
+		s.Log.Warn("cut the requests, streams and tunnels that outlasted SIDESIGN_SHUTDOWN_TIMEOUT")
 	}
 	s.Close()
 }

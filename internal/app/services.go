@@ -2,57 +2,125 @@ package app
 
 import (
 	"context"
+	"errors"
+	"io"
+	"io/fs"
 	"slices"
 
+	"go.uber.org/zap"
+
+	"sidesign/config"
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
-	"sidesign/internal/doctor"
 	"sidesign/internal/service"
+	"sidesign/internal/target"
+	"sidesign/internal/tools"
+	"sidesign/internal/valkey"
 )
 
-// A backend is a service, with the way to turn it on.
-type backend struct {
-	*service.Service
-	urlVariable string
-
-	// connect sets the service's Transport and Key. It is not called for a service that is off.
-	connect func(*App, *service.Service) error
-
-	// diagnoseKey adds to the doctor's report on a service that it has, or has not, reached.
-	diagnoseKey func(a *App, ctx context.Context, r *doctor.Report, reached bool)
+// Describe is the one list of services, which have no transports yet. Achromat is last because it gets the paths that no other claims.
+func (a *App) Describe() service.List {
+	return slices.Concat(a.MoreServices, service.List{aigent.Describe(a.aigentURL), achromat.Describe(a.achromatURL, a.AllowedPaths)})
 }
 
-// backends is the one list of services. Achromat is last because it gets the
-// paths that no other claims, and so that no registration begins in a start
-// that then fails.
-func (s *Settings) backends() []backend {
-	return []backend{
-		{aigent.Describe(s.aigentOrigin()), "SIDESIGN_AIGENT_URL", (*App).connectAIgent, (*App).diagnoseAIgentKey},
-		{achromat.Describe(s.achromatOrigin(), s.AllowedPaths), "SIDESIGN_ACHROMAT_URL", (*App).connectAchromat, (*App).diagnoseAchromatKey},
-	}
-}
+// Hosts returns the host names that the forward proxy answers for.
+func (a *App) Hosts() []string { return a.Describe().Hosts() }
 
-// hosts returns the host names that the forward proxy answers for.
-func (s *Settings) hosts() []string {
-	list := append(service.List{}, s.MoreServices...)
-	for _, b := range s.backends() {
-		list = append(list, b.Service)
-	}
-	return list.Hosts()
+// ServeTools serves the MCP tools to the client at the other end of in and out, until in or ctx ends.
+func (a *App) ServeTools(ctx context.Context, in io.Reader, out io.Writer) error {
+	return tools.NewServer(a, a.Version).Serve(ctx, in, out)
 }
 
 func (a *App) connectServices() error {
-	a.services = slices.Concat(a.ownServices(), a.settings.MoreServices)
-	for _, b := range a.settings.backends() {
-		if a.settings.IsRelay() {
-			b.connect = (*App).connectRelay
+	a.services = slices.Insert(a.Describe(), 0, tools.NewServer(a, a.Version).Service())
+	toAIgent, toAchromat := a.services.Named(aigent.Name), a.services.Named(achromat.Name)
+	if a.Mode == config.Relay {
+		return a.connectRelay(toAIgent, toAchromat)
+	}
+	if a.RedisURL != "" && toAchromat.Origin != nil {
+		store, err := valkey.Open(a.RedisURL, a.Log)
+		if err != nil {
+			return config.Fault{Err: err}
 		}
-		if b.Origin != nil {
-			if err := b.connect(a, b.Service); err != nil {
-				return err
-			}
+		a.store = store
+		a.onClose(func() { _ = store.Close() })
+	}
+	s := a.newSession()
+	a.session.Store(s)
+	a.onClose(func() { a.session.Load().close() })
+	if err := a.connectAIgent(toAIgent); err != nil { // First, so that no registration begins in a start that then fails.
+		return err
+	}
+	if err := a.connectAchromat(toAchromat); err != nil || toAchromat.Origin == nil {
+		return err
+	}
+	a.startAchromatSteps(s, a.store)
+	return nil
+}
+
+func (a *App) connectRelay(services ...*service.Service) (err error) {
+	if a.relay, err = a.NewRelay(); err != nil {
+		return err
+	}
+	if a.Signer.Scheme == "http" && !target.IsLoopback(a.Signer.Hostname()) {
+		a.Log.Warn("the token for the signer crosses the network in plain HTTP; " +
+			"give SIDESIGN_SIGNER_URL as https, unless a mesh encrypts it")
+	}
+	for _, svc := range services {
+		if svc.Origin != nil {
+			svc.Origin, svc.Transport = a.Signer, a.relay
 		}
-		a.services = append(a.services, b.Service)
+		if svc.On() && svc.Name == achromat.Name {
+			svc.Transport = service.Before(a.relay, a.receiptStep()) // Every other step is the signer's to take.
+		}
 	}
 	return nil
+}
+
+func (a *App) connectAIgent(svc *service.Service) error {
+	if svc.Origin == nil {
+		return nil
+	}
+	if _, err := a.State(); err != nil && a.AIgentKeyFile == "" {
+		return err
+	}
+	svc.Key = func() service.Status { return a.session.Load().aigent.Status() }
+	svc.Transport = service.HandlerFunc(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		return a.session.Load().aigent.Handle(ctx, req)
+	})
+	a.screen.AIgentKey = func() string { return a.session.Load().aigent.Secret() }
+	path, required := a.AIgentKeyPath(), a.AIgentKeyFile != ""
+	return a.files.Add("aigent_key", func() error {
+		key, err := aigent.ReadKey(path)
+		if err == nil {
+			a.withSession(func(s *session) { s.aigent.Use(key) })
+			required = true
+		} else if !required && errors.Is(err, fs.ErrNotExist) {
+			return nil // It is fetched at first need.
+		}
+		return err
+	}, path)
+}
+
+func (a *App) connectAchromat(svc *service.Service) error {
+	if svc.Origin == nil {
+		return nil
+	}
+	source, err := a.AchromatKey()
+	if err == nil {
+		err = source.Ensure(a.Log)
+	}
+	if err != nil {
+		return err
+	}
+	svc.Key = func() service.Status { return a.session.Load().keeper.Status() }
+	svc.Transport = a.achromatChain()
+	return a.files.Add("achromat_key", func() error {
+		key, err := source.Read()
+		if err == nil {
+			a.Log.Info("read the Achromat key", zap.String("file", source.Path), zap.String("public_key", key.PublicKey()))
+			a.withSession(func(s *session) { s.keeper.Use(s.ctx, key) })
+		}
+		return err
+	}, source.Path, source.PassphraseFile)
 }

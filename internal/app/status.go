@@ -5,19 +5,24 @@ import (
 	"net/http"
 	"slices"
 
+	"sidesign/config"
 	"sidesign/internal/admin"
 	"sidesign/internal/listen"
+	"sidesign/internal/service"
 )
 
 func (s *Server) adminHandler() http.Handler {
-	return admin.NewHandler(admin.Options{Source: s, Metrics: s.metrics, Addr: s.AdminAddr(), AllowedHosts: s.settings.AllowedHosts})
+	return admin.NewHandler(admin.Options{Source: s, Metrics: s.metrics, Addr: s.AdminAddr(), AllowedHosts: s.AllowedHosts})
 }
 
 // Status implements [admin.Source].
 func (s *Server) Status() admin.Status {
 	status := admin.Status{
-		Version: s.settings.Version, Draining: s.draining.Load(), Sandbox: s.settings.Sandbox,
-		Listen: listen.Describe(s.Addr()), ReloadErrors: s.files.Errors(), Signer: s.SignerStatus(),
+		Version: s.Version, Draining: s.draining.Load(), Sandbox: s.Mode == config.Sandbox,
+		Listen: listen.Describe(s.Addr()), ReloadErrors: s.files.Errors(),
+	}
+	if s.relay != nil {
+		status.Signer = new(s.relay.Status())
 	}
 	status.Ready = !status.Draining
 	for _, svc := range slices.Backward(s.services) { // The last is the main one, and is shown first.
@@ -26,7 +31,7 @@ func (s *Server) Status() admin.Status {
 		}
 		part := admin.Service{Name: svc.Name, Title: svc.Title, URL: svc.Origin.String()}
 		if svc.Key != nil {
-			part.Status = svc.Key.Status()
+			part.Status = svc.Key()
 			part.SSHAgent = s.agent != nil && part.PublicKey != ""
 		}
 		status.AddService(part, s.recorder.Contacts(svc.Name))
@@ -37,11 +42,13 @@ func (s *Server) Status() admin.Status {
 	if s.audit != nil {
 		status.Audit = new(s.audit.Status())
 	}
-	if err := s.CAFault(); err != nil {
-		status.CAError = err.Error()
+	if s.authority != nil {
+		if err := s.authority.CheckDates(); err != nil {
+			status.CAError, status.CAFault = err.Error(), service.FaultOf(err)
+		}
 	}
-	if s.cache != nil {
-		status.Cache = new(s.cache.Status())
+	if cache := s.session.Load().cache.Load(); cache != nil {
+		status.Cache = new(cache.Status())
 	}
 	return status
 }
@@ -49,7 +56,7 @@ func (s *Server) Status() admin.Status {
 // AddDetails implements [admin.Source].
 func (s *Server) AddDetails(ctx context.Context, status *admin.Status) {
 	status.Calls = s.recorder.Calls()
-	if s.quota != nil {
-		status.Status = new(s.quota.Status(ctx))
+	if quota := s.session.Load().quota; quota != nil {
+		status.Status = new(quota.Status(ctx))
 	}
 }

@@ -10,24 +10,20 @@ import (
 
 	"sidesign/internal/clients"
 	"sidesign/internal/textfile"
-	"sidesign/proxy"
 )
 
-// useTLS secures the proxy listener, if there is a certificate, and follows its renewals.
-func (s *Server) useTLS(opts *proxy.Options) error {
-	certFile, keyFile := s.settings.TLSCertFile, s.settings.TLSKeyFile
-	if certFile == "" {
-		return nil
-	}
+// loadTLS reads the proxy listener's certificate, and follows its renewals.
+func (a *App) loadTLS() error {
+	certFile, keyFile := a.TLSCertFile, a.TLSKeyFile
 	var current atomic.Pointer[tls.Certificate]
-	opts.TLS = &tls.Config{
+	a.tls = &tls.Config{
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return current.Load(), nil },
 		NextProtos:     []string{"http/1.1"},
 	}
-	if err := s.useClientCertificates(opts.TLS); err != nil {
+	if err := a.useClientCertificates(a.tls); err != nil {
 		return err
 	}
-	return s.files.Add("tls", func() error {
+	return a.files.Add("tls", func() error {
 		certPEM, certErr := os.ReadFile(certFile)
 		keyPEM, keyErr := os.ReadFile(keyFile)
 		pair, err := tls.X509KeyPair(textfile.Clean(certPEM), textfile.Clean(keyPEM))
@@ -41,9 +37,9 @@ func (s *Server) useTLS(opts *proxy.Options) error {
 
 // useClientCertificates has the listener verify a client's certificate, if it
 // presents one, by the CA file as it is at that moment.
-func (s *Server) useClientCertificates(config *tls.Config) error {
-	path := s.settings.TLSClientCAFile
-	if path == "" || s.clients == nil {
+func (a *App) useClientCertificates(config *tls.Config) error {
+	path := a.TLSClientCAFile
+	if path == "" || a.clients == nil {
 		return nil
 	}
 	var current atomic.Pointer[x509.CertPool]
@@ -52,7 +48,7 @@ func (s *Server) useClientCertificates(config *tls.Config) error {
 		asking.ClientAuth, asking.ClientCAs = tls.VerifyClientCertIfGiven, current.Load()
 		return asking, nil
 	}
-	return s.files.Add("client_ca", func() error {
+	return a.files.Add("client_ca", func() error {
 		authorities, err := clients.ReadAuthorities(path)
 		if err != nil {
 			return fmt.Errorf("cannot use SIDESIGN_TLS_CLIENT_CA_FILE %s: %w", path, err)
@@ -61,7 +57,7 @@ func (s *Server) useClientCertificates(config *tls.Config) error {
 		for _, authority := range authorities {
 			pool.AddCert(authority)
 		}
-		s.clients.Trust(authorities)
+		a.clients.Trust(authorities)
 		current.Store(pool)
 		return nil
 	}, path)

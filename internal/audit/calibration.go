@@ -9,11 +9,11 @@ import (
 	"sidesign/internal/service"
 )
 
-// Inner returns the step that stands just before a calibration is sent. It lets
+// CalibrationStep returns the step that stands just before a calibration is sent. It lets
 // none leave, and no verdict return, until its record is on disk.
-func (l *Log) Inner() service.Step { return inner{l} }
+func (l *Log) CalibrationStep() service.Step { return calibrationStep{l} }
 
-type inner struct{ *Log }
+type calibrationStep struct{ *Log }
 
 // Agents are told no cause, which would name the operator's files. The log and the status have it.
 const (
@@ -21,7 +21,7 @@ const (
 	unrecorded   = "the calibration was sent, but its outcome is withheld because the audit file cannot be written"
 )
 
-func (l inner) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+func (l calibrationStep) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	if req.Route.Kind != service.Calibrate {
 		return next.Handle(ctx, req)
 	}
@@ -29,13 +29,11 @@ func (l inner) Handle(ctx context.Context, req *service.Request, next service.Ha
 		return nil, errAbandoned()
 	}
 	defer l.inFlight.Done()
-	if recorded, ok := ctx.Value(takenOver{}).(*bool); ok {
-		*recorded = true
-	}
+	req.Outcome.IsAudited = true
 
 	r := record{Time: now(), Event: eventSending, ID: rand.Text(), Request: copyOf(req.Body), Query: digestOf([]byte(req.URL.RawQuery))}
 	r.describe(req)
-	secret := l.opts.HoldsSecret(req)
+	secret := req.Outcome.HoldsCredential
 	if secret {
 		r.Request, r.Domain, r.Tool = r.Request.digest(), "", ""
 	}
@@ -53,8 +51,8 @@ func (l inner) Handle(ctx context.Context, req *service.Request, next service.Ha
 	r.conclude(req, reply, err)
 	if err == nil {
 		r.ClockOffset, r.Reply = reply.ClockOffset.Milliseconds(), copyOf(reply.Content)
-		if reply.IsWithheld() {
-			r.Reply = copyOf(reply.Withheld)
+		if req.Outcome.IsWithheld {
+			r.Reply = copyOf(req.Outcome.WithheldReply)
 		}
 		if secret { // A reply repeats the arguments.
 			r.Reply = r.Reply.digest()
@@ -79,7 +77,7 @@ func errAbandoned() error {
 }
 
 // unsent queues the short outcome of a calibration that never left, and returns err.
-func (l inner) unsent(r record, req *service.Request, err error) error {
+func (l calibrationStep) unsent(r record, req *service.Request, err error) error {
 	r.Request = r.Request.digest()
 	r.conclude(req, nil, err)
 	l.writer.add(r)
@@ -87,7 +85,7 @@ func (l inner) unsent(r record, req *service.Request, err error) error {
 }
 
 // send passes req on. Once it has a connection, the agent can no longer cancel it.
-func (l inner) send(agent context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+func (l calibrationStep) send(agent context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(agent))
 	defer context.AfterFunc(l.stopped, cancel)()
 	defer func() { context.AfterFunc(agent, cancel) }() // The reply's body may be read until the agent is done.

@@ -9,7 +9,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 
-	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
@@ -17,10 +16,6 @@ import (
 type Options struct {
 	// Key returns the key that signs the records, which can change at any time.
 	Key func() signer.Signer
-
-	// HoldsSecret reports whether a calibration has a credential in it, as it can
-	// with the screen off. It and its reply are then recorded by hash and size alone.
-	HoldsSecret func(*service.Request) bool
 
 	// Grace is how long after the latest calibration began [Log.Close] still waits for outcomes.
 	Grace time.Duration

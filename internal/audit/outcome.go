@@ -2,43 +2,31 @@ package audit
 
 import (
 	"context"
-	"encoding/json"
+	"slices"
 	"strings"
 
-	"sidesign/internal/aigent"
-	"sidesign/internal/mcp"
 	"sidesign/internal/service"
 )
 
 // maxPrivate bounds the private fields that one record lists. The body's hash covers them all.
 const maxPrivate = 8
 
-// Outer returns the chain's first step, which gives a short record to each refusal
+// OutcomeStep returns the chain's first step, which gives a short record to each refusal
 // and to each request that carries something of the agent's. It never waits.
-func (l *Log) Outer() service.Step { return outer{l} }
+func (l *Log) OutcomeStep() service.Step { return outcomeStep{l} }
 
-type outer struct{ *Log }
+type outcomeStep struct{ *Log }
 
-// takenOver is the context key of a *bool, by which the inner step tells the outer
-// that it records a calibration's outcome itself.
-type takenOver struct{}
-
-func (l outer) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+func (l outcomeStep) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	// Later steps may replace the body, or add a key to it.
 	r := record{Request: digestOf(req.Body), Query: digestOf([]byte(req.URL.RawQuery))}
-	if req.Service.Name == aigent.Name {
-		r.Situations, r.ReturnDeposits = private(req, "situation"), private(req, "return_deposit")
-	}
-	recorded := false
-	if req.Route.Kind == service.Calibrate {
-		ctx = context.WithValue(ctx, takenOver{}, &recorded)
-	}
+	r.Situations, r.ReturnDeposits = private(req, "situation"), private(req, "return_deposit")
 
 	reply, err := next.Handle(ctx, req)
 
 	// What sidesign serves itself leaves only by a request of its own, which is recorded.
 	carries := req.Service.Origin != nil && (req.Route.Kind != service.Plain || r.Request.Size+r.Query.Size > 0)
-	if !recorded && (carries || err != nil) {
+	if !req.Outcome.IsAudited && (carries || err != nil) {
 		r.describe(req)
 		r.conclude(req, reply, err)
 		l.writer.add(r)
@@ -49,19 +37,19 @@ func (l outer) Handle(ctx context.Context, req *service.Request, next service.Ha
 // describe says who asked for what. It leaves out the path, which could hold anything.
 func (r *record) describe(req *service.Request) {
 	r.Client, r.TraceID, r.Service, r.Route = req.Principal.Name, req.TraceID, req.Service.Name, req.Route.Name
-	r.Domain, r.Tool = req.Labels.Domain, req.Labels.Tool
+	r.Domain, r.Tool = req.Outcome.Domain, req.Outcome.Tool
 }
 
 // conclude makes r the record of how req ended.
 func (r *record) conclude(req *service.Request, reply *service.Reply, err error) {
-	r.Time, r.Event, r.Nonce = now(), eventOutcome, req.Nonce
+	r.Time, r.Event, r.Nonce = now(), eventOutcome, req.Outcome.Nonce
 	if err != nil {
 		r.fail(service.ErrorFrom(err, req.Method))
 		return
 	}
 	r.Status, r.Source, r.Code = reply.StatusCode, string(reply.Source()), reply.Code
-	r.Verdict, r.ReceiptID, r.Receipt = short(reply.Verdict), short(reply.ReceiptID), reply.Receipt()
-	r.ReceiptFault = reply.ReceiptFault()
+	o := &req.Outcome
+	r.Verdict, r.ReceiptID, r.Receipt, r.ReceiptFault = short(o.Verdict), short(o.ReceiptID), o.Receipt, o.ReceiptFault
 }
 
 func (r *record) fail(err *service.Error) {
@@ -74,14 +62,16 @@ func short(text string) string { return strings.ToValidUTF8(text[:min(len(text),
 // private returns the hash and size of each value that req gives a field, in its
 // query, its body or its MCP tool calls.
 func private(req *service.Request, name string) []content {
+	if !slices.Contains(req.Service.Screening.Fields, name) {
+		return nil
+	}
 	values := req.URL.Query()[name]
 	if req.Route.Kind == service.MCP {
 		for _, message := range req.Messages().Messages {
 			values = append(values, message.Fields.Object("params").Object("arguments").Text(name))
 		}
-	} else if json.Valid(req.Body) {
-		fields, _ := mcp.ParseObject(req.Body)
-		values = append(values, fields.Text(name))
+	} else {
+		values = append(values, req.Fields().Text(name))
 	}
 	var digests []content
 	for _, value := range values {

@@ -1,7 +1,7 @@
 // Package audit keeps a record of what agents asked for and what came back, in
 // which a later change shows. docs/audit.md gives the format.
 //
-// The chain's two steps ([Log.Outer] and [Log.Inner]) hand records to a [Log].
+// The chain's two steps ([Log.OutcomeStep] and [Log.CalibrationStep]) hand records to a [Log].
 // One goroutine takes them in batches, links each to the one before, has the
 // identity sign it, and appends it. A [Verifier] and a [Printer] read them again.
 package audit

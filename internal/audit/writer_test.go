@@ -32,16 +32,17 @@ func (k *flakyKey) SignMessage(ctx context.Context, message []byte) ([]byte, err
 func startLog(t *testing.T) (l *Log, key *flakyKey, path string) {
 	path, key = filepath.Join(t.TempDir(), "audit"), &flakyKey{Signer: signer.GenerateKey()}
 	l = must(Open(path, false))
-	l.Start(Options{Key: func() signer.Signer { return key }, HoldsSecret: func(*service.Request) bool { return false }, Log: zap.NewNop()})
+	l.Start(Options{Key: func() signer.Signer { return key }, Log: zap.NewNop()})
 	return l, key, path
 }
 
 // A judge allows every calibration, after it has run.
 type judge func()
 
-func (j judge) Handle(context.Context, *service.Request) (*service.Reply, error) {
+func (j judge) Handle(_ context.Context, req *service.Request) (*service.Reply, error) {
 	j()
-	reply := &service.Reply{Response: &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody}, Verdict: "ALLOW"}
+	req.Outcome.Verdict = "ALLOW"
+	reply := &service.Reply{Response: &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody}}
 	reply.SetContent([]byte(`{"verdict":"ALLOW"}`))
 	return reply, nil
 }
@@ -54,7 +55,7 @@ func TestASignerThatFailsStopsCalibrationsAndLosesNoVerdict(t *testing.T) {
 		req := &service.Request{
 			Service: &service.Service{}, Route: service.Route{Kind: service.Calibrate}, Method: http.MethodPost, URL: &url.URL{}, Body: []byte(body),
 		}
-		_, err := l.Inner().Handle(t.Context(), req, judge(func() { sent++; key.broken.Store(true) }))
+		_, err := l.CalibrationStep().Handle(t.Context(), req, judge(func() { sent++; key.broken.Store(true) }))
 		if err == nil {
 			t.Fatalf("the verdict on %q was given unrecorded", body)
 		}

@@ -23,10 +23,7 @@ import (
 // The latter come from rootsFile if that is set, else from the system, else
 // from the roots built into the program; and from those extraFiles that exist.
 func (a *Authority) WriteBundle(path, rootsFile string, extraFiles ...string) error {
-	if err := a.checkReplaceable(path); err != nil {
-		return fmt.Errorf("%s is not written over: %w", path, err)
-	}
-	roots, err := readRoots(path, rootsFile)
+	roots, err := prepareBundle(a.dir, isSandbox(a.roots[0]), path, rootsFile)
 	if err != nil {
 		return err
 	}
@@ -40,6 +37,22 @@ func (a *Authority) WriteBundle(path, rootsFile string, extraFiles ...string) er
 	}
 	// Readable by all: the agent often runs as another user.
 	return state.Dir(filepath.Dir(path)).Replace(filepath.Base(path), encodeAll(slices.Concat(ours, roots)), 0o644)
+}
+
+// CheckBundle reports why the state directory's CA could not write a bundle at path. It writes nothing.
+func CheckBundle(dir state.Dir, path, rootsFile string) error {
+	if _, err := prepareBundle(dir, false, path, rootsFile); err != nil {
+		return err
+	}
+	return state.Dir(filepath.Dir(path)).CheckCreate()
+}
+
+// prepareBundle returns the roots for a bundle, if one may be written at path.
+func prepareBundle(dir state.Dir, sandbox bool, path, rootsFile string) ([][]byte, error) {
+	if err := checkReplaceable(dir, sandbox, path); err != nil {
+		return nil, fmt.Errorf("%s is not written over: %w", path, err)
+	}
+	return readRoots(path, rootsFile)
 }
 
 // OfferWgetrc puts a file that names the bundle beside it, unless there is one, for
@@ -58,7 +71,7 @@ func OfferWgetrc(bundlePath string) error {
 
 // checkReplaceable allows only what can be lost without harm: no file, an empty one,
 // or a bundle that some sidesign wrote. Every release starts those with its stored root.
-func (a *Authority) checkReplaceable(path string) error {
+func checkReplaceable(dir state.Dir, sandbox bool, path string) error {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -67,7 +80,7 @@ func (a *Authority) checkReplaceable(path string) error {
 		return err
 	case !info.Mode().IsRegular():
 		return errors.New("it is not a plain file; name another")
-	case a.isCertFile(path, info):
+	case isCertFile(dir, path, info):
 		return errors.New("it is a CA's own certificate; name another file")
 	}
 	old, err := os.ReadFile(path)
@@ -82,15 +95,15 @@ func (a *Authority) checkReplaceable(path string) error {
 	switch {
 	case first == nil || !strings.HasPrefix(first.Subject.CommonName, namePrefix):
 		return errors.New("it is not a bundle that sidesign wrote; name another file, and give SSL_CERT_FILE the certificates to include")
-	case isSandbox(a.roots[0]) && !isSandbox(first):
+	case sandbox && !isSandbox(first):
 		return errors.New("a real proxy's agents may rely on it, and this is a sandbox; name another file, or delete it if none do")
 	}
 	return nil
 }
 
 // isCertFile recognises our CertFile by any path, and that of another state directory.
-func (a *Authority) isCertFile(path string, info fs.FileInfo) bool {
-	if own, err := os.Stat(a.dir.Path(CertFile)); err == nil && os.SameFile(own, info) {
+func isCertFile(dir state.Dir, path string, info fs.FileInfo) bool {
+	if own, err := os.Stat(dir.Path(CertFile)); err == nil && os.SameFile(own, info) {
 		return true
 	}
 	target, _ := filepath.EvalSymlinks(path)

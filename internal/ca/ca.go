@@ -23,6 +23,7 @@ import (
 	"sync"
 	"time"
 
+	"sidesign/internal/service"
 	"sidesign/internal/state"
 	"sidesign/internal/textfile"
 )
@@ -130,10 +131,15 @@ func (a *Authority) Expiry() time.Time { return a.roots[0].NotAfter }
 func (a *Authority) CheckDates() error {
 	switch now, stored := a.now(), a.roots[0]; {
 	case now.After(stored.NotAfter):
-		return fmt.Errorf("the CA expired on %s, so agents refuse the forward proxy; %s", stored.NotAfter.Format(time.DateOnly), a.howToRenew())
+		return service.Fault{
+			Cause:  "the CA expired on " + stored.NotAfter.Format(time.DateOnly) + ", so agents refuse the forward proxy",
+			Advice: a.howToRenew(),
+		}
 	case now.Before(stored.NotBefore):
-		return fmt.Errorf("the CA is not valid until %s, so agents refuse the forward proxy; correct this machine's clock, or else, %s",
-			stored.NotBefore.Format(time.DateOnly), a.howToRenew())
+		return service.Fault{
+			Cause:  "the CA is not valid until " + stored.NotBefore.Format(time.DateOnly) + ", so agents refuse the forward proxy",
+			Advice: "correct this machine's clock, or else, " + a.howToRenew(),
+		}
 	}
 	return nil
 }

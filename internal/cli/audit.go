@@ -3,109 +3,74 @@ package cli
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"sidesign/config"
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/audit"
 )
 
-func (c *command) audit(ctx context.Context) error {
-	var action string
-	if len(c.args) > 0 {
-		action, c.args = c.args[0], c.args[1:]
-	}
-	// Reading needs only two settings, so a fault in another is no obstacle.
-	settings, _, _ := config.Load(os.Environ())
-	switch action {
-	case "show":
-		return c.auditShow(ctx, settings)
-	case "verify":
-		return c.auditVerify(ctx, settings)
-	case "-h", "--help":
-		return flag.ErrHelp
-	default:
-		return usagef("audit needs show or verify")
-	}
-}
-
-func (c *command) auditShow(ctx context.Context, settings config.Config) error {
-	var skipped error
-	printer := audit.Printer{Out: os.Stdout, Skip: func(bad *audit.BadLine) {
-		fmt.Fprintln(os.Stderr, "sidesign:", bad)
-		skipped = exitCode(1)
-	}}
-	c.flags.StringVar(&printer.Client, "client", "", "")
-	c.flags.BoolVar(&printer.JSON, "json", false, "")
-	c.flags.Func("since", "", func(value string) error {
+func (p *program) auditCommand() *cobra.Command {
+	const files = "\nFILE defaults to SIDESIGN_AUDIT_FILE, and - is standard input."
+	printer := audit.Printer{Out: os.Stdout}
+	show := &cobra.Command{Use: "show [FILE...]", Short: "Print audit records", Long: "Print audit records." + files}
+	show.Flags().StringVar(&printer.Client, "client", "", "only this client's")
+	show.Flags().BoolVar(&printer.JSON, "json", false, "print the records as they are")
+	show.Flags().Func("since", "only those of the last `DURATION`", func(value string) error {
 		since, err := time.ParseDuration(value)
 		if printer.Since = time.Now().Add(-since); err != nil || since < 0 {
 			return errors.New("give a duration such as 90m or 48h")
 		}
 		return nil
 	})
-	paths, err := c.auditFiles(settings)
-	if err != nil {
-		return err
-	}
-	if err := readEach(ctx, paths, printer.Print); err != nil {
-		return err
-	}
-	return skipped
-}
+	show.RunE = withAuditFiles(func(ctx context.Context, _ *config.Plan, paths []string) (skipped error) {
+		printer.Skip = func(bad *audit.BadLine) {
+			fmt.Fprintln(os.Stderr, "sidesign:", bad)
+			skipped = exitCode(1)
+		}
+		if err := readEach(ctx, paths, printer.Print); err != nil {
+			return err
+		}
+		return skipped
+	})
 
-func (c *command) auditVerify(ctx context.Context, settings config.Config) error {
-	var keys []string
-	c.flags.Func("key", "", func(key string) error {
-		keys = append(keys, key)
+	verify := &cobra.Command{Use: "verify [FILE...]", Short: "Exit 0 if every record is intact", Long: "Check every record." + files}
+	keys := verify.Flags().StringArray("key", nil, "a `PUBLIC_KEY` that may have signed; it can be given again")
+	verify.RunE = withAuditFiles(func(ctx context.Context, plan *config.Plan, paths []string) error {
+		receiptKeys, err := receipt.ParseKeys(plan.ReceiptKeys)
+		if err != nil {
+			return config.Faultf("SIDESIGN_RECEIPT_KEYS", "%w", err)
+		}
+		verifier, err := audit.NewVerifier(*keys, receiptKeys)
+		if err != nil {
+			return usagef("--key: %w", err)
+		}
+		if err := readEach(ctx, paths, verifier.Verify); err != nil {
+			return err
+		}
+		printAuditReport(&verifier.Report, len(*keys) > 0)
 		return nil
 	})
-	paths, err := c.auditFiles(settings)
-	if err != nil {
-		return err
-	}
-	receiptKeys, err := receipt.ParseKeys(settings.ReceiptKeys)
-	if err != nil {
-		return usageError{err}
-	}
-	verifier, err := audit.NewVerifier(keys, receiptKeys)
-	if err != nil {
-		return usagef("--key: %w", err)
-	}
-	if err := readEach(ctx, paths, verifier.Verify); err != nil {
-		return err
-	}
-	printAuditReport(&verifier.Report, len(keys) > 0)
-	return nil
+	return group("audit", "Read the audit file", show, verify)
 }
 
-// auditFiles reads the flags, wherever they stand, and returns the files to read.
-func (c *command) auditFiles(settings config.Config) (paths []string, err error) {
-	var literal []string
-	if i := slices.Index(c.args, "--"); i >= 0 {
-		c.args, literal = c.args[:i], c.args[i+1:]
-	}
-	for len(c.args) > 0 {
-		if err := c.parse(-1); err != nil {
-			return nil, err
+func withAuditFiles(work func(ctx context.Context, plan *config.Plan, paths []string) error) action {
+	return func(cmd *cobra.Command, paths []string) error {
+		plan, _ := config.Resolve(os.Environ(), config.Command{}) // Reading needs two settings, so a fault in another is no obstacle.
+		if len(paths) > 0 {
+			return work(cmd.Context(), plan, paths)
 		}
-		if c.args = c.flags.Args(); len(c.args) > 0 {
-			paths, c.args = append(paths, c.args[0]), c.args[1:]
+		if plan.AuditFile == "" || plan.AuditFile == audit.Stdout {
+			return usagef("audit needs a FILE, since SIDESIGN_AUDIT_FILE names none")
 		}
+		return work(cmd.Context(), plan, []string{plan.AuditFile})
 	}
-	switch paths = append(paths, literal...); {
-	case len(paths) > 0:
-		return paths, nil
-	case settings.AuditFile == "" || settings.AuditFile == audit.Stdout:
-		return nil, usagef("audit needs a FILE, since SIDESIGN_AUDIT_FILE names none")
-	}
-	return []string{settings.AuditFile}, nil
 }
 
 func readEach(ctx context.Context, paths []string, read func(context.Context, string, io.Reader) error) (err error) {

@@ -1,72 +1,37 @@
-// Package cli reads the command line and prints. The work is done in package app.
+// Package cli reads the command line and prints.
 package cli
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
-	"io"
 	"os"
 	"runtime/debug"
 	"strings"
+
+	"github.com/spf13/cobra"
 
 	"sidesign/config"
 	"sidesign/internal/app"
 	"sidesign/internal/record"
 )
 
-const usage = `sidesign signs agents' plain HTTP requests for Achromat MOM and AIgent Sphere.
-
-Usage:
-  sidesign [serve] [--sandbox [--quotas]]
-                                      Run the proxy; --sandbox uses offline services and throwaway keys,
-                                      and --quotas gives those services the real ones' limits
-  sidesign run [--sandbox [--quotas]] -- COMMAND
-                                      Run a command with a proxy of its own around it
-  sidesign mcp [--sandbox [--quotas]] Serve both services as MCP tools on standard input and output
-  sidesign demo                       Show the whole job offline, then exit
-  sidesign sandbox [--quotas]         Serve both offline services on SIDESIGN_LISTEN
-  sidesign init [--aigent]            Create what the state directory lacks; --aigent also gets that key
-  sidesign doctor [--json]            Check the settings, the keys and the way to each service
-  sidesign status [--json] [--wait DURATION] [--live]
-                                      Ask a running proxy; exit 0 if its identity is confirmed
-  sidesign rotate achromat|aigent     Get a new key, and keep the old one under another name
-  sidesign client add NAME [token|oidc:SUBJECT|tls:NAME] [OPTION=VALUE...]
-                                      Add a client, or one more way to know it; a token is printed once
-  sidesign client remove NAME [sha256:START|oidc:SUBJECT|tls:NAME]
-                                      Remove a client from SIDESIGN_CLIENTS_FILE, or just one of those
-  sidesign client set NAME OPTION=VALUE...
-                                      Set weight, max, allow or domains; the name '*' has the defaults
-  sidesign client list|check          Print the names, or each client's rules and shares
-  sidesign audit show [--since DURATION] [--client NAME] [--json] [FILE...]
-                                      Print audit records; FILE defaults to SIDESIGN_AUDIT_FILE
-  sidesign audit verify [--key PUBLIC_KEY]... [FILE...]
-                                      Exit 0 if every record is intact
-  sidesign version
-
-Settings are environment variables:
-`
-
-// A usageError is a fault in the command line or the settings.
+// A usageError is a fault in the command line.
 type usageError struct{ error }
 
-func usagef(format string, args ...any) error {
-	return usageError{fmt.Errorf(format+"; see sidesign --help", args...)}
-}
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
 // An exitCode ends a command that has said all there is to say.
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
 
-// A command is one invocation of the program.
-type command struct {
+// A program is one invocation of sidesign.
+type program struct {
 	version string
-	flags   *flag.FlagSet
-	args    []string
 	stderr  *record.LogQueue
+	began   bool // the command line has been accepted
 
 	sandboxed, quotas bool // see offerSandbox
 }
@@ -77,84 +42,131 @@ func Main(ctx context.Context, version string, args []string) int {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
 		version = cmp.Or(version, info.Main.Version)
 	}
-	name := "serve"
-	if len(args) > 0 && (!strings.HasPrefix(args[0], "-") || args[0] == "--version") {
-		name, args = args[0], args[1:]
-	}
-	c := &command{version: cmp.Or(version, "devel"), flags: flag.NewFlagSet(name, flag.ContinueOnError), args: args}
-	c.flags.SetOutput(io.Discard)
-	c.stderr = record.NewLogQueue(os.Stderr)
-	defer c.stderr.Flush()
-
-	err := c.dispatch(c.catchSignals(ctx), name)
+	p := &program{version: cmp.Or(version, "devel"), stderr: record.NewLogQueue(os.Stderr)}
+	defer p.stderr.Flush()
+	root := p.root()
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}
-	if errors.Is(err, flag.ErrHelp) {
-		fmt.Print(usage, config.Help())
-		return 0
+	isUsage := !p.began || errors.As(err, new(usageError))
+	if isUsage {
+		err = fmt.Errorf("%s\nsee %s --help", strings.TrimSpace(err.Error()), cmd.CommandPath())
 	}
-	for line := range strings.SplitSeq(err.Error(), "\n") {
-		fmt.Fprintln(c.stderr, "sidesign:", line)
+	for line := range strings.SplitSeq(strings.ReplaceAll(err.Error(), "\n\n", "\n"), "\n") {
+		fmt.Fprintln(p.stderr, "sidesign:", line)
 	}
-	if errors.As(err, new(usageError)) || errors.As(err, new(app.SettingsError)) {
+	if isUsage || errors.As(err, new(config.Fault)) {
 		return 2
 	}
 	return 1
 }
 
-func (c *command) dispatch(ctx context.Context, name string) error {
-	switch name {
-	case "serve":
-		return c.serve(ctx)
-	case "run":
-		return c.run(ctx)
-	case "mcp":
-		return c.mcp(ctx)
-	case "audit":
-		return c.audit(ctx)
-	case "doctor":
-		return c.doctor(ctx)
-	case "demo":
-		return c.demo(ctx)
-	case "sandbox":
-		return c.sandbox(ctx)
-	case "init":
-		return c.init(ctx)
-	case "status":
-		return c.status(ctx)
-	case "rotate":
-		return c.rotate(ctx)
-	case "client":
-		return c.client(ctx)
-	case "version", "--version":
-		fmt.Println("sidesign", c.version)
-		return nil
-	case "help":
-		return flag.ErrHelp
-	default:
-		return usagef("there is no command %q", name)
+func (p *program) root() *cobra.Command {
+	cobra.EnableCommandSorting = false
+	root := p.serveCommand() // With no command, it serves.
+	root.Use, root.Args, root.SilenceErrors, root.SilenceUsage = "sidesign", nil, true, true
+	root.Long = "sidesign signs agents' plain HTTP requests for Achromat MOM and AIgent Sphere. With no command, it serves."
+	serve, version := root.RunE, root.Flags().Bool("version", false, "print the version")
+	root.RunE = func(cmd *cobra.Command, args []string) error {
+		if *version {
+			return p.printVersion(cmd, args)
+		}
+		return serve(cmd, args)
 	}
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		if p.quotas && !p.sandboxed && cmd.Name() != "sandbox" {
+			return errors.New("--quotas goes with --sandbox, since the real services keep their own")
+		}
+		p.began = true
+		cmd.SetContext(p.catchSignals(cmd))
+		return nil
+	}
+	help := root.HelpFunc()
+	root.SetHelpFunc(func(cmd *cobra.Command, args []string) {
+		if help(cmd, args); cmd == root {
+			fmt.Print("\nSettings are environment variables:\n", config.Help())
+		}
+	})
+	root.AddCommand(
+		p.serveCommand(), p.runCommand(), p.mcpCommand(), p.demoCommand(), p.sandboxCommand(),
+		p.initCommand(), p.doctorCommand(), p.statusCommand(), p.rotateCommand(), p.clientCommand(), p.auditCommand(),
+		&cobra.Command{Use: "version", Short: "Print the version", Args: noArgs, RunE: p.printVersion},
+	)
+	return root
 }
 
-// offerSandbox gives the command the flags --sandbox and --quotas, which reach the
-// settings by themselves. Call it before parse.
-func (c *command) offerSandbox() {
-	c.flags.BoolVar(&c.sandboxed, "sandbox", false, "")
-	c.flags.BoolVar(&c.quotas, "quotas", false, "")
+func (p *program) printVersion(*cobra.Command, []string) error {
+	_, err := fmt.Println("sidesign", p.version)
+	return err
 }
 
-// parse reads the flags, and refuses more than most other arguments. A negative most allows any number.
-func (c *command) parse(most int) error {
-	switch err := c.flags.Parse(c.args); {
-	case errors.Is(err, flag.ErrHelp), err == nil && most > 0 && (c.flags.Arg(1) == "--help" || c.flags.Arg(1) == "-h"):
-		return flag.ErrHelp
-	case err != nil:
-		return usagef("%s: %v", c.flags.Name(), err)
-	case most >= 0 && c.flags.NArg() > most:
-		return usagef("%s: unexpected argument %q", c.flags.Name(), c.flags.Arg(most))
-	case c.quotas && !c.sandboxed:
-		return usagef("%s: --quotas goes with --sandbox, since the real services keep their own", c.flags.Name())
+// group returns a command that only holds others.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, SuggestionsMinimumDistance: 2}
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		var names []string
+		for _, c := range commands {
+			names = append(names, c.Name())
+		}
+		last := len(names) - 1
+		message := fmt.Sprintf("%s needs %s or %s", name, strings.Join(names[:last], ", "), names[last])
+		if len(args) > 0 && cmd.SuggestionsFor(args[0]) != nil {
+			message += "; did you mean " + cmd.SuggestionsFor(args[0])[0] + "?"
+		}
+		return usageError{errors.New(message)}
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+func noArgs(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("%s: unexpected argument %q", cmd.Name(), args[0])
 	}
 	return nil
+}
+
+// needsArgs accepts from least to most arguments. A negative most allows any number.
+func needsArgs(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || most >= 0 && len(args) > most {
+			return errors.New("usage: " + cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// offerSandbox gives a command the flags --sandbox and --quotas, which reach the settings by themselves.
+func (p *program) offerSandbox(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().BoolVar(&p.sandboxed, "sandbox", false, "use offline services and throwaway keys")
+	cmd.Flags().BoolVar(&p.quotas, "quotas", false, "give the offline services the real ones' limits")
+	return cmd
+}
+
+// load resolves the environment for a purpose, and makes the log.
+func (p *program) load(purpose config.Purpose) (app.Settings, error) {
+	plan, err := config.Resolve(os.Environ(), config.Command{Purpose: purpose, Sandbox: p.sandboxed, Quotas: p.quotas})
+	s := app.Settings{Plan: plan, Version: p.version, Log: record.NewLog(p.stderr, plan.LogLevel, plan.LogFormat)}
+	s.Collectors = append(s.Collectors, p.stderr.Collector())
+	for _, warning := range plan.Warnings {
+		s.Log.Warn(warning)
+	}
+	p.stderr.Flush() // They belong above whatever the command prints.
+	return s, err
+}
+
+// An action is what a command does.
+type action = func(*cobra.Command, []string) error
+
+// with returns a command's work, which is given the settings for its purpose.
+func (p *program) with(purpose config.Purpose, work func(context.Context, app.Settings, []string) error) action {
+	return func(cmd *cobra.Command, args []string) error {
+		s, err := p.load(purpose)
+		if err != nil {
+			return err
+		}
+		return work(cmd.Context(), s, args)
+	}
 }

@@ -3,58 +3,51 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"flag"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"text/tabwriter"
 
+	"github.com/spf13/cobra"
+
+	"sidesign/config"
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/app"
 	"sidesign/internal/clients"
 	"sidesign/internal/service"
 )
 
-func (c *command) client(ctx context.Context) error {
-	if err := c.parse(-1); err != nil {
-		return err
-	}
-	args := c.flags.Args()
-	if slices.Contains(args, "--help") || slices.Contains(args, "-h") {
-		return flag.ErrHelp
-	}
-	var run func(s *app.Settings) error
-	switch action, name := c.flags.Arg(0), c.flags.Arg(1); {
-	case action == "add" && len(args) >= 2:
-		run = func(s *app.Settings) error { return addClient(ctx, s.ClientsFile, name, args[2:]) }
-	case action == "set" && len(args) >= 3:
-		run = func(s *app.Settings) error { return clients.Set(ctx, s.ClientsFile, name, args[2:]...) }
-	case action == "remove" && len(args) == 2:
-		run = func(s *app.Settings) error { return clients.Remove(ctx, s.ClientsFile, name) }
-	case action == "remove" && len(args) == 3 && strings.Contains(args[2], ":"):
-		run = func(s *app.Settings) error { return clients.RemoveProof(ctx, s.ClientsFile, name, args[2]) }
-	case action == "list" && len(args) == 1:
-		run = listClients
-	case action == "check" && len(args) == 1:
-		run = checkClients
-	default:
-		return usagef("client needs add NAME, remove NAME or list, or else check, set NAME OPTION=VALUE or remove NAME sha256:START")
-	}
-	s, err := c.load(func(s *app.Settings) error {
-		if s.ClientsFile == "" {
-			return errors.New("SIDESIGN_CLIENTS_FILE: is not set; name the file to keep the clients in")
-		}
-		if args[0] == "add" { // It creates the file.
-			return nil
-		}
-		return s.CheckClientsFile()
+func (p *program) clientCommand() *cobra.Command {
+	const options = "The options are weight, max, allow and domains. The name '*' has the defaults."
+	return group("client", "Edit or check SIDESIGN_CLIENTS_FILE", &cobra.Command{
+		Use: "add NAME [token|oidc:SUBJECT|tls:NAME] [OPTION=VALUE...]", Short: "Add a client, or another credential for it",
+		Long: "Add a client, or another credential for it. A token is printed once.\n" + options, Args: needsArgs(1, -1),
+		RunE: p.with(config.AddClient, func(ctx context.Context, s app.Settings, args []string) error {
+			return addClient(ctx, s.ClientsFile, args[0], args[1:])
+		}),
+	}, &cobra.Command{
+		Use: "remove NAME [sha256:START|oidc:SUBJECT|tls:NAME]", Short: "Remove a client, or one of its credentials",
+		Args: needsArgs(1, 2), RunE: p.with(config.EditClients, removeClient),
+	}, &cobra.Command{
+		Use: "set NAME OPTION=VALUE...", Short: "Set a client's options", Long: options, Args: needsArgs(2, -1),
+		RunE: p.with(config.EditClients, func(ctx context.Context, s app.Settings, args []string) error {
+			return clients.Set(ctx, s.ClientsFile, args[0], args[1:]...)
+		}),
+	}, &cobra.Command{
+		Use: "list", Short: "Print the clients' names", Args: noArgs, RunE: p.with(config.EditClients, listClients),
+	}, &cobra.Command{
+		Use: "check", Short: "Print each client's rules and shares", Args: noArgs, RunE: p.with(config.EditClients, checkClients),
 	})
-	if err != nil {
-		return err
+}
+
+func removeClient(ctx context.Context, s app.Settings, args []string) error {
+	switch {
+	case len(args) == 1:
+		return clients.Remove(ctx, s.ClientsFile, args[0])
+	case strings.Contains(args[1], ":"):
+		return clients.RemoveProof(ctx, s.ClientsFile, args[0], args[1])
 	}
-	return run(&s)
+	return usagef("client remove: after the name comes sha256:START, oidc:SUBJECT or tls:NAME")
 }
 
 // addClient takes what follows the name: perhaps what the client is known by, and then options.
@@ -83,7 +76,7 @@ func addClient(ctx context.Context, path, name string, args []string) error {
 	return err
 }
 
-func listClients(s *app.Settings) error {
+func listClients(_ context.Context, s app.Settings, _ []string) error {
 	file, err := clients.Read(s.ClientsFile)
 	if err != nil {
 		return err
@@ -95,12 +88,12 @@ func listClients(s *app.Settings) error {
 }
 
 // checkClients prints the rules and shares that a signer with these settings would apply.
-func checkClients(s *app.Settings) error {
+func checkClients(_ context.Context, s app.Settings, _ []string) error {
 	file, err := clients.Read(s.ClientsFile)
 	if err != nil {
 		return err
 	}
-	for _, warning := range s.ClientsWarnings(file) {
+	for _, warning := range file.Warnings(s.OIDCIssuer != "", s.TLSClientCAFile != "") {
 		fmt.Fprintln(os.Stderr, "sidesign: warning:", warning)
 	}
 	recalls, calibrations := quota.Shares(file, service.Recall, s.RecallLimit), quota.Shares(file, service.Calibrate, s.CalibrateLimit)

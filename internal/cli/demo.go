@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
@@ -22,10 +24,17 @@ import (
 	"sidesign/internal/service"
 )
 
+func (p *program) demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "demo", Short: "Show the whole job offline, then exit", Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context(), p.version) },
+	}
+}
+
 // runDemo plays an agent with no keys against the real proxy and the sandbox.
 // It takes nothing from the environment, so it behaves alike everywhere.
 func runDemo(ctx context.Context, version string) error {
-	cfg, _, err := config.Load([]string{"SIDESIGN_LISTEN=127.0.0.1:0", "SIDESIGN_ADMIN_LISTEN=off"})
+	plan, err := config.Resolve(nil, config.Command{Purpose: config.Private, Sandbox: true})
 	if err != nil {
 		return err
 	}
@@ -33,18 +42,18 @@ func runDemo(ctx context.Context, version string) error {
 	fmt.Println()
 
 	began := time.Now()
-	server, err := app.Start(app.Settings{Config: cfg, Version: version, Sandbox: true, Log: zap.New(narrator{zap.InfoLevel})})
+	server, err := app.Start(app.Settings{Plan: plan, Version: version, Log: zap.New(narrator{zap.InfoLevel})})
 	if err != nil {
 		return err
 	}
 	defer server.Stop(0)
 	identity := server.Services().Named(achromat.Name).Key
-	for identity.Status().State != service.Confirmed {
+	for identity().State != service.Confirmed {
 		if time.Sleep(5 * time.Millisecond); ctx.Err() != nil || time.Since(began) > time.Minute {
-			return errors.New("the demo's key did not get registered: " + identity.Status().Cause)
+			return errors.New("the demo's key did not get registered: " + identity().Cause)
 		}
 	}
-	step("register", "key %s, %s after the start", identity.Status().PublicKey, time.Since(began).Round(time.Millisecond))
+	step("register", "key %s, %s after the start", identity().PublicKey, time.Since(began).Round(time.Millisecond))
 
 	agent := &demoAgent{ctx: ctx, base: "http://" + server.Addr().String()}
 	if err := agent.play(); err != nil {

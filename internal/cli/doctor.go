@@ -3,22 +3,26 @@ package cli
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 
-	"sidesign/internal/app"
+	"github.com/spf13/cobra"
+
+	"sidesign/config"
 	"sidesign/internal/doctor"
 )
 
-func (c *command) doctor(ctx context.Context) error {
-	asJSON := c.flags.Bool("json", false, "")
-	if err := c.parse(0); err != nil {
-		return err
-	}
+func (p *program) doctorCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "doctor", Short: "Check the settings, the keys and connectivity to each service", Args: noArgs}
+	asJSON := cmd.Flags().Bool("json", false, "print JSON")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return p.doctor(cmd.Context(), *asJSON) }
+	return cmd
+}
+
+func (p *program) doctor(ctx context.Context, asJSON bool) error {
 	var findings []doctor.Finding
-	if s, err := c.load(func(s *app.Settings) error { return errors.Join(s.CheckExposure(), s.CheckFiles()) }); err == nil {
-		findings = app.Diagnose(ctx, s)
+	if s, err := p.load(config.Serve); err == nil {
+		findings = doctor.Diagnose(ctx, s)
 	} else { // With bad settings there is no telling which hosts and files are meant.
 		r := doctor.Report{Subject: "This machine"}
 		r.Expect("settings", err, "")
@@ -26,7 +30,7 @@ func (c *command) doctor(ctx context.Context) error {
 	}
 
 	passed := doctor.Passed(findings)
-	if *asJSON {
+	if asJSON {
 		encoder := json.NewEncoder(os.Stdout)
 		encoder.SetIndent("", "  ")
 		if err := encoder.Encode(struct {

@@ -1,81 +1,133 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
+	"github.com/spf13/cobra"
+
+	"sidesign/config"
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
 	"sidesign/internal/app"
 	"sidesign/internal/ca"
+	"sidesign/internal/state"
 )
 
-// init creates what the state directory lacks, and changes nothing that it has.
-func (c *command) init(ctx context.Context) error {
-	withAIgent := c.flags.Bool("aigent", false, "")
-	if err := c.parse(0); err != nil {
-		return err
+func (p *program) initCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "init", Short: "Create what the state directory lacks, and change nothing that it has", Args: noArgs}
+	withAIgent := cmd.Flags().Bool("aigent", false, "also get AIgent Sphere's key")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		purpose := config.Init
+		if *withAIgent {
+			purpose = config.InitWithAIgent
+		}
+		return p.withState(purpose, func(ctx context.Context, a *app.App, dir state.Dir) error {
+			if err := initAchromat(a); err != nil {
+				return err
+			}
+			if err := initCA(a, dir); err != nil || !*withAIgent {
+				return err
+			}
+			return initAIgent(ctx, a)
+		})(cmd, args)
 	}
-	s, err := c.load(func(s *app.Settings) error { return s.CheckInit(*withAIgent) })
-	if err != nil {
-		return err
-	}
-	dir, err := s.State()
-	if err != nil {
-		return err
-	}
+	return cmd
+}
 
-	switch {
-	case s.IsRelay() || !s.IsOn(achromat.Name):
-	case s.SSHAgentKeyFile != "":
-		printField("Achromat key", "in ssh-agent, as "+s.SSHAgentKeyFile+" names it")
-	default:
-		path, err := s.EnsureAchromatKey()
+// withState returns the work of a command on the state directory.
+func (p *program) withState(purpose config.Purpose, work func(context.Context, *app.App, state.Dir) error) action {
+	return p.with(purpose, func(ctx context.Context, s app.Settings, _ []string) error {
+		a := app.New(s)
+		defer a.Close()
+		dir, err := a.State()
 		if err != nil {
 			return err
 		}
-		key, err := achromat.ReadKey(path, s.KeyPassphraseFile)
-		if err != nil {
-			return err
-		}
-		printField("Achromat key", path)
+		return work(ctx, a, dir)
+	})
+}
+
+func initAchromat(a *app.App) error {
+	if a.Mode == config.Relay || a.Achromat == nil {
+		return nil
+	}
+	source, err := a.AchromatKey()
+	if source.Agent != nil {
+		printField("Achromat key", "in ssh-agent, as "+source.Path+" names it")
+		return nil
+	}
+	if err := cmp.Or(err, source.Ensure(a.Log)); err != nil {
+		return err
+	}
+	key, err := source.Read()
+	if err == nil {
+		printField("Achromat key", source.Path)
 		printField("Public key", key.PublicKey())
 	}
-	if _, err := s.OpenCA(); err != nil {
+	return err
+}
+
+func initCA(a *app.App, dir state.Dir) error {
+	authority, err := a.OpenCA()
+	if err != nil {
 		return err
 	}
-	printField("Proxy CA", dir.Path(ca.CertFile))
-	if *withAIgent {
-		path, err := s.EnsureAIgentKey(ctx)
-		if err != nil {
-			return err
-		}
-		printField("AIgent key", path)
+	if err := authority.Check(a.Hosts()); err != nil {
+		a.Log.Warn(err.Error())
 	}
+	printField("Proxy CA", dir.Path(ca.CertFile))
 	return nil
 }
 
-func (c *command) rotate(ctx context.Context) error {
-	if err := c.parse(1); err != nil {
-		return err
+func initAIgent(ctx context.Context, a *app.App) error {
+	if a.KeepsAIgentKey() {
+		if _, err := a.NewIssuer().Obtain(ctx); err != nil {
+			return fmt.Errorf("cannot get an AIgent key: %w", err)
+		}
 	}
-	name := c.flags.Arg(0)
-	if name != achromat.Name && name != aigent.Name {
-		return usagef("rotate needs achromat or aigent")
+	_, err := aigent.ReadKey(a.AIgentKeyPath())
+	if err == nil {
+		printField("AIgent key", a.AIgentKeyPath())
 	}
-	s, err := c.load(func(s *app.Settings) error { return s.CheckRotation(name) })
-	if err != nil {
-		return err
-	}
-	label, rotate := "Achromat key", s.RotateAchromat
-	if name == aigent.Name {
-		label, rotate = "AIgent key", s.RotateAIgent
-	}
-	done, err := rotate(ctx)
-	printField(label, done.Path)
-	printField("Public key", done.PublicKey)
-	printField("Old key", done.OldPath)
 	return err
+}
+
+func (p *program) rotateCommand() *cobra.Command {
+	rotation := func(name, short string, purpose config.Purpose, rotate func(context.Context, *app.App, state.Dir) error) *cobra.Command {
+		return &cobra.Command{Use: name, Short: short, Args: noArgs,
+			RunE: p.withState(purpose, func(ctx context.Context, a *app.App, dir state.Dir) error {
+				if err := dir.CheckCreate(); err != nil {
+					return fmt.Errorf("cannot save a new key: %w; rotate in a writable copy of the state directory", err)
+				}
+				return rotate(ctx, a, dir)
+			}),
+		}
+	}
+	return group("rotate", "Get a new key, and keep the old one under another name",
+		rotation(achromat.Name, "Register a new Achromat key", config.RotateAchromat, rotateAchromat),
+		rotation(aigent.Name, "Get a new key from AIgent Sphere", config.RotateAIgent, rotateAIgent))
+}
+
+func rotateAchromat(ctx context.Context, a *app.App, dir state.Dir) error {
+	key, kept, err := a.NewKeeper().Rotate(ctx, dir)
+	if err == nil {
+		printField("Achromat key", dir.Path(achromat.KeyFile))
+		printField("Public key", key.PublicKey())
+	}
+	printField("Old key", kept)
+	return err
+}
+
+func rotateAIgent(ctx context.Context, a *app.App, dir state.Dir) error {
+	kept, err := a.NewIssuer().Rotate(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot get a new AIgent key: %w", err)
+	}
+	printField("AIgent key", dir.Path(aigent.KeyFile))
+	printField("Old key", kept)
+	return nil
 }
 
 // printField prints nothing for an empty value.

@@ -2,80 +2,116 @@ package cli
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
+	"strings"
 	"syscall"
+	"time"
 
+	"github.com/spf13/cobra"
+	"go.uber.org/zap"
+
+	"sidesign/config"
 	"sidesign/internal/app"
+	"sidesign/internal/listen"
+	"sidesign/internal/sandbox"
 	"sidesign/internal/supervise"
 )
 
-func (c *command) serve(ctx context.Context) error {
-	c.offerSandbox()
-	if err := c.parse(0); err != nil {
-		return err
-	}
-	s, err := c.load(func(s *app.Settings) error { return errors.Join(s.CheckExposure(), s.CheckFiles()) })
-	if err != nil {
-		return err
-	}
-	hangup := make(chan os.Signal, 1)
-	signal.Notify(hangup, syscall.SIGHUP)
-	server, err := app.Start(s)
-	if err != nil {
-		return err
-	}
-	go func() {
-		for range hangup {
-			server.Reload()
-		}
-	}()
-	return server.Run(ctx)
+func (p *program) serveCommand() *cobra.Command {
+	return p.offerSandbox(&cobra.Command{
+		Use: "serve", Short: "Run the proxy", Args: noArgs,
+		RunE: p.with(config.Serve, func(ctx context.Context, s app.Settings, _ []string) error {
+			onHangup := catchHangups()
+			server, err := app.Start(s)
+			if err != nil {
+				return err
+			}
+			onHangup(server.Reload)
+			return server.Run(ctx)
+		}),
+	})
 }
 
-func (c *command) run(ctx context.Context) error {
-	c.offerSandbox()
-	if err := c.parse(-1); err != nil {
-		return err
+func (p *program) runCommand() *cobra.Command {
+	cmd := p.offerSandbox(&cobra.Command{
+		Use: "run [flags] -- COMMAND", Short: "Run a command with a proxy of its own around it",
+		Example: "  sidesign run -- python agent.py", Args: needsCommand,
+		RunE: p.with(config.Run, func(ctx context.Context, s app.Settings, args []string) error {
+			return p.endAs(app.RunCommand(ctx, s, args))
+		}),
+	})
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+func needsCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return fmt.Errorf("%s needs a command, as in `%s`", cmd.Name(), strings.TrimSpace(cmd.Example))
 	}
-	if c.flags.NArg() == 0 {
-		return usagef("run needs a command, as in `sidesign run -- python agent.py`")
-	}
-	s, err := c.loadPrivate((*app.Settings).AdaptForRun)
-	if err != nil {
-		return err
-	}
-	exit, err := app.RunCommand(ctx, s, c.flags.Args())
+	return nil
+}
+
+// endAs ends the program as a command that it has run has ended.
+func (p *program) endAs(exit supervise.Exit, err error) error {
 	if failed, ok := errors.AsType[supervise.StartError](err); ok {
-		fmt.Fprintln(c.stderr, "sidesign: cannot run the command:", failed)
+		fmt.Fprintln(p.stderr, "sidesign: cannot run the command:", failed)
 		return exitCode(failed.ExitCode())
 	} else if err != nil {
 		return err
 	}
 	if exit.Interrupted {
-		return exitCode(c.dieOf(syscall.SIGINT))
+		return exitCode(p.dieOf(syscall.SIGINT))
 	}
 	return exitCode(exit.Code)
 }
 
-func (c *command) sandbox(ctx context.Context) error {
-	quotas := c.flags.Bool("quotas", false, "")
-	if err := c.parse(0); err != nil {
-		return err
+func (p *program) mcpCommand() *cobra.Command {
+	return p.offerSandbox(&cobra.Command{
+		Use: "mcp", Short: "Serve both services as MCP tools on standard input and output", Args: noArgs,
+		RunE: p.with(config.Private, func(ctx context.Context, s app.Settings, _ []string) error {
+			onHangup := catchHangups()
+			a, err := app.Open(s)
+			if err != nil {
+				return err
+			}
+			defer a.Close()
+			onHangup(a.Reload)
+			return a.ServeTools(ctx, os.Stdin, os.Stdout)
+		}),
+	})
+}
+
+func (p *program) sandboxCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "sandbox", Short: "Serve both offline services on SIDESIGN_LISTEN, with no proxy", Args: noArgs,
+		RunE: p.with(config.Read, serveSandbox),
 	}
-	s, err := c.load(nil)
+	cmd.Flags().BoolVar(&p.quotas, "quotas", false, "keep the real services' limits")
+	return cmd
+}
+
+func serveSandbox(ctx context.Context, s app.Settings, _ []string) error {
+	l, err := listen.Open("SIDESIGN_LISTEN", s.Listen)
 	if err != nil {
 		return err
 	}
-	s.Quotas = *quotas
-	return app.ServeSandbox(ctx, s)
-}
-
-func (c *command) demo(ctx context.Context) error {
-	if err := c.parse(0); err != nil {
+	offline := sandbox.New(sandbox.Options{Quotas: s.Quotas})
+	server := listen.PlainServer(offline, s.Log)
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(l) }()
+	kid, key := offline.ReceiptKey()
+	s.Log.Info("listening", zap.String("listen", listen.Describe(l.Addr())), zap.String("serving", "the offline services"),
+		zap.Bool("quotas", s.Quotas), zap.String("receipt_key", kid+"="+hex.EncodeToString(key)))
+	select {
+	case err := <-failed:
 		return err
+	case <-ctx.Done():
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = server.Shutdown(ctx) // Nothing that it holds outlives it.
+		return nil
 	}
-	return runDemo(ctx, c.version)
 }

@@ -2,42 +2,46 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"time"
 
+	"github.com/spf13/cobra"
+
+	"sidesign/config"
 	"sidesign/internal/admin"
 	"sidesign/internal/app"
 	"sidesign/internal/relay"
 	"sidesign/internal/service"
 )
 
-func (c *command) status(ctx context.Context) error {
-	asJSON, live := c.flags.Bool("json", false, ""), c.flags.Bool("live", false, "")
-	wait := c.flags.Duration("wait", 0, "")
-	if err := c.parse(0); err != nil {
-		return err
-	}
-	s, err := c.load(func(s *app.Settings) error {
-		if s.AdminListen == "" {
-			return errors.New("SIDESIGN_ADMIN_LISTEN: is off, so there is nowhere to ask; give the proxy an admin address")
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
+type statusFlags struct {
+	asJSON, live bool
+	wait         time.Duration
+}
 
-	for deadline := time.Now().Add(*wait); ; time.Sleep(100 * time.Millisecond) {
+func (p *program) statusCommand() *cobra.Command {
+	var f statusFlags
+	cmd := &cobra.Command{
+		Use: "status", Short: "Ask a running proxy; exit 0 if its identity is confirmed", Args: noArgs,
+		RunE: p.with(config.AskStatus, f.status),
+	}
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&f.live, "live", false, "exit 0 if the proxy answers at all")
+	cmd.Flags().DurationVar(&f.wait, "wait", 0, "keep asking for this long")
+	return cmd
+}
+
+func (f *statusFlags) status(ctx context.Context, s app.Settings, _ []string) error {
+	for deadline := time.Now().Add(f.wait); ; time.Sleep(100 * time.Millisecond) {
 		raw, status, err := admin.Fetch(ctx, s.AdminListen)
-		good := err == nil && (*live || isConfirmed(status))
+		good := err == nil && (f.live || isConfirmed(status))
 		switch {
 		case !good && time.Now().Before(deadline) && ctx.Err() == nil:
 			continue
 		case err != nil:
 			return fmt.Errorf("no sidesign answers at %s (%w); start one, or set SIDESIGN_ADMIN_LISTEN to its admin address", s.AdminListen, err)
-		case *asJSON:
+		case f.asJSON:
 			fmt.Printf("%s", raw)
 		default:
 			printStatus(os.Stdout, status)

@@ -235,3 +235,17 @@ func (f *File) Proofs(name string) []Proof {
 func (f *File) Uses(label string) bool {
 	return slices.ContainsFunc(f.entries, func(e *entry) bool { return strings.HasPrefix(string(e.proof), label) })
 }
+
+// Warnings says what in a valid file can have no effect, given whether there is an issuer and a client CA.
+func (f *File) Warnings(hasIssuer, hasClientCA bool) (warnings []string) {
+	if len(f.Names()) == 0 {
+		warnings = append(warnings, "the clients file admits nobody; add a client with `sidesign client add NAME`")
+	}
+	if f.Uses(OIDCLabel) && !hasIssuer {
+		warnings = append(warnings, "the clients file's oidc: lines admit nobody until SIDESIGN_OIDC_ISSUER is set")
+	}
+	if f.Uses(TLSLabel) && !hasClientCA {
+		warnings = append(warnings, "the clients file's tls: lines admit nobody until SIDESIGN_TLS_CLIENT_CA_FILE is set")
+	}
+	return warnings
+}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/service"
 )
 
@@ -112,7 +113,7 @@ func parseDomains(value string) ([]string, error) {
 		if !domainName.MatchString(name) {
 			return nil, errors.New("domains= takes names in lower case, such as fintech, with commas and no spaces between, or * for all")
 		}
-		if name = service.MainDomain(name); !slices.Contains(domains, name) {
+		if name = achromat.MainDomain(name); !slices.Contains(domains, name) {
 			domains = append(domains, name)
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"sidesign/internal/listen"
 )
 
-// CheckListener says who holds the listen address, if anyone does. A sidesign is
+// checkListener says who holds the listen address, if anyone does. A sidesign is
 // known by the status at the admin address, which is "" if that is off.
-func (r *Report) CheckListener(ctx context.Context, setting, adminSetting string) {
+func (r *Report) checkListener(ctx context.Context, setting, adminSetting string) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	network, address := listen.Split(setting)

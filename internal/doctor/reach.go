@@ -21,14 +21,14 @@ import (
 // stepTimeout bounds each step on the way to a host.
 const stepTimeout = 10 * time.Second
 
-// An Answer is what a host replied to a GET.
-type Answer struct {
+// A fetched is what a host replied to a GET.
+type fetched struct {
 	*http.Response
 	Content []byte
 }
 
-// A Probe is a GET that costs nothing.
-type Probe struct {
+// A probe is a GET that costs nothing.
+type probe struct {
 	URL       *url.URL
 	Transport *http.Transport
 	UserAgent string
@@ -37,29 +37,29 @@ type Probe struct {
 	CASetting string
 }
 
-// Reach follows the way to the probe's host step by step: the proxy, DNS, the
+// reach follows the way to the probe's host step by step: the proxy, DNS, the
 // connection and TLS. It stops at the first that fails, and then returns nil.
-func (r *Report) Reach(ctx context.Context, p Probe) *Answer {
+func (r *Report) reach(ctx context.Context, p probe) *fetched {
 	req := &http.Request{Method: http.MethodGet, URL: p.URL, Header: http.Header{"User-Agent": {p.UserAgent}, "Accept": {"application/json"}}}
 	via, err := p.Transport.Proxy(req)
-	firstHop, remedy := p.URL, "if this network has a proxy, set HTTPS_PROXY"
+	firstHop, advice := p.URL, "if this network has a proxy, set HTTPS_PROXY"
 	switch {
 	case err != nil: // Its text would quote the setting, with any password.
 		r.Add("proxy", Fail, "the proxy setting is not a URL; set HTTPS_PROXY to http://HOST:PORT")
 		return nil
 	case via != nil:
-		firstHop, remedy = via, "correct HTTPS_PROXY, or list "+p.URL.Hostname()+" in NO_PROXY"
+		firstHop, advice = via, "correct HTTPS_PROXY, or list "+p.URL.Hostname()+" in NO_PROXY"
 		r.Add("proxy", OK, "through %s://%s", via.Scheme, via.Host)
 	default:
 		r.Add("proxy", OK, "none is set for %s", p.URL.Hostname())
 	}
-	if !r.resolve(ctx, firstHop.Hostname(), remedy) || !r.connect(ctx, p.Transport, firstHop, remedy) {
+	if !r.resolve(ctx, firstHop.Hostname(), advice) || !r.connect(ctx, p.Transport, firstHop, advice) {
 		return nil
 	}
 	return r.fetch(ctx, p, req)
 }
 
-func (r *Report) resolve(ctx context.Context, host, remedy string) bool {
+func (r *Report) resolve(ctx context.Context, host, advice string) bool {
 	if _, err := netip.ParseAddr(host); err == nil {
 		return true
 	}
@@ -67,16 +67,16 @@ func (r *Report) resolve(ctx context.Context, host, remedy string) bool {
 	defer cancel()
 	addresses, err := net.DefaultResolver.LookupHost(ctx, host)
 	if err != nil {
-		err = fmt.Errorf("%w; check this machine's resolver and the name's spelling; %s", err, remedy)
+		err = fmt.Errorf("%w; check this machine's resolver and the name's spelling; %s", err, advice)
 	}
 	return r.Expect("DNS", err, host+" is "+strings.Join(addresses, ", "))
 }
 
-func (r *Report) connect(ctx context.Context, transport *http.Transport, to *url.URL, remedy string) bool {
+func (r *Report) connect(ctx context.Context, transport *http.Transport, to *url.URL, advice string) bool {
 	address, began := net.JoinHostPort(to.Hostname(), upstream.Port(to)), time.Now()
 	conn, err := transport.DialContext(ctx, "tcp", address)
 	if err != nil {
-		err = fmt.Errorf("%w; see that it is up and that the firewall lets this machine reach %s; %s", err, address, remedy)
+		err = fmt.Errorf("%w; see that it is up and that the firewall lets this machine reach %s; %s", err, address, advice)
 	} else {
 		_ = conn.Close()
 	}
@@ -88,7 +88,7 @@ type tunnelRefusal int
 
 func (t tunnelRefusal) Error() string { return fmt.Sprintf("HTTP %d", int(t)) }
 
-func (r *Report) fetch(ctx context.Context, p Probe, req *http.Request) *Answer {
+func (r *Report) fetch(ctx context.Context, p probe, req *http.Request) *fetched {
 	transport := p.Transport.Clone()
 	defer transport.CloseIdleConnections()
 	transport.OnProxyConnectResponse = func(_ context.Context, _ *url.URL, _ *http.Request, resp *http.Response) error {
@@ -113,7 +113,7 @@ func (r *Report) fetch(ctx context.Context, p Probe, req *http.Request) *Answer 
 	}
 	switch refusal, refused := errors.AsType[tunnelRefusal](err); {
 	case err == nil:
-		return &Answer{resp, content}
+		return &fetched{resp, content}
 	case refusal == http.StatusProxyAuthRequired:
 		r.Add("tunnel", Fail, "the proxy wants a login (%v); set HTTPS_PROXY to http://USER:PASSWORD@HOST:PORT, with the password percent-encoded. "+
 			"sidesign speaks only Basic: for NTLM or Kerberos, put a local helper proxy between", refusal)

@@ -9,10 +9,10 @@ import (
 	"sidesign/internal/service"
 )
 
-// ReachService is [Report.Reach] for a service's public route, whose answer it
+// reachService is [Report.reach] for a service's public route, whose answer it
 // checks too, along with the clock. It reports whether the service answered.
-func (r *Report) ReachService(ctx context.Context, p Probe) bool {
-	answer := r.Reach(ctx, p)
+func (r *Report) reachService(ctx context.Context, p probe) bool {
+	answer := r.reach(ctx, p)
 	if answer == nil {
 		return false
 	}

@@ -14,7 +14,7 @@ import (
 
 // describeTLS names the issuer of a connection that has verified. One that is not
 // a public CA can read the traffic, which its user should know.
-func (r *Report) describeTLS(state *tls.ConnectionState, p Probe) {
+func (r *Report) describeTLS(state *tls.ConnectionState, p probe) {
 	switch {
 	case state == nil:
 	case slices.ContainsFunc(state.VerifiedChains, endsInPublicRoot):
@@ -37,7 +37,7 @@ func endsInPublicRoot(chain []*x509.Certificate) bool {
 func issuerOf(cert *x509.Certificate) string { return fmt.Sprintf("%.200q", cert.Issuer.String()) }
 
 // explainTLS gives the cause of a failed handshake, and the way out.
-func explainTLS(err error, p Probe) string {
+func explainTLS(err error, p probe) string {
 	failure, ok := errors.AsType[*tls.CertificateVerificationError](err)
 	if !ok {
 		return fmt.Sprintf("the handshake failed (%v); check the URL's scheme and port, and ask whether a firewall filters TLS to %s", err, p.URL.Hostname())

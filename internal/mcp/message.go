@@ -1,9 +1,14 @@
+// Package mcp reads and edits Model Context Protocol messages. An edit touches
+// only what it means to: every other value keeps its bytes, so that large ids
+// and unknown fields survive.
 package mcp
 
 import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+
+	"sidesign/internal/rawjson"
 )
 
 // MaxBatch is the most messages in a batch that sidesign answers one by one.
@@ -22,7 +27,7 @@ type Body struct {
 // A Message is one request, notification or reply.
 type Message struct {
 	Raw    []byte
-	Fields Object // nil unless it is an object
+	Fields rawjson.Object // nil unless it is an object
 }
 
 // ParseBody reads one message or a batch of them. Like most servers, it skips a byte order mark.
@@ -34,7 +39,7 @@ func ParseBody(data []byte) *Body {
 		items = [][]byte{data}
 	}
 	for _, raw := range items {
-		fields, _ := ParseObject(raw)
+		fields, _ := rawjson.ParseObject(raw)
 		b.Messages = append(b.Messages, Message{raw, fields})
 	}
 	return b
@@ -43,7 +48,7 @@ func ParseBody(data []byte) *Body {
 // Split returns the messages in a body, which is one message or a batch of
 // them. JSON that does not parse has none.
 func Split(body []byte) (messages [][]byte, batch bool) {
-	if messages, batch = ParseArray(body); batch || !json.Valid(body) {
+	if messages, batch = rawjson.ParseArray(body); batch || !json.Valid(body) {
 		return messages, batch
 	}
 	return [][]byte{body}, false
@@ -54,12 +59,12 @@ func Join(messages [][]byte, batch bool) []byte {
 	if !batch && len(messages) == 1 {
 		return messages[0]
 	}
-	return Array(messages)
+	return rawjson.Array(messages)
 }
 
 // Request returns a request with the given id and params, which are JSON.
 func Request(id []byte, method string, params []byte) []byte {
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"method":%s,"params":%s}`, id, Quote(method), params)
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"method":%s,"params":%s}`, id, rawjson.Quote(method), params)
 }
 
 // Result returns the reply to the request with the given id.
@@ -85,5 +90,5 @@ func (b *Body) Fail(text string, data []byte) (reply []byte, answered bool) {
 func failure(id []byte, text string, data []byte) []byte {
 	// Clients take -32000 and its neighbours to mean that the connection is lost.
 	const internalError = -32603
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s,"data":%s}}`, id, internalError, Quote(text), data)
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s,"data":%s}}`, id, internalError, rawjson.Quote(text), data)
 }

@@ -1,28 +1,15 @@
-// Package rawjson walks JSON text where it lies.
+// Package rawjson is the one way to read and edit JSON in place.
 //
-// Decoding would hide what the screen and the receipt check must see: repeated
-// fields, the exact spelling of names, and the bytes that were sent. It would also
-// be the dearest part of a request. Only [Object] validates; the other functions
-// want valid JSON, or a part of it that one of them returned.
+// Unmarshalling would hide what the screen and the receipt check must see: repeated
+// fields, the exact spelling of names, and the bytes that were sent. An [Object] keeps
+// all of those. Below it, [Next] walks the tokens of any text.
 package rawjson
 
 import (
-	"bytes"
-	"encoding/json"
-	"iter"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
-
-// Object returns body as text, less a byte order mark, if it is one JSON object.
-func Object(body []byte) (text string, ok bool) {
-	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	if !json.Valid(body) || body[bytes.IndexFunc(body, func(r rune) bool { return r > ' ' })] != '{' {
-		return "", false
-	}
-	return string(body), true
-}
 
 // Next returns the bounds of the first token from i on: a string with its quotes, a
 // number, a literal or one of {}[]:, alone. After the last token, both are len(text).
@@ -46,7 +33,7 @@ func Next(text string, i int) (start, end int) {
 	return i, end
 }
 
-// stringEnd returns the position after the first quote from i on that is not escaped.
+// stringEnd returns the position after the first quote from i on that is not escaped, or the text's length.
 func stringEnd(text string, i int) int {
 	for stop := min(i+8, len(text)); i < stop && text[i] != '\\'; i++ { // A short string is not worth a search.
 		if text[i] == '"' {
@@ -55,6 +42,9 @@ func stringEnd(text string, i int) int {
 	}
 	for {
 		quote := i + strings.IndexByte(text[i:], '"')
+		if quote < i {
+			return len(text)
+		}
 		escapes := quote
 		for text[escapes-1] == '\\' {
 			escapes--
@@ -76,10 +66,10 @@ func IsName(text string, end int) bool {
 // NextValue is like [Next], but takes an object or an array whole.
 func NextValue(text string, i int) (start, end int) {
 	start, end = Next(text, i)
-	if text[start] != '{' && text[start] != '[' {
+	if start == end || text[start] != '{' && text[start] != '[' {
 		return start, end
 	}
-	for depth := 1; depth > 0; {
+	for depth := 1; depth > 0 && end < len(text); {
 		switch end++; text[end-1] {
 		case '{', '[':
 			depth++
@@ -92,37 +82,9 @@ func NextValue(text string, i int) (start, end int) {
 	return start, end
 }
 
-// Members yields the decoded name and the text of each member of an object, repeats too.
-func Members(object string) iter.Seq2[string, string] {
-	return func(yield func(name, value string) bool) {
-		_, i := Next(object, 0)
-		for start, end := Next(object, i); object[start] != '}'; start, end = Next(object, end) {
-			if object[start] == ',' {
-				continue
-			}
-			name := Unquote(object[start:end])
-			_, end = Next(object, end) // the colon
-			if start, end = NextValue(object, end); !yield(name, object[start:end]) {
-				return
-			}
-		}
-	}
-}
-
-// Items returns the text of each item of an array.
-func Items(array string) (items []string) {
-	_, i := Next(array, 0)
-	for start, end := NextValue(array, i); array[start] != ']'; start, end = NextValue(array, end) {
-		if array[start] != ',' {
-			items = append(items, array[start:end])
-		}
-	}
-	return items
-}
-
-// Unquote returns the text of a string token. JavaScript tells lone surrogates
+// Decode returns the text of a string token. JavaScript tells lone surrogates
 // apart, so each becomes its own three bytes, which are not valid UTF-8.
-func Unquote(token string) string {
+func Decode(token string) string {
 	s := token[1 : len(token)-1]
 	if strings.IndexByte(s, '\\') < 0 {
 		return s

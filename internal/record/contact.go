@@ -2,6 +2,7 @@ package record
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"sidesign/internal/service"
@@ -30,8 +31,8 @@ type Contact struct {
 	Status int
 	Code   string
 
-	// Failure is the error that the agent got. It is not fit to show as it is.
-	Failure string
+	// Why says how no connection could be made, if none could.
+	Why service.FaultKind
 
 	// ReceiptFault names the check that an unproven verdict failed.
 	ReceiptFault string
@@ -54,10 +55,10 @@ func (e *Entry) contact(now time.Time) (Contact, bool) {
 		return Contact{}, false
 	}
 	route := &e.Request.Route
-	c := Contact{At: now, Route: route.Name, Fault: faultOfCode(e.Code), Status: e.Status, Code: e.Code, Failure: e.Failure, Replied: e.Reply != nil}
+	c := Contact{At: now, Route: route.Name, Fault: faultOfCode(e.Code), Status: e.Status, Code: e.Code, Why: e.fault.Kind, Replied: e.Reply != nil}
 	switch {
 	case e.isUnproven():
-		c.Fault, c.ReceiptFault = Unproven, e.Reply.ReceiptFault()
+		c.Fault, c.ReceiptFault = Unproven, e.Request.Outcome.ReceiptFault
 		return c, true
 	case c.Replied && e.Status == http.StatusOK && route.Kind == service.Plain && e.Reply.IsEventStream():
 		return Contact{}, false // It may have been opened hours ago, and every such stream ends by being cut.
@@ -67,10 +68,12 @@ func (e *Entry) contact(now time.Time) (Contact, bool) {
 	case e.Status >= http.StatusInternalServerError:
 		c.Fault = ServerError
 	case (e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden) && route.Keyed && route.Kind != service.Plain:
-		c.Fault = Denied
+		if !slices.Contains(e.Service.RefusesCall, e.Code) {
+			c.Fault = Denied
+		}
 	}
 	if c.Fault != NoFault && e.Service.Key != nil {
-		c.KeyInDoubt = e.Service.Key.Status().State != service.Confirmed
+		c.KeyInDoubt = e.Service.Key().State != service.Confirmed
 	}
 	return c, true
 }

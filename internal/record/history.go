@@ -31,11 +31,9 @@ func (h *history) add(e *Entry, serviceName, route string, now time.Time) {
 		Status: e.Status, Source: e.Source, Code: e.Code, local: e.local,
 	}
 	if e.Request != nil {
-		call.Domain, call.Tool = e.Request.Labels.Domain, e.Request.Labels.Tool
-	}
-	if e.Reply != nil {
-		call.Verdict, call.Receipt = knownVerdict(e.Reply.Verdict), e.Reply.Receipt()
-		call.ReceiptFault, call.withheld = e.Reply.ReceiptFault(), e.Reply.IsWithheld()
+		o := &e.Request.Outcome
+		call.Domain, call.Tool, call.Verdict = o.Domain, o.Tool, knownVerdict(o.Verdict)
+		call.Receipt, call.ReceiptFault, call.withheld = o.Receipt, o.ReceiptFault, o.IsWithheld
 	}
 	contact, isNews := e.contact(now)
 

@@ -22,7 +22,7 @@ func recall() *Entry {
 
 func answered(source service.Source, status int, code string) *Entry {
 	reply := service.OwnReply(source, nil)
-	reply.StatusCode, reply.Code, reply.Verdict = status, code, "a service's own text"
+	reply.StatusCode, reply.Code = status, code
 	e := recall()
 	e.Answered(reply)
 	return e

@@ -46,6 +46,7 @@ type Entry struct {
 	Code    string
 	Failure string // sidesign's own words on what went wrong
 
+	fault service.Fault
 	local bool // the fault was on this machine, though Code names the service
 }
 
@@ -57,7 +58,7 @@ func (e *Entry) Answered(reply *service.Reply) {
 // Refused notes an error of sidesign's own.
 func (e *Entry) Refused(err *service.Error) {
 	e.Status, e.Source, e.Code, e.Failure = err.Status, service.FromProxy, err.Code, err.Message
-	e.local = err.Local
+	e.local, e.fault = err.Local, err.Fault
 }
 
 // NoteHangUp marks a failure of sidesign's own as the agent's doing, if the
@@ -70,7 +71,7 @@ func (e *Entry) NoteHangUp(ctx context.Context) {
 
 // isUnproven reports whether a verdict was withheld, or was passed on though its receipt is invalid.
 func (e *Entry) isUnproven() bool {
-	return e.Reply != nil && (e.Reply.IsWithheld() || e.Reply.Receipt() == "invalid")
+	return e.Request != nil && e.Request.Outcome.IsUnproven()
 }
 
 // A Recorder takes the entries of a process. It is safe for concurrent use.
@@ -169,8 +170,8 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration, mask func(stri
 	add("method", mask(e.Method))
 	if e.Request != nil {
 		add("path", mask(target.Path(e.Request.URL)))
-		add("domain", e.Request.Labels.Domain)
-		add("tool", e.Request.Labels.Tool)
+		add("domain", e.Request.Outcome.Domain)
+		add("tool", e.Request.Outcome.Tool)
 		add("trace_id", e.Request.TraceID)
 	} else {
 		add("host", mask(e.Host))
@@ -181,15 +182,15 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration, mask func(stri
 	}
 	add("code", e.Code)
 	add("error", e.Failure)
-	if req := e.Request; req != nil && req.Route.Kind == service.Calibrate && req.Nonce != "" {
-		add("nonce", req.Nonce)
+	if req := e.Request; req != nil && req.Route.Kind == service.Calibrate && req.Outcome.Nonce != "" {
+		add("nonce", req.Outcome.Nonce)
 		add("body_sha256", req.BodySHA256())
 	}
-	if e.Reply != nil {
-		add("verdict", e.Reply.Verdict)
-		add("receipt_id", e.Reply.ReceiptID)
-		add("receipt", e.Reply.Receipt())
-		add("receipt_fault", e.Reply.ReceiptFault())
+	if e.Request != nil {
+		add("verdict", e.Request.Outcome.Verdict)
+		add("receipt_id", e.Request.Outcome.ReceiptID)
+		add("receipt", e.Request.Outcome.Receipt)
+		add("receipt_fault", e.Request.Outcome.ReceiptFault)
 	}
 	return fields
 }

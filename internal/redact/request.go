@@ -1,17 +1,14 @@
 package redact
 
 import (
+	"bytes"
 	"net/url"
-	"regexp"
 	"strings"
 
-	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 	"sidesign/internal/target"
 )
-
-// jsonString matches a JSON string, with the colon that makes it a member's name.
-var jsonString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"(?:\s*:)?`)
 
 // Token puts the placeholder where req has its caller's token: in the path, the
 // query, a header or the body. A token that could be a word is replaced only
@@ -49,13 +46,14 @@ func Token(req *service.Request) {
 		}
 	}
 
-	body := jsonString.ReplaceAllStringFunc(within(string(req.Body)), func(quoted string) string {
-		if value := mcp.Unquote([]byte(quoted)); hide(value) != value { // A name, with its colon, is no string.
-			return string(mcp.Quote(hide(value)))
+	text := within(string(req.Body))
+	body, copied := make([]byte, 0, len(text)), 0
+	for start, end := rawjson.Next(text, 0); start < end; start, end = rawjson.Next(text, end) {
+		if value := rawjson.Unquote([]byte(text[start:end])); hide(value) != value && !rawjson.IsName(text, end) {
+			body, copied = append(append(body, text[copied:start]...), rawjson.Quote(hide(value))...), end
 		}
-		return quoted
-	})
-	if body != string(req.Body) {
-		req.SetBody([]byte(body))
+	}
+	if body = append(body, text[copied:]...); !bytes.Equal(body, req.Body) {
+		req.SetBody(body)
 	}
 }

@@ -50,7 +50,7 @@ func (t *Transport) LoadCA(path string) error {
 	if !roots.AppendCertsFromPEM(textfile.Clean(data)) {
 		return fmt.Errorf("%s holds no PEM certificate; it must hold the CA of the signer's certificate", path)
 	}
-	t.way.Swap(t.newWay(roots)).transport.CloseIdleConnections()
+	t.signer.Swap(t.newClient(roots)).transport.CloseIdleConnections()
 	return nil
 }
 
@@ -63,19 +63,19 @@ func readFile(path string) ([]byte, error) {
 	return data, nil
 }
 
-// A way is the connections to the signer under one set of roots.
-type way struct {
+// A signerClient is the connections to the signer under one set of roots.
+type signerClient struct {
 	transport *http.Transport
 	client    *upstream.Client
 }
 
-func (t *Transport) newWay(roots *x509.CertPool) *way {
+func (t *Transport) newClient(roots *x509.CertPool) *signerClient {
 	transport := t.opts.Egress.Clone()
 	transport.TLSClientConfig = &tls.Config{RootCAs: roots, ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 	if t.opts.Signer.Scheme == "http" {
 		transport.Proxy = nil // A proxy could read the token.
 	}
-	return &way{transport, upstream.NewClient(t.opts.Signer, upstream.Options{
+	return &signerClient{transport, upstream.NewClient(t.opts.Signer, upstream.Options{
 		Transport: transport, Timeout: t.opts.Timeout + headStart, UserAgent: t.opts.UserAgent, IsSigner: true,
 	})}
 }

@@ -40,7 +40,7 @@ type Options struct {
 // A Transport sends agents' requests, for any service, to the signer. Close it after use.
 type Transport struct {
 	opts    Options
-	way     atomic.Pointer[way]
+	signer  atomic.Pointer[signerClient]
 	token   atomic.Pointer[token] // nil for a signer that asks for none
 	secrets redact.Secrets
 
@@ -51,12 +51,12 @@ type Transport struct {
 // NewTransport returns a Transport that has no token yet, and trusts the system's roots.
 func NewTransport(opts Options) *Transport {
 	t := &Transport{opts: opts, status: Status{URL: opts.Signer.String(), State: Unconfirmed}}
-	t.way.Store(t.newWay(nil))
+	t.signer.Store(t.newClient(nil))
 	return t
 }
 
 // Close closes the connections that are not in use.
-func (t *Transport) Close() { t.way.Load().transport.CloseIdleConnections() }
+func (t *Transport) Close() { t.signer.Load().transport.CloseIdleConnections() }
 
 // Handle implements [service.Handler]. It sends a request once, and leaves every
 // judgement of it to the signer.
@@ -82,7 +82,7 @@ func (t *Transport) send(ctx context.Context, msg upstream.Message) (*service.Re
 	if token := t.token.Load(); token != nil {
 		msg.Credential = token
 	}
-	reply, err := t.way.Load().client.Send(ctx, msg)
+	reply, err := t.signer.Load().client.Send(ctx, msg)
 	if ctx.Err() == nil { // An agent that hangs up tells us nothing about the signer.
 		t.record(reply, err)
 	}

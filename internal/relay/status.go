@@ -2,7 +2,6 @@ package relay
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -10,7 +9,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 	"sidesign/internal/upstream"
 )
@@ -31,14 +30,17 @@ func States() []State { return []State{Unconfirmed, Confirmed, Refused, Unreacha
 
 // A Status is what a relay knows of its signer, as /status shows it.
 type Status struct {
-	URL   string    `json:"url"`
-	State State     `json:"state"`
-	Cause string    `json:"cause,omitempty"`
-	At    time.Time `json:"at,omitzero"` // when the last exchange ended
+	URL   string        `json:"url"`
+	State State         `json:"state"`
+	Cause string        `json:"cause,omitempty"`
+	At    time.Time     `json:"at,omitzero"` // when the last exchange ended
+	Fault service.Fault `json:"-"`           // Cause in its parts
 }
 
-const causeRefused = "the signer refuses this relay's token; check SIDESIGN_SIGNER_TOKEN_FILE, " +
-	"the token's audience, and that the signer's clients file has a line for it"
+var errRefused = service.Fault{
+	Cause:  "the signer refuses this relay's token",
+	Advice: "check SIDESIGN_SIGNER_TOKEN_FILE, the token's audience, and that the signer's clients file has a line for it",
+}
 
 // Status returns what is known now. It asks the signer nothing.
 func (t *Transport) Status() Status {
@@ -52,9 +54,9 @@ func (t *Transport) record(reply *service.Reply, err error) {
 	now := Status{State: Confirmed, At: time.Now()}
 	switch {
 	case err != nil:
-		now.State, now.Cause = Unreachable, err.Error()
+		now.State, now.Cause, now.Fault = Unreachable, err.Error(), service.FaultOf(err)
 	case reply.StatusCode == http.StatusUnauthorized && reply.Source() == service.FromProxy:
-		now.State, now.Cause = Refused, causeRefused
+		now.State, now.Cause, now.Fault = Refused, errRefused.Error(), errRefused
 	}
 
 	t.mu.Lock()
@@ -93,9 +95,9 @@ func (t *Transport) Check(ctx context.Context) error {
 	case reply.StatusCode == http.StatusOK || reply.Source() != service.FromProxy:
 		return nil
 	case reply.StatusCode == http.StatusUnauthorized:
-		return errors.New(causeRefused)
+		return errRefused
 	default:
-		fields, _ := mcp.ParseObject(reply.Content)
+		fields, _ := rawjson.ParseObject(reply.Content)
 		return fmt.Errorf("the signer answers %s: %.300q", reply.Describe(), fields.Text("error"))
 	}
 }

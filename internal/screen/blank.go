@@ -13,7 +13,7 @@ const maxArguments = 16 << 10
 // blankRecall puts null for each scalar in a recall's arguments. Achromat picks a
 // lesson by their keys alone. All else keeps its bytes.
 func blankRecall(req *service.Request) *service.Error {
-	if !req.Call().Parsed {
+	if req.Fields() == nil {
 		return invalid("SIDESIGN_SCREEN is strict, and this recall's values cannot be left out, so nothing was sent; send one JSON object, uncompressed and in UTF-8")
 	}
 	text := string(req.Body)
@@ -22,7 +22,7 @@ func blankRecall(req *service.Request) *service.Error {
 		if text[start] == ',' {
 			continue
 		}
-		name := rawjson.Unquote(text[start:end])
+		name := rawjson.Decode(text[start:end])
 		_, end = rawjson.Next(text, end) // the colon
 		if start, end = rawjson.NextValue(text, end); name != "arguments" {
 			continue
@@ -48,7 +48,7 @@ func appendBlanked(body []byte, value string) (_ []byte, size int) {
 		case c == '{' || c == '}' || c == '[' || c == ']' || c == ':' || c == ',':
 			size++
 		case rawjson.IsName(value, end):
-			name := rawjson.Unquote(token)
+			name := rawjson.Decode(token)
 			size += len(`""`) + len(name) + strings.Count(name, `"`) + strings.Count(name, `\`)
 		default:
 			token = "null"

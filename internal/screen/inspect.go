@@ -72,7 +72,7 @@ func (s *Screen) inspect(req *service.Request, fields []string) ([]sighting, *se
 		}
 		in.readBody(inflated, false)
 	}
-	in.readBody(req.Body, req.HasCall() && req.Call().Parsed) // Even gzip has room for plain text.
+	in.readBody(req.Body, req.HasCall() && req.Fields() != nil) // Even gzip has room for plain text.
 	return in.sightings, nil
 }
 

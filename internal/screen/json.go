@@ -79,7 +79,7 @@ func (w *walker) value(i int, at *place, name string, depth int) Value {
 		v.start, v.end = rawjson.NextValue(w.document, i)
 		v.Text = w.document[v.start:v.end]
 	case '"':
-		v.Text = rawjson.Unquote(w.document[v.start:v.end])
+		v.Text = rawjson.Decode(w.document[v.start:v.end])
 	case 't', 'f', 'n':
 		return v
 	default:
@@ -110,7 +110,7 @@ func (w *walker) object(i int, at *place, ownName string, depth int) (end int) {
 			}
 			return end
 		}
-		key := Value{IsKey: true, Text: rawjson.Unquote(w.document[start:end]), place: at, start: start, end: end}
+		key := Value{IsKey: true, Text: rawjson.Decode(w.document[start:end]), place: at, start: start, end: end}
 		member := &place{at, key.Text, -1}
 		if found := w.screen.Find(key.Text); found != nil {
 			w.note(key, found)
@@ -151,7 +151,7 @@ func (w *walker) secretData(data Value) {
 		if w.document[start] != '"' {
 			continue
 		}
-		text := rawjson.Unquote(w.document[start:end])
+		text := rawjson.Decode(w.document[start:end])
 		if rawjson.IsName(w.document, end) {
 			if name = text; w.screen.Find(name) != nil {
 				name = "*"

@@ -30,7 +30,7 @@ const (
 	Strict      Mode = "strict"      // refuses personal data, and blanks all of a recall's values
 )
 
-// A Step screens each request as its service's [service.Screening] says. In every mode it sets the request's Labels.
+// A Step screens each request as its service's [service.Screening] says. In every mode it writes its part of the request's Outcome.
 type Step struct {
 	screen   *Screen
 	mode     Mode
@@ -51,12 +51,16 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 		return next.Handle(ctx, req)
 	}
 	screen := s.screen.ForCaller(req.Principal.Token)
-	if s.mode == Off {
-		req.Labels = screen.labels(req.Call(), false)
+	if s.mode == Off && req.Route.Kind != service.Calibrate { // The audit file must know of a credential in any mode.
+		screen.label(req, false)
 		return next.Handle(ctx, req)
 	}
 	sightings, refusal := screen.inspect(req, req.Service.Screening.Fields)
-	if req.Labels = screen.labels(req.Call(), sightings == nil && refusal == nil); refusal != nil {
+	screen.label(req, sightings == nil && refusal == nil)
+	if s.mode == Off {
+		req.Outcome.HoldsCredential = refusal != nil || slices.ContainsFunc(sightings, func(s sighting) bool { return !s.kind.IsPersonal() })
+		return next.Handle(ctx, req)
+	} else if refusal != nil {
 		return nil, refusal
 	}
 	refused, masked, warned := s.sort(req, sightings)
@@ -114,7 +118,7 @@ func (s *Step) sort(req *service.Request, sightings []sighting) (refused, masked
 
 // maskRecall puts placeholders in a recall's values. If those would make it too long, it blanks them all.
 func maskRecall(req *service.Request, masked []sighting) *service.Error {
-	if !req.Call().Parsed {
+	if req.Fields() == nil {
 		return invalid("this recall has personal data that cannot be masked, so nothing was sent; " +
 			"send one JSON object, uncompressed and in UTF-8")
 	}
@@ -125,7 +129,7 @@ func maskRecall(req *service.Request, masked []sighting) *service.Error {
 		}
 	}
 	req.SetBody([]byte(MaskJSON(strings.TrimPrefix(string(req.Body), byteOrderMark), values)))
-	if len(req.Call().Arguments) > maxArguments {
+	if len(req.Fields().Get("arguments")) > maxArguments {
 		return blankRecall(req)
 	}
 	return nil
@@ -143,12 +147,6 @@ func (s *Screen) dropSecretHeaders(header http.Header) {
 			delete(header, name)
 		}
 	}
-}
-
-// HoldsCredential reports whether req has a credential in it, or cannot be read.
-func (s *Screen) HoldsCredential(req *service.Request) bool {
-	sightings, refusal := s.ForCaller(req.Principal.Token).inspect(req, req.Service.Screening.Fields)
-	return refusal != nil || slices.ContainsFunc(sightings, func(s sighting) bool { return !s.kind.IsPersonal() })
 }
 
 func (s *Step) count(sightings []sighting, action string) {
@@ -184,13 +182,16 @@ func invalid(message string) *service.Error {
 	return &service.Error{Status: http.StatusBadRequest, Code: "INVALID_REQUEST", Message: message, Details: details}
 }
 
-// labels returns a call's domain and tool as they may be shown. Each is a copy, so that keeping it does not keep the body.
-func (s *Screen) labels(call *service.Call, isClean bool) service.Labels {
-	label := func(text string) string {
+// label notes a call's domain and tool as they may be shown. Each is a copy, so that keeping it does not keep the body.
+func (s *Screen) label(req *service.Request, isClean bool) {
+	label := func(field string) string {
+		text := req.Fields().Text(field)
 		if !isClean && s.Find(text) != nil {
 			return ""
 		}
 		return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxLabel)], ""))
 	}
-	return service.Labels{Domain: label(call.Domain), Tool: label(call.Tool)}
+	if req.HasCall() {
+		req.Outcome.Domain, req.Outcome.Tool = label("domain"), label("tool")
+	}
 }

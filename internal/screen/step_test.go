@@ -233,8 +233,8 @@ func TestStandardMasksPersonalDataInARecallAndSaysWhere(t *testing.T) {
 		t.Errorf("the reply lists %q", got)
 	}
 	many := r.post(recall, withArguments(`{"a":[`+strings.Repeat(`"a@b.cd",`, 1000)+`1]}`))
-	if many.refusal != nil || len(many.Call().Arguments) > maxArguments || strings.Contains(string(many.Body), "@") {
-		t.Errorf("got %v for %d bytes of arguments", many.refusal, len(many.Call().Arguments))
+	if many.refusal != nil || len(many.Fields().Get("arguments")) > maxArguments || strings.Contains(string(many.Body), "@") {
+		t.Errorf("got %v for %d bytes of arguments", many.refusal, len(many.Fields().Get("arguments")))
 	}
 }
 
@@ -243,8 +243,8 @@ func TestLabelsAreSafeToShowInEveryMode(t *testing.T) {
 	long := "x" + strings.Repeat("é", 40)
 	for _, mode := range []Mode{Off, Credentials, Standard, Strict} {
 		for tool, want := range map[string]string{"pay": "pay", long: long[:63], long + " " + heldKey: "", "a@example.com": ""} {
-			got := newRig(t, mode, "").post(recall, `{"domain":"fintech","tool":`+quote(tool)+`}`).Labels
-			if got != (service.Labels{Domain: "fintech", Tool: want}) {
+			got := newRig(t, mode, "").post(recall, `{"domain":"fintech","tool":`+quote(tool)+`}`).Outcome
+			if got.Domain != "fintech" || got.Tool != want {
 				t.Errorf("mode %s, tool %q: got %+v", mode, tool, got)
 			}
 		}
@@ -255,7 +255,7 @@ func TestACredentialIsKnownEvenWhileTheScreenIsOff(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Off, "")
 	for body, want := range map[string]bool{benchBody: false, withValue("a@example.com"): false, zip(withValue(heldKey)): true} {
-		if got := r.screen.HoldsCredential(r.post(calibrate, body).Request); got != want {
+		if got := r.post(calibrate, body).Outcome.HoldsCredential; got != want {
 			t.Errorf("%q: got %v", body, got)
 		}
 	}
@@ -285,7 +285,7 @@ func FuzzTheStep(f *testing.F) {
 		if got := lenient.post(calibrate+"?"+body, body); string(got.Body) != body {
 			t.Errorf("sent %q", got.Body)
 		}
-		if got := strict.post(recall, body); got.refusal == nil && !got.Call().Parsed {
+		if got := strict.post(recall, body); got.refusal == nil && got.Fields() == nil {
 			t.Errorf("strict sent %q", got.Body)
 		}
 		secret := dummy("AKIA", 16)

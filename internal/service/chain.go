@@ -17,38 +17,27 @@ type Step interface {
 	Handle(ctx context.Context, req *Request, next Handler) (*Reply, error)
 }
 
-// Pass is the step that does nothing. It stands in for one that is turned off.
-type Pass struct{}
+// A HandlerFunc is a function that is a [Handler].
+type HandlerFunc func(ctx context.Context, req *Request) (*Reply, error)
 
-// Handle implements [Step].
-func (Pass) Handle(ctx context.Context, req *Request, next Handler) (*Reply, error) {
-	return next.Handle(ctx, req)
-}
+// Handle implements [Handler].
+func (f HandlerFunc) Handle(ctx context.Context, req *Request) (*Reply, error) { return f(ctx, req) }
 
 // Chain returns a handler that takes a request through the steps in order, and
 // then to the Transport of the request's service.
-func Chain(steps ...Step) Handler {
-	var next Handler = transport{}
+func Chain(steps ...Step) Handler { return Before(HandlerFunc(toTransport), steps...) }
+
+// Before returns a handler that takes a request through the steps in order, and then to last. A nil step is one that is off.
+func Before(last Handler, steps ...Step) Handler {
 	for _, step := range slices.Backward(steps) {
-		if _, isOff := step.(Pass); !isOff {
-			next = &link{step, next}
+		if next := last; step != nil {
+			last = HandlerFunc(func(ctx context.Context, req *Request) (*Reply, error) { return step.Handle(ctx, req, next) })
 		}
 	}
-	return next
+	return last
 }
 
-type link struct {
-	step Step
-	next Handler
-}
-
-func (l *link) Handle(ctx context.Context, req *Request) (*Reply, error) {
-	return l.step.Handle(ctx, req, l.next)
-}
-
-type transport struct{}
-
-func (transport) Handle(ctx context.Context, req *Request) (*Reply, error) {
+func toTransport(ctx context.Context, req *Request) (*Reply, error) {
 	if !req.Service.On() {
 		return nil, req.Service.ErrOff()
 	}

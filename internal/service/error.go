@@ -19,6 +19,8 @@ const (
 
 	// ReceiptFaultHeader names the check that a receipt failed.
 	ReceiptFaultHeader = ReceiptHeader + "-Fault"
+	// StagedHeader marks a failure that a test has asked a stand-in for. It counts only from loopback.
+	StagedHeader = "Sandbox-Fault"
 	// WarningHeader names something that was sent, though it should perhaps not have been.
 	WarningHeader = OwnHeaderPrefix + "Warning"
 )
@@ -27,8 +29,10 @@ const (
 	codeUnreachable = "SIDESIGN_UPSTREAM_UNREACHABLE"
 	codeInterrupted = "SIDESIGN_UPSTREAM_INTERRUPTED"
 	codeTimeout     = "SIDESIGN_UPSTREAM_TIMEOUT"
-	codeUnverified  = "SIDESIGN_UNVERIFIED_VERDICT"
 )
+
+// CodeUnverified is the code of a withheld verdict.
+const CodeUnverified = "SIDESIGN_UNVERIFIED_VERDICT"
 
 // An Error is a failure that sidesign itself reports to an agent. Its status and
 // code are part of the product's interface. Message says what happened and what
@@ -41,6 +45,8 @@ type Error struct {
 	RetryAfter time.Duration
 	Details    []Detail
 
+	// Fault is the same for an operator, without the advice to the agent. It may be empty.
+	Fault Fault
 	// Local says that the fault is on this machine, though the code names the service.
 	Local bool
 }
@@ -107,13 +113,16 @@ func later(status int, code, message string, wait time.Duration) *Error {
 
 // UnverifiedVerdict is for a calibration that has run, and whose verdict is not proven.
 func UnverifiedVerdict(message string) *Error {
-	return &Error{Status: http.StatusBadGateway, Code: codeUnverified, Message: message}
+	return &Error{Status: http.StatusBadGateway, Code: CodeUnverified, Message: message}
 }
 
 // Unreachable is for a request of which nothing was sent.
 func Unreachable(cause string) *Error {
 	message := cause + "; nothing was sent, so it is safe to try again"
-	return &Error{Status: http.StatusBadGateway, Code: codeUnreachable, Message: message, Retryable: true}
+	return &Error{
+		Status: http.StatusBadGateway, Code: codeUnreachable, Message: message, Retryable: true,
+		Fault: Fault{Kind: NoConnection, Cause: cause},
+	}
 }
 
 // Interrupted is for a request that was sent but got no usable reply.
@@ -127,10 +136,11 @@ func Timeout(method, cause string) *Error {
 }
 
 func unanswered(status int, code, method, cause string) *Error {
+	advice := "the request may have run, so repeat it only if twice does no harm"
 	if Repeatable(method) {
-		return &Error{Status: status, Code: code, Message: cause + "; try again", Retryable: true}
+		advice = "try again"
 	}
-	return &Error{Status: status, Code: code, Message: cause + "; the request may have run, so repeat it only if twice does no harm"}
+	return &Error{Status: status, Code: code, Message: cause + "; " + advice, Retryable: Repeatable(method), Fault: Fault{Cause: cause}}
 }
 
 // Repeatable reports whether a request that may have run can be sent again.

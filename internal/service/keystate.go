@@ -25,15 +25,19 @@ type KeyStatus struct {
 	State   KeyState  `json:"state"`
 	Cause   string    `json:"cause,omitempty"`
 	RetryAt time.Time `json:"retry_at,omitzero"`
+	// Fault is Cause in its parts. Set the two with [KeyStatus.Because].
+	Fault Fault `json:"-"`
 }
 
-// A KeyHolder keeps a service's credential.
-type KeyHolder interface {
-	// Status returns what is known now. It asks the service nothing.
-	Status() Status
+// Because returns the status with err as its cause, or with none if err is nil.
+func (s KeyStatus) Because(err error) KeyStatus {
+	if s.Cause, s.Fault = "", (Fault{}); err != nil {
+		s.Cause, s.Fault = err.Error(), FaultOf(err)
+	}
+	return s
 }
 
-// A Status is what a [KeyHolder] knows, as /status shows it.
+// A Status is what is known of a service's key, as /status shows it.
 type Status struct {
 	KeyStatus
 

@@ -45,16 +45,3 @@ const (
 
 // Allows reports whether the rules grant p.
 func (r Rules) Allows(p Permission) bool { return r.Allow == nil || slices.Contains(r.Allow, p) }
-
-// AllowsDomain reports whether the rules grant the domain, under any of its names.
-func (r Rules) AllowsDomain(domain string) bool {
-	return r.Domains == nil || slices.Contains(r.Domains, MainDomain(domain))
-}
-
-// MainDomain returns the domain that an alias stands for, and any other name as it is.
-func MainDomain(name string) string {
-	if name == "robotics" {
-		return "industrial_iot"
-	}
-	return name
-}

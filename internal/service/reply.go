@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"sidesign/internal/mcp"
 )
 
 // MaxContent is the most of a reply that sidesign holds in memory, before and
@@ -20,8 +18,7 @@ const MaxContent = 1 << 20
 
 const day = 24 * time.Hour
 
-// A Reply is a response on its way back to an agent, with what the steps have
-// learned of it.
+// A Reply is a response on its way back to an agent.
 type Reply struct {
 	*http.Response
 
@@ -38,15 +35,6 @@ type Reply struct {
 	// ClockOffset is how far ahead that signature took the service's clock to be.
 	// This reply's own Date had no part in it.
 	ClockOffset time.Duration
-
-	// Verdict and ReceiptID are those of a calibration.
-	Verdict, ReceiptID string
-
-	// Steering is the advice that a calibration's verified receipt signs.
-	Steering string
-
-	// Withheld is the service's Content, once [Reply.Withhold] has put an error in its place.
-	Withheld []byte
 
 	// BufferTimeout, unless it is zero, is how long [Reply.Buffer] waits for the body.
 	BufferTimeout time.Duration
@@ -83,20 +71,11 @@ func (r *Reply) Source() Source {
 	return FromService
 }
 
-// Receipt returns the result of checking a calibration's receipt, or "" for any other reply.
-func (r *Reply) Receipt() string { return r.Header.Get(ReceiptHeader) }
-
-// ReceiptFault names the check that a calibration's receipt failed, if it failed one.
-func (r *Reply) ReceiptFault() string { return r.Header.Get(ReceiptFaultHeader) }
-
-// IsWithheld reports whether this sidesign, or its signer, has withheld the verdict.
-func (r *Reply) IsWithheld() bool { return r.Code == codeUnverified && r.Source() == FromProxy }
-
 // Withhold turns a buffered reply into err. It stays a reply, so that the steps
 // before it count the request as one that has run.
 func (r *Reply) Withhold(err *Error) {
 	r.Response = &http.Response{StatusCode: err.Status, Header: err.Header(), Body: r.Body}
-	r.Withheld, r.Code = r.Content, err.Code
+	r.Code = err.Code
 	r.SetContent(err.JSON())
 }
 
@@ -195,15 +174,11 @@ func (r *Reply) Describe() string {
 	return strings.TrimSpace("HTTP " + strconv.Itoa(r.StatusCode) + " " + r.Code)
 }
 
-// RetryAfter returns the wait that a buffered reply asks for, up to a day, or zero.
-// It is from Retry-After, or else from AIgent Sphere's retry_after. A time of day
-// is measured against the reply's own Date, since this machine's clock may be off.
-func (r *Reply) RetryAfter() time.Duration {
-	text := r.Header.Get("Retry-After")
-	if text == "" {
-		fields, _ := mcp.ParseObject(r.Content)
-		text = strings.Trim(string(fields.Get("retry_after")), `"`)
-	}
+// RetryAfter returns the wait that the reply's Retry-After asks for, up to a day, or zero.
+func (r *Reply) RetryAfter() time.Duration { return r.ParseWait(r.Header.Get("Retry-After")) }
+
+// ParseWait reads seconds or an HTTP date. That is measured against the reply's own Date, since this machine's clock may be off.
+func (r *Reply) ParseWait(text string) time.Duration {
 	var wait time.Duration
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds > 0 {
 		wait = time.Duration(min(seconds, day.Seconds()) * float64(time.Second))
@@ -211,16 +186,8 @@ func (r *Reply) RetryAfter() time.Duration {
 		if wait = until.Sub(r.Date()); wait > day && time.Until(until) > 0 { // No service asks for so long, so its Date may be what is wrong.
 			wait = min(wait, time.Until(until))
 		}
-	} else if text == "00:00 UTC" {
-		wait = r.UntilMidnight()
 	}
 	return min(max(wait, 0), day)
-}
-
-// UntilMidnight returns what is left of the UTC day by the service's clock.
-func (r *Reply) UntilMidnight() time.Duration {
-	now := r.Date()
-	return now.Truncate(day).Add(day).Sub(now)
 }
 
 // Date returns the service's time, or this machine's if the reply gives none.

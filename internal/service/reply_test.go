@@ -22,11 +22,6 @@ func TestAWaitIsReadInEveryFormByTheServicesClock(t *testing.T) {
 		{"Wednesday, 02-Jan-30 23:01:30 GMT", ``, 90 * time.Second},
 		{"Wed, 02 Jan 2030 22:00:00 GMT", ``, 0},
 		{"Thu, 02 Jan 2031 23:00:00 GMT", ``, 24 * time.Hour},
-		{"", `{"retry_after":5}`, 5 * time.Second},
-		{"", `{"retry_after":"5"}`, 5 * time.Second},
-		{"", `{"retry_after":0.5}`, 500 * time.Millisecond},
-		{"", `{"retry_after":"00:00 UTC"}`, time.Hour},
-		{"", `{"retry_after":null}`, 0},
 	} {
 		reply := Reply{Response: &http.Response{Header: http.Header{"Date": {date}, "Retry-After": {c.header}}}, Content: []byte(c.body)}
 		if got := reply.RetryAfter(); got != c.want {

@@ -3,7 +3,6 @@ package service
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"mime"
 	"net/http"
 	"net/url"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 )
 
 // A Request is an agent's call on its way to a service. It belongs to the
@@ -33,22 +33,15 @@ type Request struct {
 	// TraceID is from a valid traceparent header, if the agent sent one.
 	TraceID string
 
-	// Labels are for logs and the status. The screen sets them.
-	Labels Labels
-
-	// Nonce is that of the request's latest signature. The signing step sets it.
-	Nonce string
+	// Outcome is where the steps write what they learn.
+	Outcome Outcome
 
 	// StoreWait is how long the steps have waited for Valkey so far. They share one allowance.
 	StoreWait time.Duration
 
-	call     *Call
+	fields   *rawjson.Object
 	messages *mcp.Body
 }
-
-// Labels are the domain and tool of a [Call] in a form that is safe to show: cut
-// short, and left out if the screen found something in them.
-type Labels struct{ Domain, Tool string }
 
 // NewRequest returns a request for s, with its route. The target must be in normal form.
 func (s *Service) NewRequest(principal Principal, method string, target *url.URL) *Request {
@@ -56,7 +49,7 @@ func (s *Service) NewRequest(principal Principal, method string, target *url.URL
 }
 
 // SetBody replaces what will be sent, and forgets what was read from the old body.
-func (r *Request) SetBody(body []byte) { r.Body, r.call, r.messages = body, nil, nil }
+func (r *Request) SetBody(body []byte) { r.Body, r.fields, r.messages = body, nil, nil }
 
 // BodySHA256 returns the body's digest as a signature covers it.
 func (r *Request) BodySHA256() string {
@@ -83,19 +76,18 @@ func (r *Request) IsPlainText() bool {
 	return true
 }
 
-// HasCall reports whether the route is one whose body is a [Call].
+// HasCall reports whether the route is one whose body is about a tool call.
 func (r *Request) HasCall() bool { return r.Route.Kind == Recall || r.Route.Kind == Calibrate }
 
-// Call returns what a recall or a calibration says. The body is parsed when a
-// step first asks. On other routes the Call is empty.
-func (r *Request) Call() *Call {
-	if r.call == nil {
-		r.call = new(Call)
-		if r.HasCall() {
-			*r.call = r.Service.ParseCall(r.Body)
+// Fields returns the members of the body, or nil unless that is one JSON object. The body is parsed when a step first asks.
+func (r *Request) Fields() rawjson.Object {
+	if r.fields == nil {
+		r.fields = new(rawjson.Object)
+		if fields, ok := rawjson.ParseObject(r.Body); ok {
+			*r.fields = fields
 		}
 	}
-	return r.call
+	return *r.fields
 }
 
 // Messages returns the JSON-RPC messages of a request on an [MCP] route. The
@@ -105,20 +97,4 @@ func (r *Request) Messages() *mcp.Body {
 		r.messages = mcp.ParseBody(r.Body)
 	}
 	return r.messages
-}
-
-// A Call is the tool call that a recall or a calibration is about, as the
-// service will read it. A field that is missing or of another type is empty.
-type Call struct {
-	// Parsed says that the body is a JSON object.
-	Parsed bool
-
-	Domain, Tool, Description, TrapID string
-
-	// Arguments is a JSON object, with the bytes that the agent sent.
-	Arguments json.RawMessage
-
-	// Strays says that the body has a field that the service does not define,
-	// or one that is empty or of the wrong type.
-	Strays bool
 }

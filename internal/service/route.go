@@ -26,8 +26,8 @@ type Kind string
 // The kinds of route. All but Plain are POSTs.
 const (
 	Plain     Kind = ""
-	Recall    Kind = "recall"    // asks for a lesson about a [Call]
-	Calibrate Kind = "calibrate" // asks for a verdict on a [Call]
+	Recall    Kind = "recall"    // asks for a lesson about a tool call
+	Calibrate Kind = "calibrate" // asks for a verdict on a tool call
 	Lesson    Kind = "lesson"    // takes a lesson from a daily budget
 	MCP       Kind = "mcp"       // carries JSON-RPC, so errors must have that shape
 )

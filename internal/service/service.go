@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"sidesign/internal/target"
 )
@@ -35,9 +36,13 @@ type Service struct {
 	// Route classifies a request whose target is in normal form.
 	Route func(method string, target *url.URL) Route
 
-	// ParseCall reads the body of a request whose route is [Recall] or [Calibrate].
-	// A service that has no such route leaves it nil.
-	ParseCall func(body []byte) Call
+	// Permit returns the refusal of a request that a client's rules do not allow, or nil.
+	// A service that has none is closed to clients.
+	Permit func(*Request) error
+	// RetryAfter, if set, reads the wait in a reply of a service that does not only use the header.
+	RetryAfter func(*Reply) time.Duration
+	// RefusesCall lists the codes of a 401 or 403 that do not mean a refused key.
+	RefusesCall []string
 
 	// ErrorBody, if set, puts sidesign's own errors in the shape that the service promises.
 	ErrorBody func(*Error) []byte
@@ -51,11 +56,11 @@ type Service struct {
 	// Origin is where Transport sends requests. It is nil while the service is off.
 	Origin *url.URL
 
-	// Transport adds the credential and sends the request. It is nil while the service is off.
+	// Transport takes the service's own steps, adds the credential and sends the request. It is nil while the service is off.
 	Transport Handler
 
-	// Key reports on the credential. It is nil unless this process holds one.
-	Key KeyHolder
+	// Key says what is known now of the credential, and asks the service nothing. It is nil unless this process holds one.
+	Key func() Status
 }
 
 // Screening is what the screen needs to know of a service.

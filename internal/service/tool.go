@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 )
 
 // A Tool is one of a service's calls, as offered to a model over MCP.
@@ -20,13 +20,13 @@ type Tool struct {
 
 	// Request returns the HTTP request for an input, which has only the Parameters,
 	// each of its type. The target is a path, and perhaps a query.
-	Request func(input mcp.Object) (method, target string, body []byte)
+	Request func(input rawjson.Object) (method, target string, body []byte)
 
 	// Notice says which parts of a reply are others' words. It is for a model that is not shown the Text.
 	Notice string
 
 	// Text tells the model of a reply that is no failure. Fields are its content's.
-	Text func(reply *Reply, fields mcp.Object) string
+	Text func(outcome *Outcome, reply *Reply, fields rawjson.Object) string
 }
 
 // A Parameter is one field of a [Tool]'s input. Its value is the service's to judge.
@@ -38,8 +38,8 @@ type Parameter struct {
 
 // AsData returns those of the named fields that have a value, as JSON on one line.
 // Others' words go into a Tool's text this way, so that they cannot pass for its own.
-func AsData(fields mcp.Object, names ...string) string {
-	var data mcp.Object
+func AsData(fields rawjson.Object, names ...string) string {
+	var data rawjson.Object
 	for _, name := range names {
 		if value := fields.Get(name); value != nil && string(value) != "null" {
 			data = data.With(name, value)

@@ -21,5 +21,5 @@ func (d Dir) CheckCreate() error {
 	case !info.IsDir():
 		return fmt.Errorf("%s is not a directory", path)
 	}
-	return CheckWritable(path)
+	return checkEnterable(path)
 }

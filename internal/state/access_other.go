@@ -9,3 +9,5 @@ func CheckWritable(path string) error {
 	_, err := os.Stat(path)
 	return err
 }
+
+func checkEnterable(path string) error { return CheckWritable(path) }

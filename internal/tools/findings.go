@@ -3,7 +3,7 @@ package tools
 import (
 	"encoding/json"
 
-	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 
@@ -19,17 +19,17 @@ type findings struct {
 }
 
 // withFindings returns a reply's fields with the findings, which replace any that the service has made up.
-func withFindings(fields mcp.Object, tool service.Tool, reply *service.Reply) mcp.Object {
+func withFindings(fields rawjson.Object, tool service.Tool, outcome *service.Outcome, reply *service.Reply) rawjson.Object {
 	found := findings{
-		Receipt: reply.Receipt(), ReceiptFault: reply.ReceiptFault(), Masked: service.Masks(reply.Header),
+		Receipt: outcome.Receipt, ReceiptFault: outcome.ReceiptFault, Masked: service.Masks(reply.Header),
 		Warning: reply.Header.Get(service.WarningHeader), Source: reply.Header.Get(service.SourceHeader),
 	}
 	if reply.Source() != service.FromProxy {
 		found.Notice = tool.Notice
 	}
-	if reply.Verdict == "BLOCK" && reply.Receipt() == "verified" {
+	if outcome.Verdict == "BLOCK" && outcome.Receipt == "verified" {
 		// The reply's own copy is not signed, so anything on the way could have written it.
-		fields = fields.With("steering_directive", mcp.Quote(reply.Steering))
+		fields = fields.With("steering_directive", rawjson.Quote(outcome.Steering))
 	}
 	data, _ := json.Marshal(found) // Strings always marshal.
 	return fields.With(name, data)

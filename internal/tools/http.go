@@ -29,8 +29,11 @@ func (s *Server) Service() *service.Service {
 		Stateless: true, JSONResponse: true,
 		DisableLocalhostProtection: true, // The listener has checked Host and Origin, by rules that the operator can set.
 	})
-	return &service.Service{Name: name, Title: name, Route: route, Transport: endpoint{handler}}
+	return &service.Service{Name: name, Title: name, Route: route, Transport: endpoint{handler}, Permit: permit}
 }
+
+// permit lets every client in, since each tool call is authorised by itself.
+func permit(*service.Request) error { return nil }
 
 func route(method string, u *url.URL) service.Route {
 	if path := target.Path(u); path == "/mcp" || path == "/mcp/" {

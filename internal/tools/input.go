@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 
@@ -40,7 +40,7 @@ func schemaOf(tool service.Tool) schema {
 
 // readInput holds an input to the tool's schema, since the service would charge for
 // a refusal and name its own fields in it. Every value keeps its bytes.
-func readInput(tool service.Tool, raw json.RawMessage) (input mcp.Object, refusal *service.Error) {
+func readInput(tool service.Tool, raw json.RawMessage) (input rawjson.Object, refusal *service.Error) {
 	if len(raw) > maxInput {
 		return nil, service.TooLarge(maxInput)
 	}

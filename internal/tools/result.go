@@ -10,24 +10,24 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 
 // resultOf returns a reply as a model should get it. Only an HTTP error or an
 // error code makes a failure: a verdict against a call is an answer like any other.
-func resultOf(tool service.Tool, reply *service.Reply) *sdk.CallToolResult {
+func resultOf(tool service.Tool, req *service.Request, reply *service.Reply) *sdk.CallToolResult {
 	content := reply.Content
 	if !json.Valid(content) { // An edge's HTML page, for one, is nothing to show a model.
 		content = nil
 	}
-	fields, isObject := mcp.ParseObject(content)
-	fields = withFindings(fields, tool, reply)
+	fields, isObject := rawjson.ParseObject(content)
+	fields = withFindings(fields, tool, &req.Outcome, reply)
 	if isObject && reply.StatusCode == http.StatusOK && reply.Code == "" {
-		return result(tool.Text(reply, fields)+maskedText(reply), fields)
+		return result(tool.Text(&req.Outcome, reply, fields)+maskedText(reply), fields)
 	}
 	if !isObject {
-		fields = fields.With("success", []byte("false")).With("error", mcp.Quote(
+		fields = fields.With("success", []byte("false")).With("error", rawjson.Quote(
 			"the reply is not the service's JSON; the request may have run, so repeat it only if twice does no harm"))
 	}
 
@@ -38,19 +38,23 @@ func resultOf(tool service.Tool, reply *service.Reply) *sdk.CallToolResult {
 	if said := fields.Get("retryable"); said != nil {
 		retryable = string(said) == "true"
 	}
-	return failure(fields, cmp.Or(reply.Code, "HTTP_"+strconv.Itoa(reply.StatusCode)), retryable, reply.RetryAfter())
+	wait := reply.RetryAfter()
+	if req.Service.RetryAfter != nil {
+		wait = req.Service.RetryAfter(reply)
+	}
+	return failure(fields, cmp.Or(reply.Code, "HTTP_"+strconv.Itoa(reply.StatusCode)), retryable, wait)
 }
 
 // refused returns the result for an error of sidesign's own.
 func refused(err *service.Error) *sdk.CallToolResult {
-	fields, _ := mcp.ParseObject(err.JSON())
+	fields, _ := rawjson.ParseObject(err.JSON())
 	return failure(fields, err.Code, err.Retryable, err.RetryAfter)
 }
 
 // failure completes an error's fields, so that every failure says what it is,
 // whether to retry and when.
-func failure(fields mcp.Object, code string, retryable bool, wait time.Duration) *sdk.CallToolResult {
-	fields = fields.With("code", mcp.Quote(code)).With("retryable", strconv.AppendBool(nil, retryable))
+func failure(fields rawjson.Object, code string, retryable bool, wait time.Duration) *sdk.CallToolResult {
+	fields = fields.With("code", rawjson.Quote(code)).With("retryable", strconv.AppendBool(nil, retryable))
 	advice := "Do not retry it unchanged."
 	if retryable {
 		advice = "You can retry it shortly."
@@ -67,6 +71,6 @@ func failure(fields mcp.Object, code string, retryable bool, wait time.Duration)
 	return r
 }
 
-func result(text string, fields mcp.Object) *sdk.CallToolResult {
+func result(text string, fields rawjson.Object) *sdk.CallToolResult {
 	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, StructuredContent: json.RawMessage(fields.JSON())}
 }

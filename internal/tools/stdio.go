@@ -12,7 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 
@@ -81,7 +81,7 @@ func (c *lineConn) accept(text []byte) (messages []jsonrpc.Message) {
 	if len(text) == 0 {
 		return nil
 	}
-	items, _ := mcp.ParseArray(text)
+	items, _ := rawjson.ParseArray(text)
 	l := &line{isBatch: len(items) > 0}
 	if !l.isBatch {
 		items = [][]byte{bytes.Clone(text)}
@@ -118,7 +118,7 @@ func (c *lineConn) finish(l *line) {
 	switch {
 	case l.answers == nil:
 	case l.isBatch:
-		c.send(mcp.Array(l.answers))
+		c.send(rawjson.Array(l.answers))
 	default:
 		c.send(l.answers[0])
 	}

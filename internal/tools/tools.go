@@ -111,5 +111,5 @@ func (s *Server) send(ctx context.Context, from *caller, tool service.Tool, req 
 		return refused(service.ErrorFrom(err, req.Method)), nil
 	}
 	defer reply.Body.Close()
-	return resultOf(tool, reply), nil
+	return resultOf(tool, req, reply), nil
 }

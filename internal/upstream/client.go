@@ -4,6 +4,7 @@ package upstream
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -13,9 +14,11 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"sidesign/internal/service"
+	"sidesign/internal/target"
 )
 
 // maxAttempts bounds how often a request that provably did not run is offered again.
@@ -153,6 +156,9 @@ func (c *Client) roundTrip(out *http.Request, buffer bool) (*service.Reply, erro
 		resp.Body, resp.ContentLength = http.NoBody, 0
 	}
 	resp.Body = unquotingBody{resp.Body}
+	if !target.IsLoopback(c.origin.Hostname()) {
+		delete(resp.Header, service.StagedHeader)
+	}
 	reply := &service.Reply{Response: resp}
 	switch {
 	case resp.StatusCode < http.StatusOK:
@@ -169,12 +175,28 @@ func (c *Client) roundTrip(out *http.Request, buffer bool) (*service.Reply, erro
 func (c *Client) explain(method string, err error, mayHaveRun bool) *service.Error {
 	switch {
 	case !mayHaveRun:
-		return service.Unreachable(fmt.Sprintf("cannot reach %s: %v", c.origin.Host, err))
+		failure := service.Unreachable(fmt.Sprintf("cannot reach %s: %v", c.origin.Host, err))
+		failure.Fault.Kind = whyUnreachable(err)
+		return failure
 	case errors.Is(err, context.DeadlineExceeded):
 		return service.Timeout(method, c.origin.Host+" did not answer in time")
 	default:
 		return service.Interrupted(method, fmt.Sprintf("the exchange with %s broke off: %v", c.origin.Host, withoutQuotation(err)))
 	}
+}
+
+func whyUnreachable(err error) service.FaultKind {
+	switch op, _ := errors.AsType[*net.OpError](err); {
+	case op != nil && op.Op == "proxyconnect":
+		return service.NoProxy
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return service.UntrustedCertificate
+	case errors.As(err, new(*net.DNSError)):
+		return service.UnknownName
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return service.ConnectionRefused
+	}
+	return service.NoConnection
 }
 
 // Dedicated returns a client whose requests share one connection of their own,

@@ -41,7 +41,13 @@ func NewTransport(ctx context.Context, own, siblings Listeners, log *zap.Logger)
 		return nil
 	}}
 	return &http.Transport{
-		Proxy: func(req *http.Request) (*url.URL, error) { return proxyFor(req.URL) },
+		Proxy: func(req *http.Request) (*url.URL, error) {
+			via, err := proxyFor(req.URL)
+			if req.URL.Scheme == "https" || via != nil && via.Scheme == "https" {
+				UseFallbackRoots()
+			}
+			return via, err
+		},
 		DialContext: func(ctx context.Context, network, address string) (net.Conn, error) {
 			conn, err := dialer.DialContext(ctx, network, address)
 			return timed(conn), err

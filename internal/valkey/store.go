@@ -12,12 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sidesign/internal/upstream"
+
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 	"go.uber.org/zap"
-
-	"sidesign/internal/service"
 )
 
 const (
@@ -76,6 +76,9 @@ func parseURL(url string) (*redis.Options, error) {
 	if err != nil { // Its text can quote the password.
 		return nil, errors.New("SIDESIGN_REDIS_URL: must look like redis://:PASSWORD@HOST:PORT/DATABASE, with a number for the database and only options that go-redis knows")
 	}
+	if opts.TLSConfig != nil {
+		upstream.UseFallbackRoots()
+	}
 	opts.MaxRetries = -1 // A command whose reply was lost would run twice.
 	opts.DialerRetries = 1
 	opts.DialTimeout = operationTimeout
@@ -104,19 +107,19 @@ func (s *Store) Up() bool {
 	return since == nil || time.Since(*since) < Allowance
 }
 
-// Usable reports whether the store is up and req has some of its allowance left.
-func (s *Store) Usable(req *service.Request) bool { return s.Up() && req.StoreWait < Allowance }
+// Usable reports whether the store is up and a request that has waited so long has some allowance left.
+func (s *Store) Usable(waited *time.Duration) bool { return s.Up() && *waited < Allowance }
 
-// Try starts op if the store is up, and waits for it within req's allowance. It
+// Try starts op if the store is up, and waits for it within the request's allowance. It
 // reports whether op has succeeded: only then may the caller read what op writes.
 // Neither the end of the allowance nor an agent that hangs up stops op, because a
 // write that was cut short would leave its outcome unknown.
-func (s *Store) Try(req *service.Request, op Operation) bool {
+func (s *Store) Try(waited *time.Duration, op Operation) bool {
 	if !s.Up() {
 		return false
 	}
 	start, answers := time.Now(), s.answers.Load()
-	succeeded, ended := within(req, func() bool { return s.run(op) })
+	succeeded, ended := within(waited, func() bool { return s.run(op) })
 	if !ended && s.answers.Load() == answers {
 		s.unanswered.CompareAndSwap(nil, &start)
 	}
@@ -125,11 +128,11 @@ func (s *Store) Try(req *service.Request, op Operation) bool {
 
 // Prepare is [Store.Try] for an operation that takes work to make. That work counts
 // against the allowance. If it fails nothing is sent, and the store is not blamed.
-func (s *Store) Prepare(req *service.Request, prepare func(context.Context) (Operation, error)) {
+func (s *Store) Prepare(waited *time.Duration, prepare func(context.Context) (Operation, error)) {
 	if !s.Up() {
 		return
 	}
-	within(req, func() bool {
+	within(waited, func() bool {
 		ctx, cancel := context.WithTimeout(s.life, operationTimeout)
 		defer cancel()
 		op, err := prepare(ctx)
@@ -137,16 +140,16 @@ func (s *Store) Prepare(req *service.Request, prepare func(context.Context) (Ope
 	})
 }
 
-// within starts work, waits for it while req has allowance left, and adds that wait to req.StoreWait.
-func within(req *service.Request, work func() bool) (succeeded, ended bool) {
+// within starts work, waits for it while the request has allowance left, and adds that wait to waited.
+func within(waited *time.Duration, work func() bool) (succeeded, ended bool) {
 	start, result := time.Now(), make(chan bool, 1)
 	go func() { result <- work() }()
 	select {
 	case succeeded = <-result:
 		ended = true
-	case <-time.After(Allowance - req.StoreWait):
+	case <-time.After(Allowance - *waited):
 	}
-	req.StoreWait += time.Since(start)
+	*waited += time.Since(start)
 	return succeeded, ended
 }
 

@@ -12,8 +12,6 @@ import (
 	"github.com/redis/go-redis/v9"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
-
-	"sidesign/internal/service"
 )
 
 func TestAnUnusableURLIsNotQuoted(t *testing.T) {
@@ -29,7 +27,7 @@ func TestAnUnusableURLIsNotQuoted(t *testing.T) {
 func TestANilStoreIsNeverUsed(t *testing.T) {
 	t.Parallel()
 	var s *Store
-	req, op := new(service.Request), func(context.Context, redis.Cmdable) error {
+	req, op := new(time.Duration), func(context.Context, redis.Cmdable) error {
 		t.Error("an operation ran")
 		return nil
 	}
@@ -74,7 +72,7 @@ func TestAFailedStoreIsLeftAloneUntilAProbeSucceeds(t *testing.T) {
 }
 
 // patient returns a request whose allowance outlasts any pause of a busy machine.
-func patient() *service.Request { return &service.Request{StoreWait: -time.Minute} }
+func patient() *time.Duration { return new(-time.Minute) }
 
 func TestARequestWithNoAllowanceLeftStartsItsWriteButDoesNotWait(t *testing.T) {
 	t.Parallel()
@@ -84,7 +82,7 @@ func TestARequestWithNoAllowanceLeftStartsItsWriteButDoesNotWait(t *testing.T) {
 	}
 	defer s.Close()
 	answer := make(chan struct{})
-	if s.Try(&service.Request{StoreWait: Allowance}, func(context.Context, redis.Cmdable) error { <-answer; return nil }) {
+	if s.Try(new(Allowance), func(context.Context, redis.Cmdable) error { <-answer; return nil }) {
 		t.Error("an operation that has not ended was reported as a success")
 	}
 	select {

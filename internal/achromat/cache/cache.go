@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/singleflight"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/service"
 	"sidesign/internal/valkey"
 	"sidesign/signer"
@@ -46,7 +48,8 @@ type Options struct {
 // what it answers costs the client nothing.
 type Step struct {
 	opts     Options
-	memory   atomic.Pointer[memory]
+	memory   *memory
+	calls    singleflight.Group // of [sharedCall], by key
 	pairings pairings
 
 	hits, misses atomic.Uint64
@@ -57,8 +60,7 @@ func New(opts Options) *Step {
 	if opts.Monotonic == nil {
 		opts.Monotonic = time.Now
 	}
-	s := &Step{opts: opts}
-	s.memory.Store(newMemory(s.fresh, time.Time{}))
+	s := &Step{opts: opts, memory: newMemory()}
 	for result, count := range map[string]*atomic.Uint64{"hit": &s.hits, "miss": &s.misses} {
 		opts.Metrics.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
 			Name:        "sidesign_recall_cache_lookups_total",
@@ -79,22 +81,13 @@ type Status struct {
 // Status returns the counts so far.
 func (s *Step) Status() Status { return Status{Hits: s.hits.Load(), Misses: s.misses.Load()} }
 
-// Reset forgets the entries, and ignores those that the store has now. Other
-// replicas keep theirs. It is for a sandbox that has been reset.
-func (s *Step) Reset() {
-	s.memory.Store(newMemory(s.fresh, s.opts.Identity.Now()))
-	s.pairings.forget()
-}
-
 // A lookup is a recall that can be cached.
 type lookup struct {
 	req      *service.Request
 	deadline time.Time
 	key      digest
 
-	// These are as they were when the recall arrived.
-	signer signer.Signer
-	memory *memory
+	signer signer.Signer // as it was when the recall arrived
 
 	// These are set only if misses are reused.
 	task    digest
@@ -110,36 +103,36 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	if req.Route.Kind != service.Recall {
 		return next.Handle(ctx, req)
 	}
-	l := lookup{req: req, deadline: time.Now().Add(s.opts.Timeout), signer: s.opts.Identity.Key(), memory: s.memory.Load()}
+	l := lookup{req: req, deadline: time.Now().Add(s.opts.Timeout), signer: s.opts.Identity.Key()}
 	var ok bool
 	if l.key, ok = keyOf(l.signer.PublicKey(), req); !ok {
 		return next.Handle(ctx, req)
 	}
 	if s.opts.MissTTL > 0 {
-		l.task = taskOf(l.signer.PublicKey(), req.Call())
+		l.task = taskOf(l.signer.PublicKey(), achromat.CallIn(req))
 	}
 	for {
 		l.pairing = s.pairings.latest(l.task, s.opts.Monotonic())
-		e, call, isLeader := l.memory.getOrJoin(l.key)
-		if e != nil {
+		if e := s.inMemory(l.key); e != nil {
 			return s.reuse(e), nil
 		}
-		if isLeader {
-			return s.lead(ctx, l, call, next)
-		}
-		select {
-		case <-call.done:
-		case <-ctx.Done():
-			return nil, service.Unreachable("the request was given up while it waited for an identical recall")
+		call, failure := s.share(ctx, l, next), 0
+		switch {
+		case call == nil:
+			return nil, errGivenUp()
+		case call.leader == req:
+			return call.reply, call.err
+		case call.err != nil:
+			failure = service.ErrorFrom(call.err, req.Method).Status
 		}
 		req.StoreWait += call.storeWait
 		switch {
 		case call.entry != nil && (!call.entry.miss || call.pairedAt >= l.pairing.at):
 			return s.reuse(call.entry), nil
-		case call.entry != nil, call.failure == http.StatusTooManyRequests:
+		case call.entry != nil, failure == http.StatusTooManyRequests:
 			// The leader's miss is from before a pairing, or its share was spent.
 			// The loop makes a follower the next leader.
-		case call.failure == http.StatusGatewayTimeout:
+		case failure == http.StatusGatewayTimeout:
 			timeout := service.Timeout(req.Method, "")
 			timeout.Message = "Achromat did not answer an identical recall in time; this one was not sent, so it is safe to try again"
 			timeout.Retryable = true
@@ -153,35 +146,75 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	}
 }
 
-// lead answers a recall from the store, from a miss in memory or from next, and
-// gives the outcome to call's followers.
-func (s *Step) lead(ctx context.Context, l lookup, call *sharedCall, next service.Handler) (reply *service.Reply, err error) {
-	before := l.req.StoreWait
-	defer func() {
-		call.storeWait, call.pairedAt = l.req.StoreWait-before, l.pairing.at
-		l.memory.finish(l.key, call)
-	}()
-	// The store comes first even for a miss in memory: it tells of other replicas' pairings.
-	if call.entry = s.load(&l); call.entry != nil {
-		l.memory.put(call.entry)
-	} else if s.opts.MissTTL > 0 {
-		call.entry = l.memory.get(l.missKey())
+// A sharedCall is what became of a recall that identical ones have waited for.
+// The request that made it is its leader, and those that waited are its followers.
+type sharedCall struct {
+	entry     *entry        // nil unless there is a 200 to share
+	pairedAt  int64         // the task's latest pairing that the leader knew of
+	storeWait time.Duration // how long the leader waited for Valkey
+
+	// These are the leader's own.
+	leader *service.Request
+	reply  *service.Reply
+	err    error
+}
+
+// share leads the recall, or follows an identical one that is in flight. It returns nil if a follower gives up.
+func (s *Step) share(ctx context.Context, l lookup, next service.Handler) *sharedCall {
+	var taken atomic.Bool // by the leader's work, or by a caller that has gone before that began
+	result := s.calls.DoChan(string(l.key[:]), func() (any, error) {
+		if taken.Swap(true) {
+			return &sharedCall{err: errGivenUp()}, nil
+		}
+		return s.lead(ctx, l, next), nil
+	})
+	select {
+	case r := <-result:
+		return r.Val.(*sharedCall)
+	case <-ctx.Done():
+	}
+	if !taken.Swap(true) {
+		return nil
+	}
+	return (<-result).Val.(*sharedCall) // A leader stays, so that it counts as in flight and its log line tells what became of it.
+}
+
+func errGivenUp() error {
+	return service.Unreachable("the request was given up while it waited for an identical recall")
+}
+
+// lead answers a recall from memory, from the store or from next.
+func (s *Step) lead(ctx context.Context, l lookup, next service.Handler) *sharedCall {
+	call, before := &sharedCall{leader: l.req, entry: s.inMemory(l.key)}, l.req.StoreWait // A call may have ended just now.
+	if call.entry == nil {
+		// The store comes first even for a miss in memory: it tells of other replicas' pairings.
+		if call.entry = s.load(&l); call.entry != nil {
+			s.memory.put(call.entry)
+		} else if s.opts.MissTTL > 0 {
+			call.entry = s.inMemory(l.missKey())
+		}
 	}
 	if call.entry != nil {
-		return s.reuse(call.entry), nil
+		call.reply = s.reuse(call.entry)
+	} else {
+		call.reply, call.entry, call.err = s.fetch(ctx, l, next)
 	}
-	if reply, call.entry, err = s.fetch(ctx, l, next); err != nil {
-		call.failure = service.ErrorFrom(err, l.req.Method).Status
+	call.storeWait, call.pairedAt = l.req.StoreWait-before, l.pairing.at
+	return call
+}
+
+func (s *Step) inMemory(key digest) *entry {
+	if e := s.memory.get(key); e != nil && s.fresh(e) {
+		return e
 	}
-	return reply, err
+	return nil
 }
 
 // fetch gets a recall's reply from next, and caches it if it may be reused. The
 // entry is nil unless the reply is a 200 that others can be given.
 //
 // It goes on when the caller hangs up: others may be waiting, and the quota is
-// spent either way. It does so on the caller's goroutine, so that the request
-// still counts as in flight and its log line tells what became of it.
+// spent either way.
 func (s *Step) fetch(ctx context.Context, l lookup, next service.Handler) (*service.Reply, *entry, error) {
 	s.misses.Add(1)
 	detached, cancel := context.WithDeadline(context.WithoutCancel(ctx), l.deadline)
@@ -213,8 +246,8 @@ func (s *Step) fetch(ctx context.Context, l lookup, next service.Handler) (*serv
 			e.lifetime = s.opts.MissTTL
 		}
 	}
-	if e.lifetime > 0 && len(e.content) <= maxEntryBytes && l.memory == s.memory.Load() {
-		l.memory.put(e)
+	if e.lifetime > 0 && len(e.content) <= maxEntryBytes {
+		s.memory.put(e)
 		s.save(l, e)
 	}
 	return reply, e, nil

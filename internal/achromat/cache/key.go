@@ -3,7 +3,6 @@ package cache
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,6 +11,8 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"sidesign/internal/achromat"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 
@@ -33,8 +34,8 @@ func keyOf(publicKey string, req *service.Request) (digest, bool) {
 	if forbidsCaching(req.Header) || req.URL.RawQuery != "" || !utf8.Valid(req.Body) {
 		return digest{}, false
 	}
-	call := req.Call()
-	if call.Strays || call.TrapID != "" {
+	call := achromat.CallIn(req)
+	if call.Strays || call.TrapID != "" || call.Arguments == nil {
 		return digest{}, false
 	}
 	for _, text := range []string{call.Domain, call.Tool, call.Description} {
@@ -42,13 +43,14 @@ func keyOf(publicKey string, req *service.Request) (digest, bool) {
 			return digest{}, false
 		}
 	}
-	paths, ok := argumentPaths(call.Arguments)
+	paths, ok := appendPaths(nil, digest{}, call.Arguments, 1)
 	if !ok || len(paths) == 0 {
 		return digest{}, false
 	}
 
 	key := digest{}.then(publicKey).then(call.Domain).then(call.Tool).then(normalizeDescription(call.Description))
-	for _, path := range paths {
+	slices.SortFunc(paths, func(a, b digest) int { return bytes.Compare(a[:], b[:]) })
+	for _, path := range slices.Compact(paths) {
 		key = key.then(string(path[:]))
 	}
 	return key, true
@@ -76,65 +78,32 @@ func normalizeDescription(s string) string {
 	return strings.Join(strings.FieldsFunc(norm.NFC.String(s), isSpace), " ")
 }
 
-// argumentPaths returns the sorted, distinct paths of the members of a JSON object,
-// at every depth. It returns false if a name is repeated or the nesting too deep.
-func argumentPaths(arguments json.RawMessage) ([]digest, bool) {
-	p := pathParser{Decoder: json.NewDecoder(bytes.NewReader(arguments))}
-	p.UseNumber()
-	if p.next() != json.Delim('{') || !p.object(digest{}, 1) {
+// appendPaths adds the path of each member within a JSON value, at every depth. An array's items count
+// as the array's own. It returns false if a name is repeated or the nesting too deep.
+func appendPaths(paths []digest, parent digest, value []byte, depth int) (_ []digest, ok bool) {
+	if value[0] != '{' && value[0] != '[' {
+		return paths, true
+	}
+	if depth > maxArgumentDepth {
 		return nil, false
 	}
-	slices.SortFunc(p.paths, func(a, b digest) int { return bytes.Compare(a[:], b[:]) })
-	return slices.Compact(p.paths), true
-}
-
-// A pathParser reads valid JSON token by token, because unmarshalling would hide
-// repeated names.
-type pathParser struct {
-	*json.Decoder
-	paths []digest
-}
-
-func (p *pathParser) next() json.Token {
-	token, _ := p.Token() // The text is valid or empty.
-	return token
-}
-
-// object collects the paths in the rest of an object.
-func (p *pathParser) object(parent digest, depth int) bool {
+	items, _ := rawjson.ParseArray(value)
+	for _, item := range items {
+		if paths, ok = appendPaths(paths, parent, item, depth+1); !ok {
+			return nil, false
+		}
+	}
+	members, _ := rawjson.ParseObject(value)
 	seen := map[string]bool{}
-	for p.More() {
-		name, ok := p.next().(string)
-		if !ok || seen[name] || mayBeAltered(name) {
-			return false
+	for name, member := range members.All() {
+		if seen[name] || !utf8.ValidString(name) || mayBeAltered(name) {
+			return nil, false
 		}
 		seen[name] = true
 		path := parent.then(name)
-		p.paths = append(p.paths, path)
-		if !p.value(path, depth) {
-			return false
+		if paths, ok = appendPaths(append(paths, path), path, member, depth+1); !ok {
+			return nil, false
 		}
 	}
-	p.next()
-	return true
-}
-
-// value collects the paths in the next value. An array's items count as the array's own.
-func (p *pathParser) value(path digest, depth int) bool {
-	open, nests := p.next().(json.Delim)
-	switch {
-	case !nests:
-		return true
-	case depth == maxArgumentDepth:
-		return false
-	case open == '{':
-		return p.object(path, depth+1)
-	}
-	for p.More() {
-		if !p.value(path, depth+1) {
-			return false
-		}
-	}
-	p.next()
-	return true
+	return paths, true
 }

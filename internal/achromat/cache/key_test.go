@@ -7,14 +7,13 @@ import (
 	"strings"
 	"testing"
 
-	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/service"
 )
 
 func cacheKey(publicKey string, body []byte) (cache.Digest, bool) {
 	return cache.KeyOf(publicKey, &service.Request{
-		Service: &service.Service{ParseCall: achromat.ParseCall},
+		Service: &service.Service{},
 		Route:   service.Route{Kind: service.Recall},
 		URL:     new(url.URL),
 		Body:    body,

@@ -1,9 +1,10 @@
 package cache
 
 import (
-	"container/list"
 	"sync"
 	"time"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
 const (
@@ -27,97 +28,35 @@ type entry struct {
 
 func (e *entry) size() int { return cap(e.content) + entryOverhead }
 
-// A sharedCall is a recall in flight that identical ones wait for. The request
-// that makes it is its leader, and sets the other fields before done is closed.
-// Those that wait are its followers.
-type sharedCall struct {
-	done chan struct{}
-
-	entry     *entry        // nil unless there is a 200 to share
-	pairedAt  int64         // the task's latest pairing that the leader knew of
-	failure   int           // the status of sidesign's own error, if the leader got one
-	storeWait time.Duration // how long the leader waited for Valkey
-}
-
-// memory holds this replica's entries, up to maxCacheBytes, and its calls in
-// flight. One lock covers both, so that a recall cannot miss an entry and also
-// the call that stores it.
+// memory holds this replica's entries, up to maxCacheBytes.
 type memory struct {
-	fresh   func(*entry) bool
-	resetAt time.Time // by the service's clock; what was stored until then is ignored
-
 	mu      sync.Mutex
-	entries map[digest]*list.Element
-	order   list.List // of *entry, the most recently used first
+	entries *simplelru.LRU[digest, *entry]
 	bytes   int
-	calls   map[digest]*sharedCall
 }
 
-func newMemory(fresh func(*entry) bool, resetAt time.Time) *memory {
-	return &memory{fresh: fresh, resetAt: resetAt, entries: map[digest]*list.Element{}, calls: map[digest]*sharedCall{}}
+func newMemory() *memory {
+	m := new(memory)
+	// It fails only for a size below one.
+	m.entries, _ = simplelru.NewLRU(maxCacheBytes/entryOverhead, func(_ digest, e *entry) { m.bytes -= e.size() })
+	return m
 }
 
-// getOrJoin returns the entry for key if there is a fresh one. Otherwise it returns
-// the call in flight for key. If there was none, the caller is the leader of a
-// new one, and must finish it.
-func (m *memory) getOrJoin(key digest) (e *entry, call *sharedCall, isLeader bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if e := m.getLocked(key); e != nil {
-		return e, nil, false
-	}
-	if call := m.calls[key]; call != nil {
-		return nil, call, false
-	}
-	call = &sharedCall{done: make(chan struct{})}
-	m.calls[key] = call
-	return nil, call, true
-}
-
-// get returns the entry for key if there is a fresh one.
+// get returns the entry for key, or nil.
 func (m *memory) get(key digest) *entry {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.getLocked(key)
-}
-
-func (m *memory) getLocked(key digest) *entry {
-	element := m.entries[key]
-	if element == nil {
-		return nil
-	}
-	e := element.Value.(*entry)
-	if !m.fresh(e) {
-		m.evictLocked(element)
-		return nil
-	}
-	m.order.MoveToFront(element)
+	e, _ := m.entries.Get(key)
 	return e
-}
-
-// finish wakes call's followers.
-func (m *memory) finish(key digest, call *sharedCall) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.calls, key)
-	close(call.done)
 }
 
 // put adds e, and evicts the least recently used entries until it fits.
 func (m *memory) put(e *entry) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if old := m.entries[e.key]; old != nil {
-		m.evictLocked(old)
-	}
-	m.entries[e.key] = m.order.PushFront(e)
+	m.entries.Remove(e.key)
+	m.entries.Add(e.key, e)
 	for m.bytes += e.size(); m.bytes > maxCacheBytes; {
-		m.evictLocked(m.order.Back())
+		m.entries.RemoveOldest()
 	}
-}
-
-func (m *memory) evictLocked(element *list.Element) {
-	e := m.order.Remove(element).(*entry)
-	delete(m.entries, e.key)
-	m.bytes -= e.size()
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/service"
 )
 
@@ -18,8 +19,8 @@ const settleTime = 5 * time.Second
 
 // taskOf digests what the service pairs calibrations on. Unlike a recall's key,
 // that leaves out the arguments.
-func taskOf(publicKey string, call *service.Call) digest {
-	return digest{}.then(publicKey).then(service.MainDomain(call.Domain)).then(call.Tool).then(normalizeDescription(call.Description))
+func taskOf(publicKey string, call achromat.Call) digest {
+	return digest{}.then(publicKey).then(achromat.MainDomain(call.Domain)).then(call.Tool).then(normalizeDescription(call.Description))
 }
 
 // A pairing is a calibration that may have given its task a lesson. The zero value
@@ -61,12 +62,6 @@ func (p *pairings) put(task digest, latest pairing, now time.Time) {
 	}
 }
 
-func (p *pairings) forget() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	clear(p.byTask)
-}
-
 // pairingLifetime outlasts the miss of a recall that was in flight at the pairing.
 func (s *Step) pairingLifetime() time.Duration { return s.opts.Timeout + s.opts.MissTTL + settleTime }
 
@@ -86,7 +81,7 @@ func (s *Step) watchCalibration(ctx context.Context, req *service.Request, next 
 		if err == nil {
 			publicKey = reply.SignedBy
 		}
-		task := taskOf(publicKey, req.Call())
+		task := taskOf(publicKey, achromat.CallIn(req))
 		// It must be later than the last even if the clock has been put back.
 		at := max(s.opts.Identity.Now().UnixMilli(), s.pairings.latest(task, s.opts.Monotonic()).at+1)
 		s.notePairing(task, at, 0)

@@ -10,15 +10,14 @@ import (
 	"sidesign/internal/service"
 )
 
-// ample is as much headroom as a claim needs. It keeps a huge quota from overflowing a bound.
-const ample = 1 << 30
+// maxHeadroom is as much headroom as a claim needs. It keeps a huge quota from overflowing a bound.
+const maxHeadroom = 1 << 30
 
 // A claim asks the store for one charge. It holds while the charges of its client
 // and of all clients are under their bounds, and the pause is the one that was seen.
 type claim struct {
 	counter            counter
 	ownBound, allBound int
-	pause              counter
 	pausedUntil        int64
 }
 
@@ -31,13 +30,13 @@ func (s *Step) charge(req *service.Request, t *tally, c counter, now moment) err
 		return nil
 	}
 	d := s.division(t.route)
-	for again := false; s.opts.Store.Usable(req); again = true {
+	for again := false; s.opts.Store.Usable(&req.StoreWait); again = true {
 		cl, news, err := t.claim(d, c, now, again)
 		if err != nil {
 			return err
 		}
 		granted := false
-		if s.opts.Store.Try(req, func(ctx context.Context, server redis.Cmdable) (err error) {
+		if s.opts.Store.Try(&req.StoreWait, func(ctx context.Context, server redis.Cmdable) (err error) {
 			granted, err = s.exchange(ctx, server, t, ask, news, cl)
 			return err
 		}) && granted {
@@ -63,10 +62,9 @@ func (t *tally) claim(d *division, c counter, now moment, again bool) (claim, co
 	if again {
 		maps.Copy(news, t.counts)
 	}
-	pause := t.pauseCounterLocked()
 	return claim{
-		counter: c, ownBound: t.charges[c.client] + min(h.own, ample), allBound: t.allCharges + min(h.all, ample),
-		pause: pause, pausedUntil: t.counts[pause],
+		counter: c, ownBound: t.charges[c.client] + min(h.own, maxHeadroom), allBound: t.allCharges + min(h.all, maxHeadroom),
+		pausedUntil: t.counts[pauseCounter],
 	}, news, nil
 }
 

@@ -70,7 +70,7 @@ func (t *tally) snapshot() counts {
 
 // publish tells the other replicas at once of a change that req made in t.
 func (s *Step) publish(req *service.Request, t *tally) {
-	s.opts.Store.Try(req, func(ctx context.Context, server redis.Cmdable) error {
+	s.opts.Store.Try(&req.StoreWait, func(ctx context.Context, server redis.Cmdable) error {
 		t.mu.Lock()
 		news := maps.Clone(t.unsent)
 		t.mu.Unlock()
@@ -89,7 +89,7 @@ const (
 
 // exchange sends news to the server, and merges the answer into t. The zero claim is never granted.
 func (s *Step) exchange(ctx context.Context, server redis.Cmdable, t *tally, v verb, news counts, cl claim) (granted bool, err error) {
-	args := []any{string(v), cl.counter.field(), cl.counter.client, cl.ownBound, cl.allBound, cl.pause.field(), cl.pausedUntil}
+	args := []any{string(v), cl.counter.field(), cl.counter.client, cl.ownBound, cl.allBound, pauseCounter.field(), cl.pausedUntil}
 	for c, n := range news {
 		args = append(args, c.field(), n)
 	}

@@ -22,10 +22,8 @@ local function count(field, growth)
   end
 end
 
--- Both keys get one lifetime, below. A release that keeps no totals gives the tally
--- two hours whenever it writes, so lifetimes that differ show the totals to be stale.
-local lifetime = redis.call("TTL", totals)
-if lifetime < 0 or math.abs(redis.call("TTL", tally) - lifetime) > 60 then
+-- A server that is short of memory may have evicted either key.
+if redis.call("TTL", totals) < 0 or redis.call("TTL", tally) < 0 then
   redis.call("DEL", totals)
   local fields = redis.call("HGETALL", tally)
   for i = 1, #fields, 2 do

@@ -3,7 +3,6 @@ package quota_test
 import (
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -181,27 +180,5 @@ func TestTheStoreHoldsNoKeyAndNothingForEver(t *testing.T) {
 				t.Errorf("%s holds %q", name, secret)
 			}
 		}
-	}
-}
-
-// The name and the fields are those of the released build.
-func TestCountsAreSharedWithAReleasedReplica(t *testing.T) {
-	t.Parallel()
-	const name = "sidesign:quota:52b289534aaa0c559a8edbd4:recall:525972"
-	r := fleettest.OnValkey(t, four(), 1)
-	r.Identity.Store(fleettest.FixedKey(t))
-	server := r.Inspect()
-	server.HSet(t.Context(), name, "charged:OLD:a", 5, "refunded:OLD:a", 1, "charged:OLD:", 2)
-	r.Recalls("b", 1)
-	r.WantSpent(7)
-	if fields := server.HKeys(t.Context(), name).Val(); !slices.ContainsFunc(fields, func(field string) bool {
-		return strings.HasPrefix(field, "charged:") && strings.HasSuffix(field, ":b")
-	}) {
-		t.Errorf("the new charge is not among %q", fields)
-	}
-
-	server.HSet(t.Context(), name, "paused::", r.Now().Add(time.Minute).UnixMilli())
-	if got := r.Recall("b"); !got.Refused() || got.Header.Get("Retry-After") != "60" {
-		t.Errorf("during a pause: %v", got)
 	}
 }

@@ -84,20 +84,8 @@ func New(opts Options) *Step {
 func (s *Step) Close() {
 	s.stopRefreshing()
 	s.refreshing.Wait()
-	s.syncNow()
+	s.opts.Store.Try(new(time.Duration), s.sync)
 }
-
-// Reset forgets this hour's counts and pauses, on every replica. It is for a sandbox that has been reset.
-func (s *Step) Reset() {
-	s.syncNow()
-	for _, t := range s.current() {
-		t.reset()
-	}
-	s.syncNow()
-}
-
-// syncNow waits for the store no longer than a request would.
-func (s *Step) syncNow() { s.opts.Store.Try(new(service.Request), s.sync) }
 
 func (s *Step) now() moment {
 	return moment{service: s.opts.Identity.Now(), monotonic: s.opts.Monotonic()}

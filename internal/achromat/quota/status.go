@@ -55,7 +55,7 @@ func (s *Step) Status(context.Context) Status {
 	status := Status{Store: storeMemory, BudgetExhausted: s.exhausted.Load()}
 	if s.opts.Store != nil {
 		status.Store = storeDegraded
-		if s.opts.Store.Try(new(service.Request), s.sync) && s.opts.Store.Up() {
+		if s.opts.Store.Try(new(time.Duration), s.sync) && s.opts.Store.Up() {
 			status.Store = storeShared
 		}
 	}

@@ -1,7 +1,6 @@
 package quota
 
 import (
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,14 +36,12 @@ const (
 	charged  counterKind = "charged"
 	refunded counterKind = "refunded"
 
-	// A reset counts the resets of the sandbox. It has no replica or client.
-	reset counterKind = "reset"
-
 	// A pause is until when the route is paused, in Unix milliseconds by the service's
-	// clock. It has no client. In the replica's place it has the number of resets
-	// before it, if any, since that is the only way to be rid of a number that only grows.
+	// clock. It has no replica or client.
 	paused counterKind = "paused"
 )
+
+var pauseCounter = counter{kind: paused}
 
 // longestPause is the most that a reply can ask for, with a margin for clocks.
 const longestPause = 24*time.Hour + time.Minute
@@ -109,8 +106,6 @@ func (t *tally) raiseLocked(c counter, n int64) bool {
 		t.allCharges += growth
 	case refunded:
 		t.usage.add(c.client, -growth)
-	case reset:
-		t.pause.until.Store(nil)
 	}
 	return true
 }
@@ -135,28 +130,15 @@ func (t *tally) admitLocked(c counter) {
 	t.writeLocked(c, t.admitted[c])
 }
 
-// refund takes back one of the charges in c, unless a reset has done so already.
+// refund takes back one of the charges in c.
 func (t *tally) refund(c counter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.writeLocked(c.refunds(), min(t.counts[c.refunds()]+1, t.counts[c]))
+	t.writeLocked(c.refunds(), t.counts[c.refunds()]+1)
 }
 
 func (c counter) refunds() counter {
 	return counter{kind: refunded, replica: c.replica, client: c.client}
-}
-
-// reset refunds every charge and ends the pause. Deleting them would not last,
-// since the other replicas would merge them back in.
-func (t *tally) reset() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for c, n := range t.counts {
-		if c.kind == charged {
-			t.writeLocked(c.refunds(), n)
-		}
-	}
-	t.writeLocked(counter{kind: reset}, t.counts[counter{kind: reset}]+1)
 }
 
 // merge takes in what the store has answered to a message that held sent.
@@ -169,9 +151,8 @@ func (t *tally) merge(sent, shared counts, now moment) {
 			delete(t.unsent, c)
 		}
 	}
-	t.raiseLocked(counter{kind: reset}, shared[counter{kind: reset}]) // First, since it decides which pause counts.
 	for c, n := range shared {
-		if t.raiseLocked(c, n) && c == t.pauseCounterLocked() {
+		if t.raiseLocked(c, n) && c == pauseCounter {
 			if wait := time.UnixMilli(n).Sub(now.service); wait <= longestPause { // A longer one comes from a wrong clock.
 				t.pause.extend(now, wait)
 			}
@@ -187,15 +168,7 @@ func (t *tally) pauseFor(wait time.Duration, now moment) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.pause.extend(now, wait)
-	t.writeLocked(t.pauseCounterLocked(), now.service.Add(wait).UnixMilli())
-}
-
-func (t *tally) pauseCounterLocked() counter {
-	c := counter{kind: paused}
-	if resets := t.counts[counter{kind: reset}]; resets > 0 {
-		c.replica = strconv.FormatInt(resets, 10)
-	}
-	return c
+	t.writeLocked(pauseCounter, now.service.Add(wait).UnixMilli())
 }
 
 // A ledger holds the tallies of recent windows.

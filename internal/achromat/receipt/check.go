@@ -12,6 +12,8 @@ import (
 	"encoding/hex"
 	"strings"
 	"time"
+
+	"sidesign/internal/rawjson"
 )
 
 // A Result is what came of checking a receipt.
@@ -54,26 +56,26 @@ func Check(keys Keys, requestBody, replyBody []byte, at time.Time) Finding {
 	return check(keys, requestBody, parseObject(replyBody), at)
 }
 
-func check(keys Keys, requestBody []byte, reply object, at time.Time) Finding {
+func check(keys Keys, requestBody []byte, reply rawjson.Object, at time.Time) Finding {
 	invalid := func(fault string) Finding { return Finding{Result: Invalid, Fault: fault} }
-	receipt := reply.object("receipt")
-	key, trusted := keys[receipt.text("kid")]
+	receipt := reply.Object("receipt")
+	key, trusted := keys[receipt.Text("kid")]
 	switch {
-	case reply.repeats("receipt", "evaluated_input", "verdict", "allowed"),
-		receipt.repeats("id", "kid", "signature", "canonical_payload", "verdict"):
+	case repeats(reply, "receipt", "evaluated_input", "verdict", "allowed"),
+		repeats(receipt, "id", "kid", "signature", "canonical_payload", "verdict"):
 		return invalid(faultRepeats)
-	case reply.value("receipt") == "", reply.value("receipt") == "null":
+	case reply.Get("receipt") == nil, string(reply.Get("receipt")) == "null":
 		return Finding{Result: Absent, Fault: faultNoReceipt}
-	case receipt.text("kid") == "":
+	case receipt.Text("kid") == "":
 		return invalid("the receipt names no key")
 	case !trusted:
 		return Finding{Result: UnknownKey, Fault: faultUnknownKey}
 	}
 
-	signed := []byte(receipt.text("canonical_payload"))
-	payload, input := parseObject(signed), reply.text("evaluated_input")
+	signed := []byte(receipt.Text("canonical_payload"))
+	payload, input := parseObject(signed), reply.Text("evaluated_input")
 	switch {
-	case !isSigned(key, signed, receipt.text("signature")):
+	case !isSigned(key, signed, receipt.Text("signature")):
 		return invalid("the receipt's signature does not match")
 	case !describes(payload, receipt):
 		return invalid("the signed payload has another schema version, id or key than expected")
@@ -90,8 +92,8 @@ func check(keys Keys, requestBody []byte, reply object, at time.Time) Finding {
 }
 
 // steering returns what Achromat makes a BLOCK's steering_directive from.
-func steering(payload object) string {
-	return cmp.Or(strings.TrimSpace(payload.text("steering")), strings.TrimSpace(payload.text("reasoning")))
+func steering(payload rawjson.Object) string {
+	return cmp.Or(strings.TrimSpace(payload.Text("steering")), strings.TrimSpace(payload.Text("reasoning")))
 }
 
 func isSigned(key ed25519.PublicKey, message []byte, signature string) bool {
@@ -99,40 +101,40 @@ func isSigned(key ed25519.PublicKey, message []byte, signature string) bool {
 	return err == nil && ed25519.Verify(key, message, decoded)
 }
 
-func describes(payload, receipt object) bool {
-	return !payload.repeats("schema_version", "id", "kid", "payload_hash", "verdict", "timestamp") &&
-		payload.text("schema_version") == schemaVersion && payload.text("kid") == receipt.text("kid") &&
-		payload.text("id") != "" && payload.text("id") == receipt.text("id")
+func describes(payload, receipt rawjson.Object) bool {
+	return !repeats(payload, "schema_version", "id", "kid", "payload_hash", "verdict", "timestamp") &&
+		payload.Text("schema_version") == schemaVersion && payload.Text("kid") == receipt.Text("kid") &&
+		payload.Text("id") != "" && payload.Text("id") == receipt.Text("id")
 }
 
-func covers(payload object, input string) bool {
+func covers(payload rawjson.Object, input string) bool {
 	digest := sha256.Sum256([]byte(input))
-	return payload.text("payload_hash") == hex.EncodeToString(digest[:])
+	return payload.Text("payload_hash") == hex.EncodeToString(digest[:])
 }
 
 // isInputOf reports whether the evaluator saw the request's tool and arguments, and nothing else.
 func isInputOf(input string, requestBody []byte) bool {
 	evaluated, sent := parseObject([]byte(input)), parseObject(requestBody)
-	return len(evaluated) == 2 && same(sent.value("tool"), evaluated.value("tool")) && same(sent.value("arguments"), evaluated.value("arguments"))
+	return len(evaluated) == 2 && same(sent.Get("tool"), evaluated.Get("tool")) && same(sent.Get("arguments"), evaluated.Get("arguments"))
 }
 
 // agrees reports whether each place where an agent can read the verdict has the signed one.
-func agrees(payload, reply object) bool {
-	signed := payload.value("verdict")
-	if unsigned := reply.object("receipt").value("verdict"); unsigned != "" && !same(unsigned, signed) {
+func agrees(payload, reply rawjson.Object) bool {
+	signed := payload.Get("verdict")
+	if unsigned := reply.Object("receipt").Get("verdict"); unsigned != nil && !same(unsigned, signed) {
 		return false
 	}
-	return same("1", signed) && isAllow(reply) || same("0", signed) && isBlock(reply)
+	return same([]byte("1"), signed) && isAllow(reply) || same([]byte("0"), signed) && isBlock(reply)
 }
 
-func isAllow(reply object) bool {
-	return reply.text("verdict") == "ALLOW" && reply.value("allowed") == "true"
+func isAllow(reply rawjson.Object) bool {
+	return reply.Text("verdict") == "ALLOW" && string(reply.Get("allowed")) == "true"
 }
-func isBlock(reply object) bool {
-	return reply.text("verdict") == "BLOCK" && reply.value("allowed") == "false"
+func isBlock(reply rawjson.Object) bool {
+	return reply.Text("verdict") == "BLOCK" && string(reply.Get("allowed")) == "false"
 }
 
-func isRecent(payload object, at time.Time) bool {
-	issued, err := time.Parse(time.RFC3339, payload.text("timestamp"))
+func isRecent(payload rawjson.Object, at time.Time) bool {
+	issued, err := time.Parse(time.RFC3339, payload.Text("timestamp"))
 	return err == nil && at.Sub(issued).Abs() <= maxAge
 }

@@ -46,12 +46,12 @@ func TestRecordedReceiptsVerifyOnlyWithTheirKey(t *testing.T) {
 	keys, checked := mustKeys(t, "test_pk_v1=ca0656805cee73951c423fdd749d08f84595aac430bc108d424e648dbd273f64"), 0
 	for line := range strings.Lines(strings.ReplaceAll(string(data), "$CUT", "")) {
 		exchange := parseObject([]byte(line))
-		if exchange.text("target") != "/api/v1/calibrate" || exchange.value("status") != "200" {
+		if exchange.Text("target") != "/api/v1/calibrate" || string(exchange.Get("status")) != "200" {
 			continue
 		}
-		request, reply, at := []byte(exchange.text("body")), []byte(exchange.value("reply")), time.Date(2026, 12, 26, 5, 4, 0, 0, time.UTC)
+		request, reply, at := []byte(exchange.Text("body")), []byte(exchange.Get("reply")), time.Date(2026, 12, 26, 5, 4, 0, 0, time.UTC)
 		if with, without := Check(keys, request, reply, at), Check(mustKeys(t), request, reply, at); with.Result != Verified || without.Result != UnknownKey {
-			t.Errorf("%s: %s with the key, %s without", exchange.text("name"), with, without)
+			t.Errorf("%s: %s with the key, %s without", exchange.Text("name"), with, without)
 		}
 		checked++
 	}

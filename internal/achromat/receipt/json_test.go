@@ -22,7 +22,7 @@ func FuzzSame(f *testing.F) {
 		}
 		// The evaluator writes each name once, so its side is taken as a program would write it.
 		written, _ := json.Marshal(b)
-		if same(parseObject([]byte(`{"v":`+sent+`}`)).value("v"), string(written)) && !reflect.DeepEqual(a, b) {
+		if same(parseObject([]byte(`{"v":`+sent+`}`)).Get("v"), written) && !reflect.DeepEqual(a, b) {
 			t.Errorf("%s passed for %s", sent, written)
 		}
 	})

@@ -25,10 +25,10 @@ func ParseKeys(setting []string) (Keys, error) {
 		id = strings.TrimSpace(id)
 		key, err := hex.DecodeString(strings.TrimSpace(digits))
 		if id == "" || err != nil || len(key) != ed25519.PublicKeySize {
-			return nil, fmt.Errorf("SIDESIGN_RECEIPT_KEYS: entry %d is not KID=HEX, with a public key of 64 hex digits", n)
+			return nil, fmt.Errorf("entry %d is not KID=HEX, with a public key of 64 hex digits", n)
 		}
 		if known, ok := keys[id]; ok && !known.Equal(ed25519.PublicKey(key)) {
-			return nil, fmt.Errorf("SIDESIGN_RECEIPT_KEYS: entry %d gives a second key for an id that is built in or listed before; remove it", n)
+			return nil, fmt.Errorf("entry %d gives a second key for an id that is built in or listed before; remove it", n)
 		}
 		keys[id] = key
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 
@@ -55,6 +56,11 @@ func NewStep(opts Options) *Step {
 // Handle implements [service.Step].
 func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	reply, err := next.Handle(ctx, req)
+	outcome := &req.Outcome
+	if err == nil && reply.Code == service.CodeUnverified && reply.Source() == service.FromProxy { // A relay's signer has withheld it.
+		outcome.IsWithheld = true
+		outcome.Receipt, outcome.ReceiptFault = reply.Header.Get(service.ReceiptHeader), reply.Header.Get(service.ReceiptFaultHeader)
+	}
 	if err != nil || !asksForVerdict(req) || !s.opts.Require && reply.StatusCode != http.StatusOK {
 		return reply, err
 	}
@@ -68,7 +74,7 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	if s.opts.Require && fields != nil {
 		labelAsJSON(reply.Header)
 	}
-	if reply.StatusCode >= http.StatusBadRequest && unreadable == "" && fields.count("verdict")+fields.count("allowed") == 0 {
+	if unreadable == "" && isPlainError(reply, fields) {
 		return reply, nil // Not even an agent that ignores the status can find a verdict in this error.
 	}
 
@@ -77,11 +83,12 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 		found = s.check(req, reply, fields)
 	}
 	s.results.WithLabelValues(string(found.Result)).Inc()
-	reply.ReceiptID = fields.text("receipt_id")
+	outcome.ReceiptID, outcome.Receipt, outcome.ReceiptFault = fields.Text("receipt_id"), string(found.Result), found.Fault
 	if s.opts.Require && (unreadable != "" || !passes(found.Result, fields, s.isStandIn(reply))) {
+		outcome.IsWithheld, outcome.WithheldReply = true, reply.Content
 		reply.Withhold(s.refusal(found))
 	} else {
-		reply.Verdict, reply.Steering = fields.text("verdict"), found.Steering
+		outcome.Verdict, outcome.Steering = fields.Text("verdict"), found.Steering
 	}
 	reply.Header.Set(service.ReceiptHeader, string(found.Result))
 	if found.Fault != "" {
@@ -93,13 +100,17 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	return reply, nil
 }
 
+func isPlainError(reply *service.Reply, fields rawjson.Object) bool {
+	return reply.StatusCode >= http.StatusBadRequest && fields.Count("verdict")+fields.Count("allowed") == 0
+}
+
 // asksForVerdict is also true of a call sent by another method than POST, which an upstream might answer all the same.
 func asksForVerdict(req *service.Request) bool {
 	return req.Route.Kind == service.Calibrate || req.Route.Name == string(service.Calibrate) && len(req.Body) > 0
 }
 
 // passes is the rule for what an agent may see. A BLOCK needs no proof, since to obey a false one runs nothing.
-func passes(result Result, reply object, standIn bool) bool {
+func passes(result Result, reply rawjson.Object, standIn bool) bool {
 	return result == Verified || result != Invalid && (isBlock(reply) || standIn)
 }
 
@@ -107,7 +118,7 @@ func (s *Step) isStandIn(reply *service.Reply) bool {
 	return s.opts.StandIn || s.opts.Relay && reply.Header.Get(standInHeader) == "true"
 }
 
-func (s *Step) check(req *service.Request, reply *service.Reply, fields object) Finding {
+func (s *Step) check(req *service.Request, reply *service.Reply, fields rawjson.Object) Finding {
 	if !s.opts.Relay {
 		// The reply's Date is no witness: an old reply played again would bring its own.
 		return check(s.opts.Keys, req.Body, fields, time.Now().Add(reply.ClockOffset))
@@ -116,20 +127,21 @@ func (s *Step) check(req *service.Request, reply *service.Reply, fields object) 
 	// Only the signer knows the service's clock and all the trusted keys. So a relay's own
 	// check can fail a receipt that the signer has passed, and never the other way round.
 	own := check(s.opts.Keys, req.Body, fields, reply.Date())
-	switch said := Result(reply.Receipt()); {
+	switch said := Result(reply.Header.Get(service.ReceiptHeader)); {
 	case own.Result == Invalid, own.Result == said:
 		return own
 	case said == Verified:
-		return Finding{Result: Verified, Steering: steering(parseObject([]byte(fields.object("receipt").text("canonical_payload"))))}
+		return Finding{Result: Verified, Steering: steering(parseObject([]byte(fields.Object("receipt").Text("canonical_payload"))))}
 	case said == Invalid, said == UnknownKey:
-		return Finding{Result: said, Fault: cmp.Or(reply.ReceiptFault(), "the signer's check of the receipt gave "+string(said))}
+		fault := reply.Header.Get(service.ReceiptFaultHeader)
+		return Finding{Result: said, Fault: cmp.Or(fault, "the signer's check of the receipt gave "+string(said))}
 	default:
 		return Finding{Result: Absent, Fault: "the signer has checked no receipt"}
 	}
 }
 
 // whyUnreadable returns the reason why an agent might find a verdict in a reply where the check can find none, or "".
-func whyUnreadable(reply *service.Reply, fields object) string {
+func whyUnreadable(reply *service.Reply, fields rawjson.Object) string {
 	const byteOrderMarksAndSpace = "\xEF\xBB\xBF\xFE\xFF\x00 \t\r\n" // in UTF-8, UTF-16 and UTF-32
 	switch {
 	case reply.StatusCode/100 == 3:

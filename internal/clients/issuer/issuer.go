@@ -80,7 +80,7 @@ func (i *Issuer) Verify(ctx context.Context, text string) (subject string, err e
 	}
 	switch {
 	case err == nil:
-		keys.remember(hash, identity{t.Subject, t.Expiry.Time()})
+		keys.verified.Add(hash, identity{t.Subject, t.Expiry.Time()})
 		return t.Subject, nil
 	case errors.As(err, new(*service.Error)):
 		return "", err
@@ -161,7 +161,6 @@ func (i *Issuer) update(ctx context.Context) error {
 
 	keys, err := fetchKeys(ctx, i.source)
 	old := i.keys.Load()
-	old.forgetExpired()
 	if keys != nil && !keys.equal(old) {
 		i.keys.Store(keys)
 		i.log.Info("got the issuer's keys", zap.String("issuer", keys.issuer), zap.Int("keys", len(keys.keys)))

@@ -165,7 +165,7 @@ func TestRememberedTokensAreBounded(t *testing.T) {
 	t.Parallel()
 	set := newKeySet(new(published))
 	for n := range maxRemembered + 10 {
-		set.remember(tokenHash{byte(n), byte(n >> 8)}, identity{})
+		set.verified.Add(tokenHash{byte(n), byte(n >> 8)}, identity{})
 	}
 	if remembered(set) != maxRemembered {
 		t.Errorf("%d are remembered", remembered(set))
@@ -230,8 +230,4 @@ func TestAWrongDiscoveryDocumentSaysWhy(t *testing.T) {
 	}
 }
 
-func remembered(set *keySet) int {
-	set.mu.RLock()
-	defer set.mu.RUnlock()
-	return len(set.verified)
-}
+func remembered(set *keySet) int { return set.verified.Len() }

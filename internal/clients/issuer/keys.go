@@ -5,13 +5,12 @@ import (
 	"crypto"
 	"crypto/sha256"
 	"errors"
-	"maps"
 	"reflect"
-	"sync"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-jose/go-jose/v4"
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // maxRemembered bounds the tokens that a keySet remembers, at some 200 bytes each.
@@ -25,8 +24,7 @@ type keySet struct {
 	issuer string
 	keys   []jose.JSONWebKey
 
-	mu       sync.RWMutex
-	verified map[tokenHash]identity
+	verified *lru.Cache[tokenHash, identity] // nil before the first keys
 }
 
 type tokenHash = [sha256.Size]byte
@@ -40,7 +38,8 @@ type identity struct {
 // newKeySet passes over the keys that it cannot use, so that a new kind of key
 // does not stop the others.
 func newKeySet(found *published) *keySet {
-	set := &keySet{issuer: found.Name, verified: map[tokenHash]identity{}}
+	set := &keySet{issuer: found.Name}
+	set.verified, _ = lru.New[tokenHash, identity](maxRemembered) // It fails only for a size below one.
 	for _, text := range found.Keys {
 		var key jose.JSONWebKey
 		if key.UnmarshalJSON(text) == nil && key.IsPublic() && (key.Use == "" || key.Use == "sig") {
@@ -71,27 +70,9 @@ func (s *keySet) verify(ctx context.Context, t *token, audience string) error {
 }
 
 func (s *keySet) recall(hash tokenHash) (identity, bool) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	id, ok := s.verified[hash]
-	return id, ok && time.Now().Before(id.expiry)
-}
-
-func (s *keySet) remember(hash tokenHash, id identity) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for other := range s.verified { // Go starts at a random one.
-		if len(s.verified) < maxRemembered {
-			break
-		}
-		delete(s.verified, other)
+	if s.verified == nil {
+		return identity{}, false
 	}
-	s.verified[hash] = id
-}
-
-func (s *keySet) forgetExpired() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := time.Now()
-	maps.DeleteFunc(s.verified, func(_ tokenHash, id identity) bool { return !now.Before(id.expiry) })
+	id, ok := s.verified.Get(hash)
+	return id, ok && time.Now().Before(id.expiry)
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/service"
@@ -79,7 +78,7 @@ func (r *Rig) AddReplica(url string) *Replica {
 // Request returns a POST to the rig's service. The client is ignored if there is no clients file.
 func (r *Rig) Request(client string, route service.Kind, body string) *service.Request {
 	req := &service.Request{
-		Service: &service.Service{ParseCall: achromat.ParseCall, Transport: transport{r}},
+		Service: &service.Service{Transport: transport{r}},
 		Route:   service.Route{Kind: route},
 		Method:  http.MethodPost,
 		URL:     &url.URL{Path: "/api/v1/" + string(route)},

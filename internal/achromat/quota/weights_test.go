@@ -9,7 +9,7 @@ import (
 	"sidesign/internal/service"
 )
 
-func TestWeightsHoldAcrossReplicasAndAResetClearsThemAll(t *testing.T) {
+func TestWeightsHoldAcrossReplicas(t *testing.T) {
 	t.Parallel()
 	fleettest.OnBothStores(t, fleettest.Settings{Clients: []string{"a weight=6", "b", "c"}}, func(t *testing.T, r *fleettest.Rig) {
 		if b, a := r.Drain("b", service.Recall), r.Drain("a", service.Recall); b != 135 || a != 90 {
@@ -21,9 +21,5 @@ func TestWeightsHoldAcrossReplicasAndAResetClearsThemAll(t *testing.T) {
 		if got := r.Replicas[0].Quota.Status(t.Context()).Quotas[0]; got.Clients[2].Remaining != 0 && len(r.Replicas) == 1 {
 			t.Errorf("moving the service's clock ended a pause: %+v", got)
 		}
-		r.Reply(http.StatusOK, fleettest.Hit)
-		r.Next().Quota.Reset()
-		r.WantSpent(0)
-		r.Recalls("b", 3)
 	})
 }

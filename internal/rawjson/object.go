@@ -1,11 +1,9 @@
-// Package mcp reads and edits Model Context Protocol messages. An edit touches
-// only what it means to: every other value keeps its bytes, so that large ids
-// and unknown fields survive.
-package mcp
+package rawjson
 
 import (
 	"bytes"
 	"encoding/json"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -18,39 +16,49 @@ type member struct {
 	rawName, value []byte
 }
 
-// ParseObject returns the members of a JSON object. Of one that is cut short or
-// malformed it returns those before the fault, and false.
+// ParseObject returns the members of a JSON object, after any byte order mark. Of one
+// that is cut short or malformed it returns those before the fault, and false.
 func ParseObject(data []byte) (Object, bool) {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	if open, _ := dec.Token(); open != json.Delim('{') {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	text, isValid := string(data), json.Valid(data)
+	start, end := Next(text, 0)
+	if text[start:end] != "{" {
 		return nil, false
 	}
-	var o Object
-	for dec.More() {
-		start := dec.InputOffset()
-		token, _ := dec.Token()
-		name, ok := token.(string)
-		rawName := bytes.TrimLeft(data[start:dec.InputOffset()], ", \t\r\n")
-		var value json.RawMessage
-		if !ok || dec.Decode(&value) != nil {
-			return o, false
+	o := make(Object, 0, 8)
+	for start, end = Next(text, end); start < end && text[start] == '"'; start, end = Next(text, end) {
+		name := data[start:end:end]
+		colon, afterColon := Next(text, end)
+		valueStart, valueEnd := NextValue(text, afterColon)
+		value := data[valueStart:valueEnd:valueEnd]
+		if !isValid && (text[colon:afterColon] != ":" || !json.Valid(name) || !json.Valid(value)) {
+			break
 		}
-		o = append(o, member{name, rawName, value})
+		o = append(o, member{Decode(text[start:end]), name, value})
+		_, end = Next(text, valueEnd) // a comma, or the closing brace
 	}
-	end, _ := dec.Token()
-	return o, end == json.Delim('}')
+	return o, isValid
 }
 
-// Get returns the named member's JSON, or nil.
+// All yields the name and the JSON of each member, repeats too.
+func (o Object) All() iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		for _, m := range o {
+			if !yield(m.name, m.value) {
+				return
+			}
+		}
+	}
+}
+
+// Get returns the JSON of the last member with the name, as JavaScript and Go would, or nil.
 func (o Object) Get(name string) []byte {
-	if i := o.index(name); i >= 0 {
-		return o[i].value
+	for _, m := range slices.Backward(o) {
+		if m.name == name {
+			return m.value
+		}
 	}
 	return nil
-}
-
-func (o Object) index(name string) int {
-	return slices.IndexFunc(o, func(m member) bool { return m.name == name })
 }
 
 // Text returns the named member if it is a string, or "".
@@ -74,9 +82,19 @@ func (o Object) Readings(name string) [][]byte {
 	return values
 }
 
+// Count returns how many members have the name, in any case.
+func (o Object) Count(name string) (n int) {
+	for _, m := range o {
+		if strings.EqualFold(m.name, name) {
+			n++
+		}
+	}
+	return n
+}
+
 // With returns a copy in which the named member occurs once, with the given JSON.
 func (o Object) With(name string, value []byte) Object {
-	at := o.index(name)
+	at := slices.IndexFunc(o, func(m member) bool { return m.name == name })
 	if at < 0 {
 		at = len(o)
 	}
@@ -102,13 +120,16 @@ func (o Object) JSON() []byte {
 
 // ParseArray returns the JSON of each item in a JSON array.
 func ParseArray(data []byte) ([][]byte, bool) {
-	var raw []json.RawMessage
-	if json.Unmarshal(data, &raw) != nil || raw == nil {
+	text := string(data)
+	start, end := Next(text, 0)
+	if text[start:end] != "[" || !json.Valid(data) {
 		return nil, false
 	}
-	items := make([][]byte, len(raw))
-	for i := range raw {
-		items[i] = raw[i]
+	items := [][]byte{}
+	for start, end = NextValue(text, end); text[start] != ']'; start, end = NextValue(text, end) {
+		if text[start] != ',' {
+			items = append(items, data[start:end:end])
+		}
 	}
 	return items, true
 }
@@ -124,9 +145,10 @@ func Quote(s string) []byte {
 	return quoted
 }
 
-// Unquote returns the JSON string in data, or "" if it holds something else.
-func Unquote(data []byte) string {
-	var s string
-	_ = json.Unmarshal(data, &s)
-	return s
+// Unquote returns the string in a valid JSON value as UTF-8, or "" if the value is something else.
+func Unquote(value []byte) string {
+	if len(value) < len(`""`) || value[0] != '"' || value[len(value)-1] != '"' {
+		return ""
+	}
+	return strings.ToValidUTF8(Decode(string(value)), "\uFFFD")
 }

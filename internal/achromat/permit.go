@@ -1,21 +1,22 @@
-package authorise
+package achromat
 
 import (
 	"fmt"
 	"slices"
 	"strings"
 
-	"sidesign/internal/mcp"
+	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 
-func checkAchromat(req *service.Request) error {
+// permit holds a client to its allow= and domains=. The other routes that clients can reach cost nothing.
+func permit(req *service.Request) error {
 	switch {
-	case reaches(req, "/api/v1/recall"):
+	case req.Reaches("/api/v1/recall"):
 		return checkCall(req, service.MayRecall)
-	case reaches(req, "/api/v1/calibrate"):
+	case req.Reaches("/api/v1/calibrate"):
 		return checkCall(req, service.MayCalibrate)
-	case reaches(req, "/mcp") && len(req.Body) > 0:
+	case req.Reaches("/mcp") && len(req.Body) > 0:
 		return checkPreview(req)
 	default:
 		return nil
@@ -24,13 +25,13 @@ func checkAchromat(req *service.Request) error {
 
 func checkCall(req *service.Request, permission service.Permission) error {
 	client := req.Principal
-	if err := require(client, permission); err != nil || client.Rules.Domains == nil {
+	if err := client.Require(permission); err != nil || client.Rules.Domains == nil {
 		return err
 	}
 	if !req.HasCall() || !req.IsPlainText() {
 		return unreadable(client, "POST uncompressed JSON in UTF-8 to exactly /api/v1/"+string(permission))
 	}
-	return checkDomain(client, req.Call().Domain)
+	return checkDomain(client, CallIn(req).Domain)
 }
 
 // checkPreview holds Achromat's own MCP server, whose tool is a recall, to the
@@ -44,10 +45,10 @@ func checkPreview(req *service.Request) error {
 		return unreadable(client, "send uncompressed JSON in UTF-8")
 	}
 	for _, message := range body.Messages {
-		if !slices.ContainsFunc(message.Fields.Readings("method"), func(method []byte) bool { return mcp.Unquote(method) == "tools/call" }) {
+		if !slices.ContainsFunc(message.Fields.Readings("method"), func(method []byte) bool { return rawjson.Unquote(method) == "tools/call" }) {
 			continue
 		}
-		if err := require(client, service.MayRecall); err != nil {
+		if err := client.Require(service.MayRecall); err != nil {
 			return err
 		}
 		for _, domain := range texts(message.Fields, "params", "arguments", "domain") {
@@ -61,13 +62,13 @@ func checkPreview(req *service.Request) error {
 
 // texts returns each string that some parser could find at path in an object,
 // and "" for each way of finding none.
-func texts(object mcp.Object, path ...string) []string {
+func texts(object rawjson.Object, path ...string) []string {
 	var found []string
 	for _, value := range object.Readings(path[0]) {
 		if len(path) == 1 {
-			found = append(found, mcp.Unquote(value))
+			found = append(found, rawjson.Unquote(value))
 		} else {
-			inner, _ := mcp.ParseObject(value)
+			inner, _ := rawjson.ParseObject(value)
 			found = append(found, texts(inner, path[1:]...)...)
 		}
 	}
@@ -80,7 +81,7 @@ func texts(object mcp.Object, path ...string) []string {
 // checkDomain does not quote the domain, which the screen has not seen yet.
 func checkDomain(client service.Principal, domain string) error {
 	switch {
-	case client.Rules.AllowsDomain(domain):
+	case client.Rules.Domains == nil || slices.Contains(client.Rules.Domains, MainDomain(domain)):
 		return nil
 	case domain == "":
 		return unreadable(client, `send a JSON object whose "domain" is one of `+strings.Join(client.Rules.Domains, ", "))

@@ -1,4 +1,4 @@
-package authorise_test
+package app_test
 
 import (
 	"context"
@@ -8,7 +8,6 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
-	"sidesign/internal/authorise"
 	"sidesign/internal/clients"
 	"sidesign/internal/service"
 	"sidesign/internal/target"
@@ -20,7 +19,7 @@ func (unused) Handle(context.Context, *service.Request) (*service.Reply, error) 
 
 func TestAClientsRulesHoldOnEverySpelling(t *testing.T) {
 	t.Parallel()
-	own := &service.Service{Name: "sidesign", Route: aigent.Describe(nil).Route}
+	own := &service.Service{Name: "sidesign", Route: aigent.Describe(nil).Route, Permit: func(*service.Request) error { return nil }}
 	services := service.List{own, aigent.Describe(nil), achromat.Describe(nil, []string{"/api"})}
 	for _, s := range services {
 		s.Transport = unused{}
@@ -84,7 +83,7 @@ func TestAClientsRulesHoldOnEverySpelling(t *testing.T) {
 		if name, value, ok := strings.Cut(c.header, ": "); ok {
 			req.Header.Set(name, value)
 		}
-		err = authorise.Check(req)
+		err = service.CheckRules(req)
 		if (err == nil) != (c.refusal == "") || err != nil && (!strings.Contains(err.Error(), c.refusal) || service.ErrorFrom(err, method).Code != "SIDESIGN_FORBIDDEN") {
 			t.Errorf("%+v: got %v", c, err)
 		}
