@@ -47,7 +47,8 @@ func (r *rig) withClients(n int) *proxy {
 // relay returns a relay before a signer. Its CPU and memory are the relay's alone.
 func (r *rig) relay() *proxy {
 	signer := r.withClients(1)
-	return r.sidesign("a relay and its signer", "SIDESIGN_SIGNER_URL="+signer.url, "SIDESIGN_SIGNER_TOKEN_FILE="+r.write(signer.tokens[0]))
+	return r.sidesign("a relay and its signer", "SIDESIGN_SIGNER_URL="+signer.url,
+		"SIDESIGN_SIGNER_TOKEN_FILE="+r.write(signer.tokens[0]))
 }
 
 // withOIDC returns a signer whose load carries one RS256 token, as a pod's does.
@@ -55,13 +56,16 @@ func (r *rig) withOIDC() *proxy {
 	key, encode := must(rsa.GenerateKey(rand.Reader, 2048)), base64.RawURLEncoding.EncodeToString
 	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		w.Header().Set("Content-Type", "application/json") // One document serves for discovery and for the keys.
-		fmt.Fprintf(w, `{"issuer":"http://%s","jwks_uri":"http://%[1]s/keys","keys":[{"kty":"RSA","kid":"1","alg":"RS256","e":"AQAB","n":%q}]}`,
+		fmt.Fprintf(w,
+			`{"issuer":"http://%s","jwks_uri":"http://%[1]s/keys","keys":[{"kty":"RSA","kid":"1","alg":"RS256","e":"AQAB","n":%q}]}`,
 			req.Host, encode(key.N.Bytes()))
 	}))
 	signed := encode([]byte(`{"alg":"RS256","kid":"1"}`)) + "." +
-		encode(fmt.Appendf(nil, `{"iss":%q,"aud":"sidesign","sub":"bench","exp":%d}`, issuer.URL, time.Now().Add(time.Hour).Unix()))
+		encode(fmt.Appendf(nil, `{"iss":%q,"aud":"sidesign","sub":"bench","exp":%d}`, issuer.URL,
+			time.Now().Add(time.Hour).Unix()))
 	digest := sha256.Sum256([]byte(signed))
-	p := r.sidesign("an OIDC token", "SIDESIGN_OIDC_ISSUER="+issuer.URL, "SIDESIGN_CLIENTS_FILE="+r.write("team oidc:bench\n"), unlimited)
+	p := r.sidesign("an OIDC token", "SIDESIGN_OIDC_ISSUER="+issuer.URL, "SIDESIGN_CLIENTS_FILE="+r.write("team oidc:bench\n"),
+		unlimited)
 	p.tokens = []string{signed + "." + encode(must(rsa.SignPKCS1v15(nil, key, crypto.SHA256, digest[:])))}
 	return p
 }
@@ -87,7 +91,10 @@ func (r *rig) calibrating(name string, settings ...string) *proxy {
 // sigv4 returns the aws-sigv4-proxy at the given path, signing with made-up credentials.
 func (r *rig) sigv4(binary string) *proxy {
 	addr := freeAddr()
-	cmd := exec.Command(binary, "--port", addr, "--name", "execute-api", "--region", "us-east-1", "--host", r.plainAddr, "--upstream-url-scheme", "http")
-	cmd.Env = []string{"AWS_ACCESS_KEY_ID=bench", "AWS_SECRET_ACCESS_KEY=bench", "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true"}
+	cmd := exec.Command(binary, "--port", addr, "--name", "execute-api", "--region", "us-east-1", "--host", r.plainAddr,
+		"--upstream-url-scheme", "http")
+	cmd.Env = []string{
+		"AWS_ACCESS_KEY_ID=bench", "AWS_SECRET_ACCESS_KEY=bench", "AWS_REGION=us-east-1", "AWS_EC2_METADATA_DISABLED=true",
+	}
 	return r.start("aws-sigv4-proxy", addr, addr, cmd)
 }

@@ -51,7 +51,10 @@ type run struct {
 func (r *rig) load(p *proxy, connections int) run { return r.loadFor(p, connections, 1) }
 
 func (r *rig) loadFor(p *proxy, connections, seconds int) run {
-	args := []string{"-t1", "-d" + strconv.Itoa(seconds) + "s", "-c" + strconv.Itoa(connections), "-s", r.path("post.lua"), p.url + cmp.Or(p.path, pathRecall)}
+	args := []string{
+		"-t1", "-d" + strconv.Itoa(seconds) + "s", "-c" + strconv.Itoa(connections), "-s", r.path("post.lua"),
+		p.url + cmp.Or(p.path, pathRecall),
+	}
 	if p.host != "" {
 		args = append(args, "-H", "Host: "+p.host)
 	}

@@ -63,7 +63,8 @@ func (r *rig) cost(rounds int, sigv4 string) {
 // ways compares the ways in and out.
 func (r *rig) ways(rounds int) {
 	proxies := []*proxy{
-		r.sidesign("sidesign"), r.sidesign("sidesign, TLS and HTTP/2 upstream", r.tlsUpstream()...), r.sidesignThroughConnect(), r.nginx(),
+		r.sidesign("sidesign"), r.sidesign("sidesign, TLS and HTTP/2 upstream", r.tlsUpstream()...), r.sidesignThroughConnect(),
+		r.nginx(),
 	}
 	r.throughput((rounds+2)/3, proxies...)
 	r.latency(rounds, proxies...)
@@ -91,7 +92,8 @@ func (r *rig) throughput(rounds int, proxies ...*proxy) {
 			all[i].ratio = append(all[i].ratio, all[i].rate[round]/all[0].rate[round])
 		}
 	}
-	fmt.Println("\n| 64 connections | requests/s | against the first (quartiles) | CPU µs/request | idle / peak MiB |\n|---|---|---|---|---|")
+	fmt.Println("\n| 64 connections | requests/s | against the first (quartiles) | CPU µs/request | idle / peak MiB " +
+		"|\n|---|---|---|---|---|")
 	for i, s := range all {
 		fmt.Printf("| %s | %.0f | %.2f (%.2f to %.2f) | %.1f | %.1f / %.1f |\n", proxies[i].name, median(s.rate),
 			median(s.ratio), quantile(s.ratio, .25), quantile(s.ratio, .75), median(s.cost), s.idle, proxies[i].memory("VmHWM"))

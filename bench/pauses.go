@@ -27,7 +27,9 @@ func (r *rig) pauses(lengths ...time.Duration) {
 	far := "https://" + delayingRelay(r.tlsAddr)
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(must(os.ReadFile(r.path("cert.pem"))))
-	direct := &signer.Transport{Key: signer.GenerateKey(), Base: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}}
+	direct := &signer.Transport{
+		Key: signer.GenerateKey(), Base: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}},
+	}
 	agent := &http.Transport{DisableKeepAlives: true}
 
 	var waiting sync.WaitGroup
@@ -47,9 +49,11 @@ func (r *rig) pauses(lengths ...time.Duration) {
 		}
 	}
 	waiting.Wait()
-	fmt.Printf("\n| pause, at a %s round trip | direct, ms | through sidesign, ms | times as fast |\n|---|---|---|---|\n", roundTrip)
+	fmt.Printf("\n| pause, at a %s round trip | direct, ms | through sidesign, ms | times as fast |\n|---|---|---|---|\n",
+		roundTrip)
 	for i, length := range lengths {
-		fmt.Printf("| %.0f s | %.0f | %.0f | %.1f |\n", length.Seconds(), median(without[i]), median(through[i]), median(without[i])/median(through[i]))
+		fmt.Printf("| %.0f s | %.0f | %.0f | %.1f |\n", length.Seconds(), median(without[i]), median(through[i]),
+			median(without[i])/median(through[i]))
 	}
 }
 

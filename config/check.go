@@ -50,7 +50,8 @@ func (c checker) check(purpose Purpose) {
 			c.checkClientsFile()
 		}
 	case AskStatus:
-		c.require(c.AdminListen != "", "SIDESIGN_ADMIN_LISTEN", "is off, so there is nowhere to ask; give the proxy an admin address")
+		c.require(c.AdminListen != "", "SIDESIGN_ADMIN_LISTEN",
+			"is off, so there is nowhere to ask; give the proxy an admin address")
 	}
 }
 
@@ -58,7 +59,8 @@ func (c checker) check(purpose Purpose) {
 func (c checker) checkExposure() {
 	host, port, _ := net.SplitHostPort(c.Listen) // What is no address has been reported.
 	isLocal := port == "" || strings.HasPrefix(c.Listen, "unix:") || target.IsLoopback(host)
-	c.require(isLocal || c.ClientsFile != "" || c.InsecureNoAuth, "SIDESIGN_LISTEN", c.Listen+" is not loopback, so whoever reaches it "+
+	c.require(isLocal || c.ClientsFile != "" ||
+		c.InsecureNoAuth, "SIDESIGN_LISTEN", c.Listen+" is not loopback, so whoever reaches it "+
 		"could use the keys; set SIDESIGN_CLIENTS_FILE, or SIDESIGN_INSECURE_NO_AUTH=true if only your agents can reach it")
 }
 

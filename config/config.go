@@ -100,15 +100,17 @@ func load(vars map[string]string, r *report) (cfg Config) {
 }
 
 func known(name string) bool {
-	return name == state.UnderRunVariable || slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[Config]()), func(f reflect.StructField) bool {
-		return f.Tag.Get("env") == name
-	})
+	return name == state.UnderRunVariable ||
+		slices.ContainsFunc(reflect.VisibleFields(reflect.TypeFor[Config]()), func(f reflect.StructField) bool {
+			return f.Tag.Get("env") == name
+		})
 }
 
 // serviceLink recognises the variables that Kubernetes gives every pod beside a
 // Service whose name starts with sidesign.
 func serviceLink(name, value string) bool {
-	return strings.Contains(name, "_SERVICE_") || strings.Contains(name, "_TCP_") || strings.HasPrefix(value, "tcp://") && strings.Contains(name, "_PORT")
+	return strings.Contains(name, "_SERVICE_") || strings.Contains(name, "_TCP_") ||
+		strings.HasPrefix(value, "tcp://") && strings.Contains(name, "_PORT")
 }
 
 func expected(t reflect.Type) string {

@@ -84,7 +84,8 @@ var (
 func Resolve(environ []string, command Command) (*Plan, error) {
 	vars, isPrivate := variables(environ), command.Purpose == Run || command.Purpose == Private
 	for name := range vars {
-		if command.Sandbox && slices.Contains(realKeyVariables, name) || isPrivate && slices.Contains(sharedListenerVariables, name) {
+		if command.Sandbox && slices.Contains(realKeyVariables, name) ||
+			isPrivate && slices.Contains(sharedListenerVariables, name) {
 			delete(vars, name)
 		}
 	}

@@ -66,7 +66,8 @@ func (c *Config) validateListeners(r *report) {
 	} else {
 		c.AdminListen = r.address("SIDESIGN_ADMIN_LISTEN", c.AdminListen)
 	}
-	r.require(c.Listen != c.AdminListen || strings.HasSuffix(c.Listen, ":0"), "SIDESIGN_ADMIN_LISTEN", "must differ from SIDESIGN_LISTEN")
+	r.require(c.Listen != c.AdminListen ||
+		strings.HasSuffix(c.Listen, ":0"), "SIDESIGN_ADMIN_LISTEN", "must differ from SIDESIGN_LISTEN")
 
 	r.require(c.ShutdownDelay >= 0, "SIDESIGN_SHUTDOWN_DELAY", "must not be negative")
 	r.require(c.ShutdownTimeout >= 0, "SIDESIGN_SHUTDOWN_TIMEOUT", "must not be negative")
@@ -82,7 +83,8 @@ func (c *Config) validateServices(r *report) {
 	r.require(!isOff(c.AchromatURL) || !isOff(c.AIgentURL),
 		"SIDESIGN_AIGENT_URL", "is off, and so is SIDESIGN_ACHROMAT_URL; leave at least one service on")
 	r.require(c.AuditFile == "" || !isOff(c.AchromatURL),
-		"SIDESIGN_AUDIT_FILE", "needs the Achromat identity to sign its records, and SIDESIGN_ACHROMAT_URL is off; unset one of the two")
+		"SIDESIGN_AUDIT_FILE",
+		"needs the Achromat identity to sign its records, and SIDESIGN_ACHROMAT_URL is off; unset one of the two")
 	r.require(c.SSHAgentKeyFile == "" || c.AchromatKeyFile == "",
 		"SIDESIGN_SSH_AGENT_KEY_FILE", "names the Achromat key, and so does ACHROMAT_AGENT_KEY_FILE; unset one of the two")
 	c.AchromatURL = r.upstream("SIDESIGN_ACHROMAT_URL", c.AchromatURL)
@@ -107,12 +109,14 @@ func (c *Config) validateServices(r *report) {
 func (c *Config) validateClients(r *report) {
 	if c.OIDCIssuer != "" {
 		c.OIDCIssuer = r.issuer(c.OIDCIssuer)
-		r.require(c.ClientsFile != "", "SIDESIGN_OIDC_ISSUER", "needs SIDESIGN_CLIENTS_FILE, whose oidc: lines say which subjects may call")
+		r.require(c.ClientsFile != "", "SIDESIGN_OIDC_ISSUER",
+			"needs SIDESIGN_CLIENTS_FILE, whose oidc: lines say which subjects may call")
 		r.require(!strings.ContainsAny(c.OIDCAudience, quotes), "SIDESIGN_OIDC_AUDIENCE", quotesFault)
 	}
 	if c.TLSClientCAFile != "" {
 		r.require(c.ClientsFile != "" && (c.TLSCertFile != "" || c.TLSKeyFile != ""), "SIDESIGN_TLS_CLIENT_CA_FILE",
-			"needs TLS on the listener (SIDESIGN_TLS_CERT_FILE and SIDESIGN_TLS_KEY_FILE), and SIDESIGN_CLIENTS_FILE, whose tls: lines say which names may call")
+			"needs TLS on the listener (SIDESIGN_TLS_CERT_FILE and SIDESIGN_TLS_KEY_FILE), and SIDESIGN_CLIENTS_FILE, "+
+				"whose tls: lines say which names may call")
 	}
 }
 

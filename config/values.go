@@ -153,9 +153,11 @@ func (r *report) storeURL(value string) string {
 	}
 	bare, _, _ := strings.Cut(value, "?")
 	if _, err := redis.ParseURL(bare); err != nil { // Its text can quote the password.
-		r.add(name, "must look like redis://:PASSWORD@HOST:PORT/NUMBER, or valkey://…, or rediss://… or valkeys://… for TLS, with the password percent-encoded")
+		r.add(name, "must look like redis://:PASSWORD@HOST:PORT/NUMBER, or valkey://…, or rediss://… or valkeys://… for TLS, "+
+			"with the password percent-encoded")
 	} else if _, err := redis.ParseURL(value); err != nil {
-		r.add(name, "has an option after its ? that go-redis does not know, or a bad value for one; a ? in the password must be written %%3F")
+		r.add(name, "has an option after its ? that go-redis does not know, or a bad value for one; "+
+			"a ? in the password must be written %%3F")
 	}
 	return value
 }

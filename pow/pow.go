@@ -44,7 +44,8 @@ type Puzzle struct {
 // a second, first after one second, with the number of hashes tried so far.
 func (p Puzzle) Solve(ctx context.Context, progress func(hashes uint64)) (nonce string, err error) {
 	if p.Difficulty < 0 || p.Difficulty > MaxDifficulty {
-		return "", fmt.Errorf("proof-of-work difficulty of %d bits is outside the supported range, 0 to %d", p.Difficulty, MaxDifficulty)
+		return "", fmt.Errorf("proof-of-work difficulty of %d bits is outside the supported range, 0 to %d",
+			p.Difficulty, MaxDifficulty)
 	}
 	s := search{puzzle: p}
 	return s.run(ctx, bestKernel(), progress)

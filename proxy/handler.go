@@ -83,7 +83,7 @@ func (e *exchange) linger() {
 	}()
 }
 
-// serve is the way of a request. It returns an error only before it has answered.
+// serve takes a request from admission to reply. It returns an error only before it has answered.
 func (s *Server) serve(e *exchange, headBytes int) error {
 	if err := s.admit(e); err != nil {
 		return err

@@ -55,7 +55,8 @@ func (m *meteredConn) Read(p []byte) (int, error) {
 	n, err := m.Conn.Read(p)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.inHead && (m.headBytes > 0 || n > len("\r\n") || len(bytes.TrimSpace(p[:n])) > 0) { // Some clients end a body with a spare CRLF.
+	// Some clients end a body with a spare CRLF.
+	if m.inHead && (m.headBytes > 0 || n > len("\r\n") || len(bytes.TrimSpace(p[:n])) > 0) {
 		m.headBytes += n
 		m.socket.markBusy()
 	}

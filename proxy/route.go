@@ -64,7 +64,8 @@ func (s *Server) route(e *exchange) error {
 // another host, which may be tunnelled to.
 func (s *Server) routeHost(e *exchange) ([]*service.Service, error) {
 	if s.opts.Intercept == nil {
-		return nil, service.Forbidden("sidesign is not a forward proxy here; give the agent its address as the base URL, or set SIDESIGN_FORWARD_PROXY=true")
+		return nil, service.Forbidden("sidesign is not a forward proxy here; give the agent its address as the base URL, " +
+			"or set SIDESIGN_FORWARD_PROXY=true")
 	}
 	authority := e.in.URL
 	if e.conn.tunnel != nil {
@@ -72,7 +73,8 @@ func (s *Server) routeHost(e *exchange) ([]*service.Service, error) {
 		inner := &url.URL{Host: e.in.Host}
 		if e.in.Method == http.MethodConnect || target.Hostname(inner.Host) != target.Hostname(authority.Host) ||
 			inner.Port() != "" && inner.Port() != upstream.Port(authority) {
-			return nil, service.Forbidden(fmt.Sprintf("this tunnel leads only to %.100q; open another for %.100q", authority.Host, inner.Host))
+			return nil, service.Forbidden(fmt.Sprintf("this tunnel leads only to %.100q; open another for %.100q", authority.Host,
+				inner.Host))
 		}
 	}
 
@@ -82,7 +84,8 @@ func (s *Server) routeHost(e *exchange) ([]*service.Service, error) {
 		if slices.Contains(svc.Hosts, name) {
 			byName = append(byName, svc)
 		}
-		if origin := svc.Origin; origin != nil && name == target.Hostname(origin.Host) && upstream.Port(authority) == upstream.Port(origin) {
+		if origin := svc.Origin; origin != nil && name == target.Hostname(origin.Host) &&
+			upstream.Port(authority) == upstream.Port(origin) {
 			byOrigin = append(byOrigin, svc)
 		}
 	}
@@ -92,7 +95,8 @@ func (s *Server) routeHost(e *exchange) ([]*service.Service, error) {
 	case name == "":
 		return nil, service.BadRequest("the request names no host")
 	case byOrigin == nil && s.opts.Tunnel == nil:
-		return nil, service.Forbidden(fmt.Sprintf("%.100q is neither service; add it to the agent's NO_PROXY, or set SIDESIGN_OTHER_HOSTS=tunnel", authority.Host))
+		return nil, service.Forbidden(fmt.Sprintf("%.100q is neither service; add it to the agent's NO_PROXY, "+
+			"or set SIDESIGN_OTHER_HOSTS=tunnel", authority.Host))
 	}
 	return byOrigin, nil
 }

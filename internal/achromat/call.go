@@ -29,7 +29,8 @@ func CallIn(req *service.Request) (call Call) {
 		call.Strays = call.Strays || s == "" && value != nil
 		return s
 	}
-	call.Domain, call.Tool, call.Description, call.TrapID = text("domain"), text("tool"), text("task_description"), text("trap_id")
+	call.Domain, call.Tool, call.Description, call.TrapID = text("domain"), text("tool"), text("task_description"),
+		text("trap_id")
 	if arguments := fields.Get("arguments"); arguments != nil && arguments[0] == '{' {
 		call.Arguments = arguments
 	} else if arguments != nil {

@@ -143,7 +143,8 @@ func (k *Keeper) Rotate(ctx context.Context, dir state.Dir) (key *signer.Key, ke
 		return nil, "", err
 	}
 	if err := k.Register(ctx, key); err != nil {
-		return nil, "", fmt.Errorf("cannot register the new key: %w\nThe old key is unchanged. The next rotation goes on with %s", err, dir.Path(nextKeyFile))
+		return nil, "", fmt.Errorf("cannot register the new key: %w\nThe old key is unchanged. The next rotation goes on with %s",
+			err, dir.Path(nextKeyFile))
 	}
 	kept, err = dir.Promote(nextKeyFile, KeyFile, time.Now())
 	return key, kept, err

@@ -92,7 +92,9 @@ func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, s
 func (id *identity) ask(ctx context.Context) (service.KeyState, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	reply, _, err := id.send(ctx, id.keeper.opts.Client.Fetch, upstream.Message{Method: http.MethodGet, URL: &url.URL{Path: pathMe}})
+	reply, _, err := id.send(ctx, id.keeper.opts.Client.Fetch, upstream.Message{
+		Method: http.MethodGet, URL: &url.URL{Path: pathMe},
+	})
 	switch {
 	case err != nil:
 		return "", err
@@ -106,7 +108,8 @@ func (id *identity) ask(ctx context.Context) (service.KeyState, error) {
 		return service.Revoked, nil
 	default:
 		return "", service.Fault{
-			Cause: pathMe + " gave no usable answer (" + reply.Describe() + ")", Advice: "check SIDESIGN_ACHROMAT_URL if this lasts",
+			Cause:  pathMe + " gave no usable answer (" + reply.Describe() + ")",
+			Advice: "check SIDESIGN_ACHROMAT_URL if this lasts",
 		}
 	}
 }

@@ -45,7 +45,8 @@ func checkPreview(req *service.Request) error {
 		return unreadable(client, "send uncompressed JSON in UTF-8")
 	}
 	for _, message := range body.Messages {
-		if !slices.ContainsFunc(message.Fields.Readings("method"), func(method []byte) bool { return rawjson.Unquote(method) == "tools/call" }) {
+		if !slices.ContainsFunc(message.Fields.Readings("method"),
+			func(method []byte) bool { return rawjson.Unquote(method) == "tools/call" }) {
 			continue
 		}
 		if err := client.Require(service.MayRecall); err != nil {
@@ -86,11 +87,13 @@ func checkDomain(client service.Principal, domain string) error {
 	case domain == "":
 		return unreadable(client, `send a JSON object whose "domain" is one of `+strings.Join(client.Rules.Domains, ", "))
 	default:
-		return service.Forbidden(fmt.Sprintf("the client %s may name only these domains: %s; an operator can add to its domains= in the clients file",
+		return service.Forbidden(fmt.Sprintf("the client %s may name only these domains: %s; "+
+			"an operator can add to its domains= in the clients file",
 			client.Name, strings.Join(client.Rules.Domains, ", ")))
 	}
 }
 
 func unreadable(client service.Principal, remedy string) error {
-	return service.Forbidden(fmt.Sprintf("the client %s has rules, and this request cannot be read to check them; %s", client.Name, remedy))
+	return service.Forbidden(fmt.Sprintf("the client %s has rules, and this request cannot be read to check them; %s",
+		client.Name, remedy))
 }

@@ -64,7 +64,9 @@ func (r router) route(method string, u *url.URL) service.Route {
 	case path == pathMCP, path == pathMCP+"/":
 		return service.Route{Name: "other", Kind: service.MCP.IfPost(method)}
 	case strings.HasPrefix(target.Loosely(u), pathCalibrate): // A forgiving router would give a verdict here too.
-		return r.restrict(u, service.Route{Name: "calibrate", Kind: service.Calibrate.IfPost(method), Keyed: strings.HasPrefix(path, "/api/")})
+		return r.restrict(u, service.Route{
+			Name: "calibrate", Kind: service.Calibrate.IfPost(method), Keyed: strings.HasPrefix(path, "/api/"),
+		})
 	default:
 		return r.restrict(u, service.Route{Name: "other", Keyed: strings.HasPrefix(path, "/api/")})
 	}
@@ -79,7 +81,8 @@ func isFeedEntry(path string) bool {
 // clients to the routes of an agent's daily work.
 func (r router) restrict(u *url.URL, route service.Route) service.Route {
 	switch path := target.Loosely(u); {
-	case slices.ContainsFunc(r.allowedPaths, func(prefix string) bool { return target.Under(path, target.Loosely(target.URL(prefix, ""))) }):
+	case slices.ContainsFunc(r.allowedPaths,
+		func(prefix string) bool { return target.Under(path, target.Loosely(target.URL(prefix, ""))) }):
 	case target.Under(path, "/api/v1/admin"), target.Under(path, "/api/v1/bounties"):
 		route.Access = service.Nobody
 		route.Refusal = service.Forbidden("this Achromat route is privileged; to allow it, list it in SIDESIGN_ALLOWED_PATHS")
@@ -95,5 +98,6 @@ func (r router) restrict(u *url.URL, route service.Route) service.Route {
 // page that the API's host would only redirect there.
 func isCanonicalPage(req *service.Request) bool {
 	path := target.Path(req.URL)
-	return req.Host == canonicalHost && service.Repeatable(req.Method) && !strings.HasPrefix(path, "/api/") && !target.Under(path, pathMCP)
+	return req.Host == canonicalHost && service.Repeatable(req.Method) && !strings.HasPrefix(path, "/api/") &&
+		!target.Under(path, pathMCP)
 }

@@ -48,7 +48,8 @@ func NewHandler(opts Options) http.Handler {
 		case status.Draining:
 			http.Error(w, "draining", http.StatusServiceUnavailable)
 		default:
-			svc := status.Services[slices.IndexFunc(status.Services, func(svc Service) bool { return svc.hasKey() && !svc.Ready })]
+			svc := status.Services[slices.IndexFunc(status.Services,
+				func(svc Service) bool { return svc.hasKey() && !svc.Ready })]
 			http.Error(w, "the "+svc.Title+" identity is "+string(svc.State)+"; see /status", http.StatusServiceUnavailable)
 		}
 	})
@@ -69,7 +70,8 @@ func NewHandler(opts Options) http.Handler {
 		header := w.Header()
 		header.Set("Cache-Control", "no-store")
 		header.Set("X-Content-Type-Options", "nosniff")
-		header.Set("Content-Security-Policy", "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
+		header.Set("Content-Security-Policy",
+			"default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'")
 		var err error
 		if r.URL.Path != "/" || !listen.IsFollowedLink(r) { // The site with the link cannot read the page that it opens.
 			err = listen.CheckSite(r)

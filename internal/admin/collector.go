@@ -19,16 +19,18 @@ func newCollector(status func() Status) *collector {
 		return prometheus.NewDesc(name, help, labels, nil)
 	}
 	return &collector{
-		status:      status,
-		build:       desc("sidesign_build_info", "Always 1, with the version as a label.", "version"),
-		ready:       desc("sidesign_ready", "1 if /readyz answers 200."),
-		state:       desc("sidesign_identity_state", "1 for the state that each service's key is in.", "service", "state"),
-		offset:      desc("sidesign_clock_offset_seconds", "How far Achromat's clock is ahead of this machine's."),
-		reloadFault: desc("sidesign_reload_errors", "Kinds of file that have gone bad, so that their old content is still in use."),
-		health:      desc("sidesign_service_health", "1 for the level of each service's health, by its latest calls and key checks.", "service", "level"),
-		signer:      desc("sidesign_signer_state", "1 for how a relay's last exchange with its signer went.", "state"),
-		issuerUp:    desc("sidesign_issuer_up", "0 if the latest fetch of the OIDC issuer's keys failed, else 1."),
-		issuerKeys:  desc("sidesign_issuer_keys", "The OIDC issuer's signing keys in use."),
+		status: status,
+		build:  desc("sidesign_build_info", "Always 1, with the version as a label.", "version"),
+		ready:  desc("sidesign_ready", "1 if /readyz answers 200."),
+		state:  desc("sidesign_identity_state", "1 for the state that each service's key is in.", "service", "state"),
+		offset: desc("sidesign_clock_offset_seconds", "How far Achromat's clock is ahead of this machine's."),
+		reloadFault: desc("sidesign_reload_errors",
+			"Kinds of file that have gone bad, so that their old content is still in use."),
+		health: desc("sidesign_service_health",
+			"1 for the level of each service's health, by its latest calls and key checks.", "service", "level"),
+		signer:     desc("sidesign_signer_state", "1 for how a relay's last exchange with its signer went.", "state"),
+		issuerUp:   desc("sidesign_issuer_up", "0 if the latest fetch of the OIDC issuer's keys failed, else 1."),
+		issuerKeys: desc("sidesign_issuer_keys", "The OIDC issuer's signing keys in use."),
 	}
 }
 

@@ -57,23 +57,27 @@ func (s *Status) findings() []Finding {
 		add(Failing, "The forward proxy's CA is out of date", s.CAFault.Cause, sentence(s.CAFault.Advice))
 	}
 	if s.Audit != nil && !s.Audit.Writable {
-		add(Failing, "The audit file cannot be written, so calibrations are refused", s.Audit.Cause, "Free some space or mend the path. It recovers by itself.")
+		add(Failing, "The audit file cannot be written, so calibrations are refused", s.Audit.Cause,
+			"Free some space or mend the path. It recovers by itself.")
 	}
 	if s.Issuer != nil && s.Issuer.Error != "" {
 		level, effect := Warning, "tokens signed with a new key are refused"
 		if s.Issuer.Keys == 0 {
 			level, effect = Failing, "its tokens are refused"
 		}
-		add(level, "The OIDC issuer's keys cannot be fetched, so "+effect, s.Issuer.Error, "Check SIDESIGN_OIDC_ISSUER. sidesign tries again by itself.")
+		add(level, "The OIDC issuer's keys cannot be fetched, so "+effect, s.Issuer.Error,
+			"Check SIDESIGN_OIDC_ISSUER. sidesign tries again by itself.")
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.ReloadErrors)) {
-		add(Warning, "A file was not reloaded, so its old content is in use ("+name+")", s.ReloadErrors[name], "Mend the file. It is read again by itself.")
+		add(Warning, "A file was not reloaded, so its old content is in use ("+name+")", s.ReloadErrors[name],
+			"Mend the file. It is read again by itself.")
 	}
 	if s.Status == nil {
 		return all
 	}
 	if s.Store == "degraded" {
-		add(Warning, "Valkey has failed, so this replica keeps its own counts and cache", "", "The log has the cause. It recovers by itself.")
+		add(Warning, "Valkey has failed, so this replica keeps its own counts and cache", "",
+			"The log has the cause. It recovers by itself.")
 	}
 	for _, route := range s.Quotas {
 		if finding, ok := shortage(route); ok {

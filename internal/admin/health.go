@@ -71,7 +71,8 @@ func (s *Service) unusableKey() (Finding, bool) {
 	case s.State == service.Limited:
 		finding.Summary = s.Title + " gives this network no more new keys for now"
 	case s.State == service.Registering && s.RetryAt.IsZero():
-		finding.Level, finding.Summary, finding.Advice = Warning, s.Title+" does not know the key yet", "Calls wait for it. It usually takes a few seconds."
+		finding.Level, finding.Summary, finding.Advice = Warning, s.Title+" does not know the key yet",
+			"Calls wait for it. It usually takes a few seconds."
 	case s.State == service.Registering:
 		finding.Summary = s.Title + " has not registered the key"
 	default:
@@ -107,7 +108,8 @@ func (s *Service) failedCall(c record.Contact) Finding {
 			finding.Cause, finding.Advice = "The signer cannot connect to it.", "See the signer's status."
 		}
 	case record.TimedOut:
-		finding.Cause, finding.Advice = call+"got no answer in time.", "If the service is only slow, raise SIDESIGN_UPSTREAM_TIMEOUT."
+		finding.Cause, finding.Advice = call+"got no answer in time.",
+			"If the service is only slow, raise SIDESIGN_UPSTREAM_TIMEOUT."
 	case record.BrokeOff:
 		finding.Cause, finding.Advice = call+"was sent, but the connection broke.", runDoctor
 	case record.Unproven:
@@ -115,15 +117,18 @@ func (s *Service) failedCall(c record.Contact) Finding {
 		finding.Advice = "Do not act on it. A missing receipt can be the evaluator's own passing fault, " +
 			"and a new key goes in SIDESIGN_RECEIPT_KEYS. Otherwise something may be changing replies. " + runDoctor
 	case record.Denied:
-		finding.Cause, finding.Advice = call+"was turned away with HTTP "+c.Answer()+".", "The key is refused, or a firewall is in the way. "+runDoctor
+		finding.Cause, finding.Advice = call+"was turned away with HTTP "+c.Answer()+".",
+			"The key is refused, or a firewall is in the way. "+runDoctor
 	default:
-		finding.Cause, finding.Advice = call+"got HTTP "+c.Answer()+".", "The fault is at the service or a proxy on the way. If it lasts, tell whoever runs that."
+		finding.Cause, finding.Advice = call+"got HTTP "+c.Answer()+".",
+			"The fault is at the service or a proxy on the way. If it lasts, tell whoever runs that."
 	}
 	finding.Advice += clears
 	return finding
 }
 
-// whyUnreachable puts a failure to connect in plain words. The failure itself is in the log: it can quote what a remote host said.
+// whyUnreachable puts a failure to connect in plain words. The failure itself is in
+// the log: it can quote what a remote host said.
 func whyUnreachable(kind service.FaultKind) (cause, advice string) {
 	switch kind {
 	case service.NoProxy:

@@ -66,7 +66,8 @@ func (i *Issuer) Obtain(ctx context.Context) (*Key, error) {
 		return key, err
 	}
 	if _, err := os.Readlink(i.Dir.Path(KeyFile)); err == nil {
-		return nil, fmt.Errorf("%s is a link that leads nowhere; restore the key that it led to, or delete the link", i.Dir.Path(KeyFile))
+		return nil, fmt.Errorf("%s is a link that leads nowhere; restore the key that it led to, or delete the link",
+			i.Dir.Path(KeyFile))
 	}
 
 	key, err := i.issue(ctx, nil)
@@ -137,7 +138,10 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	}
 
 	// Until a reply is in hand, the disk says that it was lost.
-	lost := &wait{Until: i.Now().Add(waitAfterLoss), Cause: "the reply to a request for a key was lost, and may have cost one of the day's three"}
+	lost := &wait{
+		Until: i.Now().Add(waitAfterLoss),
+		Cause: "the reply to a request for a key was lost, and may have cost one of the day's three",
+	}
 	err := i.Dir.Replace(replyFile, bytes.Repeat([]byte{' '}, replyRoom), 0o600)
 	if err == nil {
 		err = i.hold(lost)
@@ -151,7 +155,9 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	quiet := context.AfterFunc(ctx, func() {
 		i.Log.Warn("waiting for an AIgent key that is shown only once; stopping sidesign by force now would lose it")
 	})
-	resp, err := i.Client.Fetch(context.WithoutCancel(ctx), upstream.Message{Method: http.MethodPost, URL: &url.URL{Path: pathKey}})
+	resp, err := i.Client.Fetch(context.WithoutCancel(ctx), upstream.Message{
+		Method: http.MethodPost, URL: &url.URL{Path: pathKey},
+	})
 	quiet()
 	if err != nil && !service.ErrorFrom(err, http.MethodPost).MayHaveRun() {
 		i.tidy()
@@ -180,10 +186,13 @@ func (i *Issuer) afterRefusal(resp *service.Reply, lost *wait) *wait {
 	asked := retryAfter(resp)
 	switch code := resp.Code; {
 	case code == codeRateLimited:
-		return &wait{Until: i.Now().Add(cmp.Or(asked, untilMidnight(resp))), Limited: true, Cause: "this client has had its three keys for the day (RATE_LIMITED); " +
-			"wait, or set SIDESIGN_AIGENT_KEY_FILE to a key that you have"}
+		return &wait{Until: i.Now().Add(cmp.Or(asked, untilMidnight(resp))), Limited: true,
+			Cause: "this client has had its three keys for the day (RATE_LIMITED); " +
+				"wait, or set SIDESIGN_AIGENT_KEY_FILE to a key that you have"}
 	case code != "", resp.StatusCode/100 == 3, resp.StatusCode/100 == 4:
-		return &wait{Until: i.Now().Add(cmp.Or(asked, waitAfterRefusal)), Cause: "the service gave no key (" + resp.Describe() + ")"}
+		return &wait{
+			Until: i.Now().Add(cmp.Or(asked, waitAfterRefusal)), Cause: "the service gave no key (" + resp.Describe() + ")",
+		}
 	case asked > waitAfterLoss:
 		return &wait{Until: i.Now().Add(asked), Cause: lost.Cause}
 	default: // An empty success, a web page or a gateway's error: the key may have been made.

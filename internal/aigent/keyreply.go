@@ -16,12 +16,14 @@ import (
 const placeholderNote = "A placeholder: sidesign holds the real key, and puts it in this one's place."
 
 var errAnotherSidesign = errors.New("another sidesign answers in the service's place, and it gives out no real key; " +
-	"nothing was changed. Point SIDESIGN_AIGENT_URL and any HTTPS_PROXY past it, or run this command where that sidesign keeps its keys")
+	"nothing was changed. Point SIDESIGN_AIGENT_URL and any HTTPS_PROXY past it, or run this command where that sidesign " +
+	"keeps its keys")
 
 // placeholderReply answers an agent that asks for a key. A client of a shared
 // signer gets its own token, because it will present this "key" as its bearer.
 func placeholderReply(caller service.Principal) []byte {
-	return fmt.Appendf(nil, `{"key":%s,"note":%s}`, rawjson.Quote(cmp.Or(caller.Token, redact.Placeholder)), rawjson.Quote(placeholderNote))
+	return fmt.Appendf(nil, `{"key":%s,"note":%s}`, rawjson.Quote(cmp.Or(caller.Token, redact.Placeholder)),
+		rawjson.Quote(placeholderNote))
 }
 
 // isPlaceholderReply recognises a [placeholderReply] that has lost its headers.
@@ -47,7 +49,8 @@ func keyIn(reply []byte) *Key {
 // placeholder, or a web page such as a gateway shows during maintenance.
 func holdsNoKey(reply []byte) bool {
 	text := strings.ToLower(strings.TrimSpace(textfile.Text(reply)))
-	isPage := strings.HasPrefix(text, "<") && (strings.Contains(text, "<html") || strings.HasPrefix(http.DetectContentType([]byte(text)), "text/html"))
+	isPage := strings.HasPrefix(text, "<") &&
+		(strings.Contains(text, "<html") || strings.HasPrefix(http.DetectContentType([]byte(text)), "text/html"))
 	return text == "" || isPage || isPlaceholderReply(reply)
 }
 

@@ -16,7 +16,8 @@ import (
 // tool argument, so calls get the key, and the agent is told of no such argument.
 func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request, msg upstream.Message) (*service.Reply, error) {
 	if !req.IsPlainText() {
-		return nil, service.BadRequest("sidesign must read an MCP message to add the key; send it as UTF-8, with no Content-Encoding")
+		return nil, service.BadRequest("sidesign must read an MCP message to add the key; send it as UTF-8, " +
+			"with no Content-Encoding")
 	}
 	r, err := sortMessages(req.Messages(), placeholderReply(req.Principal))
 	switch {

@@ -92,7 +92,8 @@ func (t *Transport) noteKeyHeader(result rawjson.Object) {
 	for _, raw := range tools {
 		if tool, _ := rawjson.ParseObject(raw); tool.Text("name") == toolNextLesson {
 			var header string
-			if name := tool.Object("inputSchema").Object("properties").Object("key").Text("x-mcp-header"); httpguts.ValidHeaderFieldName(name) {
+			name := tool.Object("inputSchema").Object("properties").Object("key").Text("x-mcp-header")
+			if httpguts.ValidHeaderFieldName(name) {
 				header = paramHeaderPrefix + name
 			}
 			t.keyHeader.Store(&header)

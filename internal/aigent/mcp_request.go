@@ -39,7 +39,8 @@ func sortMessages(body *mcp.Body, keyReply []byte) (*mcpRequest, error) {
 	for _, m := range body.Messages {
 		message := m.Fields
 		if isAmbiguous(message) {
-			return nil, service.BadRequest("the MCP message has duplicate keys that leave its tool or arguments in doubt; give each key once")
+			return nil, service.BadRequest("the MCP message has duplicate keys that leave its tool or arguments in doubt; " +
+				"give each key once")
 		}
 		method, params := message.Text("method"), message.Object("params")
 		r.listsTools = r.listsTools || method == methodList
@@ -47,7 +48,8 @@ func sortMessages(body *mcp.Body, keyReply []byte) (*mcpRequest, error) {
 		case method == methodCall && tool == toolGetKey:
 			r.withheld = true
 			if id := message.Get("id"); id != nil {
-				result := fmt.Appendf(nil, `{"resultType":"complete","content":[{"type":"text","text":%s}],"structuredContent":%s,"isError":false}`,
+				result := fmt.Appendf(nil,
+					`{"resultType":"complete","content":[{"type":"text","text":%s}],"structuredContent":%s,"isError":false}`,
 					rawjson.Quote(string(keyReply)), keyReply)
 				r.answers = append(r.answers, mcp.Result(id, result))
 			}

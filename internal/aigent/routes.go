@@ -93,7 +93,9 @@ func route(method string, u *url.URL) service.Route {
 	case path == pathKey:
 		return service.Route{Name: routeKey}
 	case path == pathMCP && method == http.MethodPost:
-		return service.Route{Name: "other", Access: service.Nobody, Refusal: service.BadRequest("write the MCP endpoint's path as " + pathMCP)}
+		return service.Route{
+			Name: "other", Access: service.Nobody, Refusal: service.BadRequest("write the MCP endpoint's path as " + pathMCP),
+		}
 	default:
 		return service.Route{Name: "other"}
 	}

@@ -11,7 +11,7 @@ import (
 	"sidesign/signer"
 )
 
-// newChain writes out the way of every request, from top to bottom. Its reply comes
+// newChain lists the steps of every request, from top to bottom. Its reply comes
 // back from bottom to top. After the last step comes the Transport of its service.
 func (a *App) newChain() service.Handler {
 	if a.Mode == config.Relay {

@@ -27,7 +27,9 @@ func (a *App) State() (state.Dir, error) {
 
 // AchromatKey returns where the identity is.
 func (a *App) AchromatKey() (achromat.KeySource, error) {
-	source := achromat.KeySource{Path: cmp.Or(a.SSHAgentKeyFile, a.AchromatKeyFile), PassphraseFile: a.KeyPassphraseFile, Agent: a.agent}
+	source := achromat.KeySource{
+		Path: cmp.Or(a.SSHAgentKeyFile, a.AchromatKeyFile), PassphraseFile: a.KeyPassphraseFile, Agent: a.agent,
+	}
 	if source.Path != "" {
 		return source, nil
 	}
@@ -41,17 +43,19 @@ func (a *App) AIgentKeyPath() string { return cmp.Or(a.AIgentKeyFile, a.stateDir
 
 // NewKeeper returns a keeper of the Achromat identity, which has no key yet.
 func (a *App) NewKeeper() *achromat.Keeper {
-	return achromat.NewKeeper(achromat.Options{Client: a.newClient(a.achromatURL, a.UpstreamTimeout), Ref: a.AchromatRef, Log: a.Log})
+	return achromat.NewKeeper(achromat.Options{
+		Client: a.newClient(a.achromatURL, a.UpstreamTimeout), Ref: a.AchromatRef, Log: a.Log,
+	})
 }
 
-// NewIssuer returns the way to get a key from AIgent Sphere.
+// NewIssuer returns what gets a key from AIgent Sphere.
 func (a *App) NewIssuer() *aigent.Issuer {
 	// However short the agents' timeout is, hanging up on this request throws a key away.
 	client := a.newClient(a.aigentURL, max(a.UpstreamTimeout, time.Minute))
 	return &aigent.Issuer{Dir: a.stateDir, Client: client, Log: a.Log, Now: time.Now}
 }
 
-// NewRelay returns the way to the shared signer. It reads the token and the signer's CA, now and whenever they change.
+// NewRelay returns the transport to the shared signer. It reads the token and the signer's CA, now and whenever they change.
 func (a *App) NewRelay() (*relay.Transport, error) {
 	transport := relay.NewTransport(relay.Options{
 		Signer: a.Signer, Egress: a.Egress, Timeout: a.UpstreamTimeout, UserAgent: a.UserAgent(), Log: a.Log,

@@ -69,7 +69,8 @@ func (c sandboxControl) Handle(ctx context.Context, req *service.Request, next s
 	}
 	req.Route.StaysHere = true
 	reply, err := next.Handle(ctx, req)
-	if err != nil || req.Method != http.MethodPost || reply.StatusCode != http.StatusOK || reply.Header.Get(service.SourceHeader) != "sandbox" {
+	if err != nil || req.Method != http.MethodPost || reply.StatusCode != http.StatusOK ||
+		reply.Header.Get(service.SourceHeader) != "sandbox" {
 		return reply, err
 	}
 	// What is built again leaves Valkey alone, since that still has what the sandbox has forgotten.

@@ -111,7 +111,8 @@ func (s *Server) admitClients(opts *proxy.Options) {
 	case s.clients == nil:
 		s.Log.Warn("whoever can reach " + addr.String() + " can use the keys, because SIDESIGN_INSECURE_NO_AUTH is set")
 	case s.TLSCertFile == "":
-		s.Log.Warn("client tokens cross the network in plain HTTP; set SIDESIGN_TLS_CERT_FILE and SIDESIGN_TLS_KEY_FILE, unless a mesh encrypts them")
+		s.Log.Warn("client tokens cross the network in plain HTTP; set SIDESIGN_TLS_CERT_FILE and SIDESIGN_TLS_KEY_FILE, " +
+			"unless a mesh encrypts them")
 	}
 }
 

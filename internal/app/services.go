@@ -18,9 +18,12 @@ import (
 	"sidesign/internal/valkey"
 )
 
-// Describe is the one list of services, which have no transports yet. Achromat is last because it gets the paths that no other claims.
+// Describe is the one list of services, which have no transports yet. Achromat is last
+// because it gets the paths that no other claims.
 func (a *App) Describe() service.List {
-	return slices.Concat(a.MoreServices, service.List{aigent.Describe(a.aigentURL), achromat.Describe(a.achromatURL, a.AllowedPaths)})
+	return slices.Concat(a.MoreServices, service.List{
+		aigent.Describe(a.aigentURL), achromat.Describe(a.achromatURL, a.AllowedPaths),
+	})
 }
 
 // Hosts returns the host names that the forward proxy answers for.

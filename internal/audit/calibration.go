@@ -31,7 +31,9 @@ func (l calibrationStep) Handle(ctx context.Context, req *service.Request, next 
 	defer l.inFlight.Done()
 	req.Outcome.IsAudited = true
 
-	r := record{Time: now(), Event: eventSending, ID: rand.Text(), Request: copyOf(req.Body), Query: digestOf([]byte(req.URL.RawQuery))}
+	r := record{
+		Time: now(), Event: eventSending, ID: rand.Text(), Request: copyOf(req.Body), Query: digestOf([]byte(req.URL.RawQuery)),
+	}
 	r.describe(req)
 	secret := req.Outcome.HoldsCredential
 	if secret {
@@ -92,5 +94,6 @@ func (l calibrationStep) send(agent context.Context, req *service.Request, next 
 	detach := context.AfterFunc(agent, cancel)
 	defer detach()
 
-	return next.Handle(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { detach() }}), req)
+	return next.Handle(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { detach() }}),
+		req)
 }

@@ -85,7 +85,8 @@ func checkIsAuditFile(in *os.File, info fs.FileInfo) error {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if start := string(bytes.TrimRight(trimLine(buf[:n]), "\x00")); !strings.HasPrefix(start, lineStart) && !strings.HasPrefix(lineStart, start) {
+	if start := string(bytes.TrimRight(trimLine(buf[:n]), "\x00")); !strings.HasPrefix(start, lineStart) &&
+		!strings.HasPrefix(lineStart, start) {
 		return fmt.Errorf("%s holds something other than audit records", in.Name())
 	}
 	return nil

@@ -71,7 +71,8 @@ func (l *Log) Start(opts Options) {
 		Name: "sidesign_audit_records_total", Help: "Records written to the audit file.",
 	}, func() float64 { return float64(l.Status().Records) })
 	with.NewCounterFunc(prometheus.CounterOpts{
-		Name: "sidesign_audit_records_lost_total", Help: "Short records dropped because too many were waiting for the audit file.",
+		Name: "sidesign_audit_records_lost_total",
+		Help: "Short records dropped because too many were waiting for the audit file.",
 	}, func() float64 { return float64(l.Status().Lost) })
 }
 

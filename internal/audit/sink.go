@@ -99,5 +99,6 @@ func cannotOpen(err error) error {
 	if errors.Is(err, ErrWrongKind) {
 		return fmt.Errorf("SIDESIGN_AUDIT_FILE: %w", err)
 	}
-	return fmt.Errorf("SIDESIGN_AUDIT_FILE: %w; name a new file or an audit file, in a directory that exists and that this user can write", err)
+	return fmt.Errorf("SIDESIGN_AUDIT_FILE: %w; name a new file or an audit file, "+
+		"in a directory that exists and that this user can write", err)
 }

@@ -25,7 +25,8 @@ const (
 	maxQueuedPerBatch = 32
 )
 
-var errHangs = errors.New("a write has not finished in " + writeTimeout.String() + ": the disk, the reader, the signer or another writer hangs")
+var errHangs = errors.New("a write has not finished in " + writeTimeout.String() +
+	": the disk, the reader, the signer or another writer hangs")
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
 
@@ -56,7 +57,9 @@ type waiter struct {
 }
 
 func startWriter(s sink, key func() signer.Signer, log *zap.Logger) *writer {
-	w := &writer{sink: s, key: key, log: log, wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{})}
+	w := &writer{
+		sink: s, key: key, log: log, wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
+	}
 	go w.run()
 	w.nudge()
 	return w

@@ -94,9 +94,11 @@ func checkReplaceable(dir state.Dir, sandbox bool, path string) error {
 	}
 	switch {
 	case first == nil || !strings.HasPrefix(first.Subject.CommonName, namePrefix):
-		return errors.New("it is not a bundle that sidesign wrote; name another file, and give SSL_CERT_FILE the certificates to include")
+		return errors.New("it is not a bundle that sidesign wrote; name another file, " +
+			"and give SSL_CERT_FILE the certificates to include")
 	case sandbox && !isSandbox(first):
-		return errors.New("a real proxy's agents may rely on it, and this is a sandbox; name another file, or delete it if none do")
+		return errors.New("a real proxy's agents may rely on it, and this is a sandbox; name another file, " +
+			"or delete it if none do")
 	}
 	return nil
 }
@@ -139,7 +141,8 @@ func readRoots(bundlePath, rootsFile string) ([][]byte, error) {
 		}
 	}
 	// crypto/x509 does not give out the system's roots. These are where Unix systems keep them.
-	for _, path := range []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"} {
+	for _, path := range []string{"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+		"/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"} {
 		if data, err := os.ReadFile(path); err == nil && len(data) > 0 {
 			return certificatesIn(data), nil
 		}

@@ -70,7 +70,8 @@ func open(dir state.Dir, hosts []string, now func() time.Time, organization []st
 			if keyPEM, err := dir.Read(KeyFile); !errors.Is(err, fs.ErrNotExist) {
 				return keyPEM, err // Another process has just made both.
 			}
-			return nil, fmt.Errorf("%s has no %s beside it; restore that file, or delete the certificate to start a new CA", dir.Path(CertFile), KeyFile)
+			return nil, fmt.Errorf("%s has no %s beside it; restore that file, or delete the certificate to start a new CA",
+				dir.Path(CertFile), KeyFile)
 		}
 		return generateKey()
 	})
@@ -79,7 +80,8 @@ func open(dir state.Dir, hosts []string, now func() time.Time, organization []st
 	}
 	key, err := parseKey(keyPEM)
 	if err != nil {
-		return nil, fmt.Errorf("cannot use the CA key %s: %w; restore it, or move it and %s away to start a new CA", dir.Path(KeyFile), err, CertFile)
+		return nil, fmt.Errorf("cannot use the CA key %s: %w; restore it, or move it and %s away to start a new CA",
+			dir.Path(KeyFile), err, CertFile)
 	}
 	certPEM, err := dir.ReadOrCreate(CertFile, func() ([]byte, error) { return newCertFile(key, hosts, now(), organization...) })
 	if err != nil {
@@ -137,7 +139,8 @@ func (a *Authority) CheckDates() error {
 		}
 	case now.Before(stored.NotBefore):
 		return service.Fault{
-			Cause:  "the CA is not valid until " + stored.NotBefore.Format(time.DateOnly) + ", so agents refuse the forward proxy",
+			Cause: "the CA is not valid until " + stored.NotBefore.Format(time.DateOnly) +
+				", so agents refuse the forward proxy",
 			Advice: "correct this machine's clock, or else, " + a.howToRenew(),
 		}
 	}
@@ -182,7 +185,8 @@ func (a *Authority) Certificate(host string) (*tls.Certificate, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	now := a.now()
-	if leaf := a.leaves[host]; leaf != nil && now.Add(leafLifetime/2).Before(leaf.Leaf.NotAfter) && now.Add(-backdate/2).After(leaf.Leaf.NotBefore) {
+	if leaf := a.leaves[host]; leaf != nil && now.Add(leafLifetime/2).Before(leaf.Leaf.NotAfter) &&
+		now.Add(-backdate/2).After(leaf.Leaf.NotBefore) {
 		return leaf, nil
 	}
 	issuer := slices.IndexFunc(a.roots, func(root *x509.Certificate) bool { return slices.Contains(hostsOf(root), host) })

@@ -40,7 +40,9 @@ func (p *program) auditCommand() *cobra.Command {
 		return skipped
 	})
 
-	verify := &cobra.Command{Use: "verify [FILE...]", Short: "Exit 0 if every record is intact", Long: "Check every record." + files}
+	verify := &cobra.Command{
+		Use: "verify [FILE...]", Short: "Exit 0 if every record is intact", Long: "Check every record." + files,
+	}
 	keys := verify.Flags().StringArray("key", nil, "a `PUBLIC_KEY` that may have signed; it can be given again")
 	verify.RunE = withAuditFiles(func(ctx context.Context, plan *config.Plan, paths []string) error {
 		receiptKeys, err := receipt.ParseKeys(plan.ReceiptKeys)
@@ -62,7 +64,8 @@ func (p *program) auditCommand() *cobra.Command {
 
 func withAuditFiles(work func(ctx context.Context, plan *config.Plan, paths []string) error) action {
 	return func(cmd *cobra.Command, paths []string) error {
-		plan, _ := config.Resolve(os.Environ(), config.Command{}) // Reading needs two settings, so a fault in another is no obstacle.
+		// Reading needs two settings, so a fault in another is no obstacle.
+		plan, _ := config.Resolve(os.Environ(), config.Command{})
 		if len(paths) > 0 {
 			return work(cmd.Context(), plan, paths)
 		}
@@ -98,7 +101,8 @@ func printAuditReport(r *audit.Report, pinned bool) {
 	if r.Records == 0 {
 		printField("Records", "0; a file that was emptied looks the same")
 	} else {
-		printField("Records", fmt.Sprintf("%d, all intact, from %s to %s", r.Records, r.From.Format(time.RFC3339), r.To.Format(time.RFC3339)))
+		printField("Records",
+			fmt.Sprintf("%d, all intact, from %s to %s", r.Records, r.From.Format(time.RFC3339), r.To.Format(time.RFC3339)))
 	}
 	for _, use := range r.Keys {
 		printField("Signed by", fmt.Sprintf("%s (%d)", use.Key, use.Records))
@@ -111,13 +115,16 @@ func printAuditReport(r *audit.Report, pinned bool) {
 
 	note(r.Sandbox > 0, "Records of a sandbox, whose verdicts are made up: %d.", r.Sandbox)
 	note(r.ByOtherKeys > 0, "Records signed by further keys: %d.", r.ByOtherKeys)
-	note(r.Receipts[receipt.UnknownKey] > 0, "To check a receipt of an unknown key, give that key in SIDESIGN_RECEIPT_KEYS. A sandbox's ends with it.")
+	note(r.Receipts[receipt.UnknownKey] > 0,
+		"To check a receipt of an unknown key, give that key in SIDESIGN_RECEIPT_KEYS. A sandbox's ends with it.")
 	note(r.RecordedInvalid > 0, "Receipts that were invalid when they came: %d.", r.RecordedInvalid)
 	note(r.ReceiptsNotKept > 0, "Receipts kept by hash alone, because the calibration held a credential: %d.", r.ReceiptsNotKept)
 	note(r.Torn > 0, "Torn lines, as a kill in the middle of a write leaves: %d.", r.Torn)
 	note(r.Lost > 0, "Short records dropped while the file could not take them: %d.", r.Lost)
-	note(r.Restarts > 0, "Restarts on standard output: %d. Each begins a new chain, so a cut just before one does not show.", r.Restarts)
-	note(r.Continues, "The first record follows one that is not here. Name the previous file first, to tell a rotation from a cut beginning.")
+	note(r.Restarts > 0, "Restarts on standard output: %d. Each begins a new chain, so a cut just before one does not show.",
+		r.Restarts)
+	note(r.Continues,
+		"The first record follows one that is not here. Name the previous file first, to tell a rotation from a cut beginning.")
 	note(!pinned, "Anyone can write records like these with a key of their own. Only --key shows such a forgery.")
 	note(true, "Records cut from the end leave no trace.")
 }

@@ -96,7 +96,8 @@ func checkClients(_ context.Context, s app.Settings, _ []string) error {
 	for _, warning := range file.Warnings(s.OIDCIssuer != "", s.TLSClientCAFile != "") {
 		fmt.Fprintln(os.Stderr, "sidesign: warning:", warning)
 	}
-	recalls, calibrations := quota.Shares(file, service.Recall, s.RecallLimit), quota.Shares(file, service.Calibrate, s.CalibrateLimit)
+	recalls, calibrations := quota.Shares(file, service.Recall, s.RecallLimit),
+		quota.Shares(file, service.Calibrate, s.CalibrateLimit)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "CLIENT\tALLOW\tDOMAINS\tWEIGHT\tMAX\tRECALLS\tCALIBRATIONS\tKNOWN BY")
 	for i, name := range file.Names() {
@@ -106,9 +107,11 @@ func checkClients(_ context.Context, s app.Settings, _ []string) error {
 			proofs = append(proofs, proof.Short())
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%d\t%d%%\t%s\t%s\t%s\n", name, listOrAll(rules.Allow), listOrAll(rules.Domains),
-			cmp.Or(rules.Weight, 1), cmp.Or(rules.MaxPercent, 100), shareRange(recalls[i]), shareRange(calibrations[i]), strings.Join(proofs, " "))
+			cmp.Or(rules.Weight, 1), cmp.Or(rules.MaxPercent, 100), shareRange(recalls[i]), shareRange(calibrations[i]),
+			strings.Join(proofs, " "))
 	}
-	fmt.Fprintf(table, "\nOf %d recalls and %d calibrations an hour, a client is sure of the first number and gets at most the second.\n", s.RecallLimit, s.CalibrateLimit)
+	fmt.Fprintf(table, "\nOf %d recalls and %d calibrations an hour, a client is sure of the first number and gets at most "+
+		"the second.\n", s.RecallLimit, s.CalibrateLimit)
 	return table.Flush()
 }
 

@@ -138,7 +138,8 @@ func (a *demoAgent) play() error {
 	fixed.TrapID, fixed.Arguments = r.Trap.ID, map[string]string{"amount": "1200", "approval": "[VERIFIED_STATE]"}
 	r = a.post("/api/v1/calibrate", fixed)
 	a.show(r.Verdict == "ALLOW" && r.Pairing.Paired, "calibrate", r.Verdict+": the block and its fix are now a lesson")
-	a.show(r.header.Get(service.ReceiptHeader) == string(receipt.Verified), "receipt", "verified: the evaluator signed that verdict, for this tool and these arguments")
+	a.show(r.header.Get(service.ReceiptHeader) == string(receipt.Verified), "receipt",
+		"verified: the evaluator signed that verdict, for this tool and these arguments")
 
 	r = a.post("/api/v1/recall", blocked)
 	a.show(r.Match, "recall", "hit: "+string(r.Lesson.Arguments))
@@ -146,7 +147,8 @@ func (a *demoAgent) play() error {
 	leaky := blocked
 	leaky.Arguments = map[string]string{"amount": "1200", "password": "correct horse battery staple"}
 	r = a.send("/api/v1/calibrate", leaky, http.StatusBadRequest)
-	if a.show(r.header.Get(service.SourceHeader) == string(service.FromProxy) && len(r.Details) == 1, "screen", "a password was stopped before it left"); a.err == nil {
+	if a.show(r.header.Get(service.SourceHeader) == string(service.FromProxy) &&
+		len(r.Details) == 1, "screen", "a password was stopped before it left"); a.err == nil {
 		step("", "%s", r.Details[0].Message)
 	}
 
@@ -158,7 +160,8 @@ func (a *demoAgent) play() error {
 	r = a.post("/v0/tablet/next", demoCall{})
 	digest := sha256.Sum256([]byte(r.Text))
 	title, _, _ := strings.Cut(strings.TrimLeft(r.Text, "# "), "\n")
-	a.show(hex.EncodeToString(digest[:]) == r.SHA256, "AIgent lesson", fmt.Sprintf("unit %s, %q, whose hash matches", r.Unit, title))
+	a.show(hex.EncodeToString(digest[:]) == r.SHA256, "AIgent lesson",
+		fmt.Sprintf("unit %s, %q, whose hash matches", r.Unit, title))
 	return a.err
 }
 

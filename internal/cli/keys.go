@@ -16,7 +16,9 @@ import (
 )
 
 func (p *program) initCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "init", Short: "Create what the state directory lacks, and change nothing that it has", Args: noArgs}
+	cmd := &cobra.Command{
+		Use: "init", Short: "Create what the state directory lacks, and change nothing that it has", Args: noArgs,
+	}
 	withAIgent := cmd.Flags().Bool("aigent", false, "also get AIgent Sphere's key")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		purpose := config.Init
@@ -95,7 +97,8 @@ func initAIgent(ctx context.Context, a *app.App) error {
 }
 
 func (p *program) rotateCommand() *cobra.Command {
-	rotation := func(name, short string, purpose config.Purpose, rotate func(context.Context, *app.App, state.Dir) error) *cobra.Command {
+	rotation := func(name, short string, purpose config.Purpose,
+		rotate func(context.Context, *app.App, state.Dir) error) *cobra.Command {
 		return &cobra.Command{Use: name, Short: short, Args: noArgs,
 			RunE: p.withState(purpose, func(ctx context.Context, a *app.App, dir state.Dir) error {
 				if err := dir.CheckCreate(); err != nil {

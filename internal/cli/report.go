@@ -86,7 +86,8 @@ func printParts(w io.Writer, status admin.Status) {
 		row(w, "OIDC issuer", "%s, audience %s, signing keys: %d", issuer.Issuer, issuer.Audience, issuer.Keys)
 	}
 	if audit := status.Audit; audit != nil {
-		row(w, "audit file", "%d written, %d waiting, %d lost, since this process started", audit.Records, audit.Queued, audit.Lost)
+		row(w, "audit file", "%d written, %d waiting, %d lost, since this process started", audit.Records, audit.Queued,
+			audit.Lost)
 	}
 }
 
@@ -98,14 +99,16 @@ func printNextKey(w io.Writer, next *service.Status) {
 
 func printQuotas(w io.Writer, status admin.Status) {
 	for _, route := range status.Quotas {
-		line := fmt.Sprintf("%s, resets in %s (at %s), %s", bar(route.Spent, route.Limit), time.Duration(route.ResetsInSeconds)*time.Second,
+		line := fmt.Sprintf("%s, resets in %s (at %s), %s", bar(route.Spent, route.Limit),
+			time.Duration(route.ResetsInSeconds)*time.Second,
 			route.ResetsAt.Local().Format("15:04"), standing(route, route.Limit, route.Limit-route.Spent))
 		if route.SinceStart {
 			line += ", counted since this process started"
 		}
 		row(w, route.Route, "%s", line)
 		for _, client := range route.Clients {
-			row(w, "  "+client.Name, "%s (used %d, reserved %d)", standing(route, client.Limit, client.Remaining), client.Spent, client.Reserved)
+			row(w, "  "+client.Name, "%s (used %d, reserved %d)", standing(route, client.Limit, client.Remaining), client.Spent,
+				client.Reserved)
 		}
 	}
 	if status.BudgetExhausted > 0 {
@@ -113,7 +116,8 @@ func printQuotas(w io.Writer, status admin.Status) {
 	}
 	if cache := status.Cache; cache != nil {
 		lookups := cache.Hits + cache.Misses
-		row(w, "recall cache", "%d%% hit rate (%d of %d), since this process started", 100*cache.Hits/max(lookups, 1), cache.Hits, lookups)
+		row(w, "recall cache", "%d%% hit rate (%d of %d), since this process started", 100*cache.Hits/max(lookups, 1), cache.Hits,
+			lookups)
 	}
 	if status.Store != "memory" {
 		row(w, "store", "%s", status.Store)
@@ -140,7 +144,8 @@ func printCalls(w io.Writer, calls []record.Call) {
 	}
 	_, _ = fmt.Fprintln(w, "\nlatest calls, newest first (--json has up to 50)")
 	for _, call := range calls[:min(len(calls), printedCalls)] {
-		words := slices.DeleteFunc([]string{call.Client, call.Route, call.Domain, call.Tool}, func(s string) bool { return s == "" })
+		words := slices.DeleteFunc([]string{call.Client, call.Route, call.Domain, call.Tool},
+			func(s string) bool { return s == "" })
 		if call.Receipt != "" {
 			call.Outcome += ", receipt " + call.Receipt
 		}

@@ -38,7 +38,7 @@ func (p *program) catchSignals(cmd *cobra.Command) context.Context {
 	return ctx
 }
 
-// catchHangups keeps a SIGHUP from ending the process, and returns the way to say what to do about each.
+// catchHangups keeps a SIGHUP from ending the process, and returns a function that sets what each one does.
 func catchHangups() (onHangup func(func())) {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)

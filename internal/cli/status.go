@@ -40,7 +40,8 @@ func (f *statusFlags) status(ctx context.Context, s app.Settings, _ []string) er
 		case !good && time.Now().Before(deadline) && ctx.Err() == nil:
 			continue
 		case err != nil:
-			return fmt.Errorf("no sidesign answers at %s (%w); start one, or set SIDESIGN_ADMIN_LISTEN to its admin address", s.AdminListen, err)
+			return fmt.Errorf("no sidesign answers at %s (%w); start one, or set SIDESIGN_ADMIN_LISTEN to its admin address",
+				s.AdminListen, err)
 		case f.asJSON:
 			fmt.Printf("%s", raw)
 		default:

@@ -81,7 +81,8 @@ type edit func(clients *File, lines []string) ([]string, error)
 func refusing(name string) edit {
 	return func(clients *File, lines []string) ([]string, error) {
 		if clients.Has(name) {
-			return nil, fmt.Errorf("it already has a client named %s; choose another name, or give it one more token with `sidesign client add %[1]s token`", name)
+			return nil, fmt.Errorf("it already has a client named %s; choose another name, "+
+				"or give it one more token with `sidesign client add %[1]s token`", name)
 		}
 		return lines, nil
 	}
@@ -117,7 +118,8 @@ func removing(name string) edit {
 func dropping(name, proof string) edit {
 	whole, _ := ParseProof(proof)
 	isMeant := func(e *entry) bool {
-		return e.proof == whole || e.proof.isHash() && len(proof) > len(HashLabel) && strings.HasPrefix(string(e.proof), strings.ToLower(proof))
+		return e.proof == whole ||
+			e.proof.isHash() && len(proof) > len(HashLabel) && strings.HasPrefix(string(e.proof), strings.ToLower(proof))
 	}
 	return func(clients *File, lines []string) ([]string, error) {
 		entries := clients.entriesOf(name)

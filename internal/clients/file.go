@@ -99,14 +99,16 @@ func parseLine(line string) (*entry, error) {
 	case len(fields) == 0:
 		return nil, nil
 	case strings.Contains(text, tokenPrefix):
-		return nil, errors.New("it holds a token, and this file is for hashes only; delete the line and run `sidesign client add NAME`")
+		return nil, errors.New("it holds a token, and this file is for hashes only; " +
+			"delete the line and run `sidesign client add NAME`")
 	case fields[0] == Defaults:
 		if err := checkOptions(fields[1:]); err != nil {
 			return nil, fmt.Errorf("the line for * has options only, as it admits nobody: %w", err)
 		}
 		return &entry{name: Defaults, options: fields[1:]}, nil
 	case len(fields) == 1:
-		return nil, errors.New("expected a name and a hash with a space between; start a comment with #, or delete the line and run `sidesign client add NAME`")
+		return nil, errors.New("expected a name and a hash with a space between; start a comment with #, " +
+			"or delete the line and run `sidesign client add NAME`")
 	}
 	proof, proofErr := ParseProof(fields[1])
 	if err := cmp.Or(checkName(fields[0]), proofErr, checkOptions(fields[2:])); err != nil {
@@ -159,7 +161,8 @@ func checkName(name string) error {
 		return errors.New("that looks like a token; give the client's name")
 	case name == "" || len(name) > maxNameLength || !strings.Contains(alphanumerics, name[:1]) ||
 		strings.Trim(name, alphanumerics+"._-") != "":
-		return fmt.Errorf("a client's name is 1 to %d of A-Z, a-z, 0-9, dot, dash and underscore, and starts with a letter or digit", maxNameLength)
+		return fmt.Errorf("a client's name is 1 to %d of A-Z, a-z, 0-9, dot, dash and underscore, "+
+			"and starts with a letter or digit", maxNameLength)
 	}
 	return nil
 }

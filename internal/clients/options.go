@@ -111,7 +111,8 @@ func parseDomains(value string) ([]string, error) {
 	var domains []string
 	for name := range strings.SplitSeq(value, ",") {
 		if !domainName.MatchString(name) {
-			return nil, errors.New("domains= takes names in lower case, such as fintech, with commas and no spaces between, or * for all")
+			return nil, errors.New("domains= takes names in lower case, such as fintech, with commas and no spaces between, " +
+				"or * for all")
 		}
 		if name = achromat.MainDomain(name); !slices.Contains(domains, name) {
 			domains = append(domains, name)

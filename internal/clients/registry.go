@@ -56,7 +56,8 @@ func (r *Registry) Authenticate(ctx context.Context, credential service.Credenti
 		file = r.File() // The issuer may have taken a while.
 		if name, ok = file.match(subjects...); !ok {
 			return service.Principal{}, service.Unauthenticated(fmt.Sprintf(
-				"the clients file has no line for %.300q; an operator can add one with `sidesign client add NAME SUBJECT`", strings.Join(subjects, " or ")))
+				"the clients file has no line for %.300q; an operator can add one with `sidesign client add NAME SUBJECT`",
+				strings.Join(subjects, " or ")))
 		}
 	}
 	return service.Principal{IsClient: true, Name: name, Rules: file.Rules(name), Credential: credential}, nil
@@ -82,11 +83,13 @@ func (r *Registry) certified(credential service.Credential) ([]string, error) {
 	subjects := subjectsOf(credential.Certificate)
 	switch expiry := credential.Certificate.NotAfter; {
 	case time.Now().After(expiry):
-		return nil, service.Unauthenticated("the client certificate expired at " + expiry.UTC().Format(time.RFC3339) + "; connect again with a new one")
+		return nil, service.Unauthenticated("the client certificate expired at " + expiry.UTC().Format(time.RFC3339) +
+			"; connect again with a new one")
 	case credential.Authority != nil && !r.trusts(credential.Authority):
 		return nil, service.Unauthenticated("the client certificate's CA is no longer trusted; connect again with a new one")
 	case len(subjects) == 0:
-		return nil, service.Unauthenticated("the client certificate has no URI or DNS name, and its common name does not count; get one with a subjectAltName")
+		return nil, service.Unauthenticated("the client certificate has no URI or DNS name, " +
+			"and its common name does not count; get one with a subjectAltName")
 	}
 	return subjects, nil
 }

@@ -40,7 +40,8 @@ func (d diagnosis) checkAchromatKey(ctx context.Context, r *Report, reached bool
 	case err != nil:
 		r.Add("standing", Fail, "%v; if a proxy rewrites requests on the way, exempt this host from it", err)
 	case standing == service.Revoked:
-		r.Add("standing", Fail, "Achromat has revoked this key; get a new one with `sidesign rotate achromat`, or replace the key's file")
+		r.Add("standing", Fail,
+			"Achromat has revoked this key; get a new one with `sidesign rotate achromat`, or replace the key's file")
 	case standing == service.Confirmed:
 		r.Add("standing", OK, "Achromat accepts the key")
 	default:

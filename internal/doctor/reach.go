@@ -18,7 +18,7 @@ import (
 	"sidesign/internal/upstream"
 )
 
-// stepTimeout bounds each step on the way to a host.
+// stepTimeout bounds each step of connecting to a host.
 const stepTimeout = 10 * time.Second
 
 // A fetched is what a host replied to a GET.
@@ -37,10 +37,12 @@ type probe struct {
 	CASetting string
 }
 
-// reach follows the way to the probe's host step by step: the proxy, DNS, the
+// reach connects to the probe's host step by step: the proxy, DNS, the
 // connection and TLS. It stops at the first that fails, and then returns nil.
 func (r *Report) reach(ctx context.Context, p probe) *fetched {
-	req := &http.Request{Method: http.MethodGet, URL: p.URL, Header: http.Header{"User-Agent": {p.UserAgent}, "Accept": {"application/json"}}}
+	req := &http.Request{
+		Method: http.MethodGet, URL: p.URL, Header: http.Header{"User-Agent": {p.UserAgent}, "Accept": {"application/json"}},
+	}
 	via, err := p.Transport.Proxy(req)
 	firstHop, advice := p.URL, "if this network has a proxy, set HTTPS_PROXY"
 	switch {
@@ -115,7 +117,8 @@ func (r *Report) fetch(ctx context.Context, p probe, req *http.Request) *fetched
 	case err == nil:
 		return &fetched{resp, content}
 	case refusal == http.StatusProxyAuthRequired:
-		r.Add("tunnel", Fail, "the proxy wants a login (%v); set HTTPS_PROXY to http://USER:PASSWORD@HOST:PORT, with the password percent-encoded. "+
+		r.Add("tunnel", Fail, "the proxy wants a login (%v); set HTTPS_PROXY to http://USER:PASSWORD@HOST:PORT, "+
+			"with the password percent-encoded. "+
 			"sidesign speaks only Basic: for NTLM or Kerberos, put a local helper proxy between", refusal)
 	case refused:
 		r.Add("tunnel", Fail, "the proxy refuses a tunnel to %s (%v); ask its operator to allow that host", p.URL.Host, refusal)
@@ -123,7 +126,8 @@ func (r *Report) fetch(ctx context.Context, p probe, req *http.Request) *fetched
 		r.Add("TLS", Fail, "%s", explainTLS(err, p))
 	default:
 		cause, _, _ := strings.Cut(err.Error(), `"`) // net/http would quote stray bytes.
-		r.Add("reply", Fail, "%s gave no usable reply (%s); a firewall or proxy may cut the exchange, or the host may be down: ask the network's operator, or try later",
+		r.Add("reply", Fail, "%s gave no usable reply (%s); a firewall or proxy may cut the exchange, "+
+			"or the host may be down: ask the network's operator, or try later",
 			p.URL.Host, strings.TrimSpace(cause))
 	}
 	return nil

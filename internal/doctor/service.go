@@ -25,11 +25,14 @@ func (r *Report) reachService(ctx context.Context, p probe) bool {
 	case status == http.StatusProxyAuthRequired:
 		r.Add(check, Fail, "the proxy wants a login (HTTP 407); give the proxy setting as http://USER:PASSWORD@HOST:PORT")
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests:
-		r.Add(check, Fail, "GET %s got HTTP %d %s; the service or a gateway before it is in trouble, so try again later", path, status, service.CodeIn(answer.Content))
+		r.Add(check, Fail, "GET %s got HTTP %d %s; the service or a gateway before it is in trouble, so try again later", path,
+			status, service.CodeIn(answer.Content))
 	case json.Valid(answer.Content):
-		r.Add(check, Fail, "GET %s got HTTP %d %s; check that the URL setting names this service", path, status, service.CodeIn(answer.Content))
+		r.Add(check, Fail, "GET %s got HTTP %d %s; check that the URL setting names this service", path, status,
+			service.CodeIn(answer.Content))
 	default:
-		r.Add(check, Fail, "GET %s got HTTP %d and a page that is not the service's; a filter, a login page or the service's edge answers in its place: "+
+		r.Add(check, Fail, "GET %s got HTTP %d and a page that is not the service's; a filter, "+
+			"a login page or the service's edge answers in its place: "+
 			"open %s in a browser on this network to see which", path, status, p.URL)
 	}
 	return false
@@ -39,11 +42,14 @@ func (r *Report) compareClocks(date string) {
 	theirs, err := http.ParseTime(date)
 	switch offset := time.Until(theirs.Add(time.Second / 2)).Round(time.Second); {
 	case err != nil:
-		r.Add("clock", Warn, "the reply has no Date, so a wrong clock here could not be corrected for; keep this machine's time service running")
+		r.Add("clock", Warn,
+			"the reply has no Date, so a wrong clock here could not be corrected for; keep this machine's time service running")
 	case offset > 30*time.Second:
-		r.Add("clock", Warn, "this machine is %s behind the service; sidesign corrects for that, but mend the machine's time service", offset)
+		r.Add("clock", Warn,
+			"this machine is %s behind the service; sidesign corrects for that, but mend the machine's time service", offset)
 	case offset < -30*time.Second:
-		r.Add("clock", Warn, "this machine is %s ahead of the service; sidesign corrects for that, but mend the machine's time service", -offset)
+		r.Add("clock", Warn,
+			"this machine is %s ahead of the service; sidesign corrects for that, but mend the machine's time service", -offset)
 	default:
 		r.Add("clock", OK, "within %s of the service's", max(offset.Abs(), time.Second))
 	}

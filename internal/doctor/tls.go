@@ -20,7 +20,8 @@ func (r *Report) describeTLS(state *tls.ConnectionState, p probe) {
 	case slices.ContainsFunc(state.VerifiedChains, endsInPublicRoot):
 		r.Add("TLS", OK, "issued by %s", issuerOf(state.PeerCertificates[0]))
 	default:
-		r.Add("TLS", OK, "issued by %s, which this machine trusts but is not a public CA: unless %s is your own, that issuer intercepts the traffic",
+		r.Add("TLS", OK, "issued by %s, which this machine trusts but is not a public CA: unless %s is your own, "+
+			"that issuer intercepts the traffic",
 			issuerOf(state.PeerCertificates[0]), p.URL.Hostname())
 	}
 }
@@ -40,15 +41,19 @@ func issuerOf(cert *x509.Certificate) string { return fmt.Sprintf("%.200q", cert
 func explainTLS(err error, p probe) string {
 	failure, ok := errors.AsType[*tls.CertificateVerificationError](err)
 	if !ok {
-		return fmt.Sprintf("the handshake failed (%v); check the URL's scheme and port, and ask whether a firewall filters TLS to %s", err, p.URL.Hostname())
+		return fmt.Sprintf("the handshake failed (%v); check the URL's scheme and port, "+
+			"and ask whether a firewall filters TLS to %s", err, p.URL.Hostname())
 	}
 	leaf := failure.UnverifiedCertificates[0]
 	if now := time.Now(); now.Before(leaf.NotBefore) || now.After(leaf.NotAfter) {
-		return fmt.Sprintf("the certificate from %s is valid from %s to %s, and this machine's clock says %s; set the clock, or have the certificate renewed",
-			issuerOf(leaf), leaf.NotBefore.UTC().Format(time.DateTime), leaf.NotAfter.UTC().Format(time.DateTime), now.UTC().Format(time.DateTime))
+		return fmt.Sprintf("the certificate from %s is valid from %s to %s, and this machine's clock says %s; set the clock, "+
+			"or have the certificate renewed",
+			issuerOf(leaf), leaf.NotBefore.UTC().Format(time.DateTime), leaf.NotAfter.UTC().Format(time.DateTime),
+			now.UTC().Format(time.DateTime))
 	}
 	if errors.As(err, new(x509.HostnameError)) {
-		return fmt.Sprintf("the certificate from %s is not for %s; a captive portal or a filter may answer in its place: log in to the network, or correct the URL",
+		return fmt.Sprintf("the certificate from %s is not for %s; a captive portal or a filter may answer in its place: "+
+			"log in to the network, or correct the URL",
 			issuerOf(leaf), p.URL.Hostname())
 	}
 	return fmt.Sprintf("the certificate is issued by %s, which this machine does not trust: a proxy probably intercepts TLS. "+

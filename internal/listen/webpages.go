@@ -30,7 +30,8 @@ func CheckHost(r *http.Request, addr net.Addr, allowed []string) error {
 	if _, err := netip.ParseAddr(name); err == nil && !IsLoopback(addr) {
 		return nil // No DNS record can be behind an address.
 	}
-	return service.Forbidden(fmt.Sprintf("the Host %.100q is not this listener's; use localhost, or list the name in SIDESIGN_ALLOWED_HOSTS", r.Host))
+	return service.Forbidden(fmt.Sprintf("the Host %.100q is not this listener's; use localhost, "+
+		"or list the name in SIDESIGN_ALLOWED_HOSTS", r.Host))
 }
 
 // CheckSite refuses a request that a browser sent on behalf of another site,
@@ -47,7 +48,8 @@ func CheckSite(r *http.Request) error {
 // when a person follows a link. The site that has the link cannot read the reply,
 // so a page that changes nothing may be served to it in spite of [CheckSite].
 func IsFollowedLink(r *http.Request) bool {
-	return r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Mode") == "navigate" && r.Header.Get("Sec-Fetch-Dest") == "document"
+	return r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Mode") == "navigate" &&
+		r.Header.Get("Sec-Fetch-Dest") == "document"
 }
 
 func isOrigin(origin, host string) bool {

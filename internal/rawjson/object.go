@@ -75,7 +75,8 @@ func (o Object) Object(name string) Object {
 func (o Object) Readings(name string) [][]byte {
 	var values [][]byte
 	for _, m := range o {
-		if strings.EqualFold(m.name, name) && !slices.ContainsFunc(values, func(v []byte) bool { return bytes.Equal(v, m.value) }) {
+		if strings.EqualFold(m.name, name) &&
+			!slices.ContainsFunc(values, func(v []byte) bool { return bytes.Equal(v, m.value) }) {
 			values = append(values, m.value)
 		}
 	}

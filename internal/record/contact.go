@@ -55,7 +55,10 @@ func (e *Entry) contact(now time.Time) (Contact, bool) {
 		return Contact{}, false
 	}
 	route := &e.Request.Route
-	c := Contact{At: now, Route: route.Name, Fault: faultOfCode(e.Code), Status: e.Status, Code: e.Code, Why: e.fault.Kind, Replied: e.Reply != nil}
+	c := Contact{
+		At: now, Route: route.Name, Fault: faultOfCode(e.Code), Status: e.Status, Code: e.Code, Why: e.fault.Kind,
+		Replied: e.Reply != nil,
+	}
 	switch {
 	case e.isUnproven():
 		c.Fault, c.ReceiptFault = Unproven, e.Request.Outcome.ReceiptFault

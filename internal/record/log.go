@@ -32,7 +32,9 @@ func NewLog(q *LogQueue, level, format string) *zap.Logger {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.report = func(dropped int) []byte { // A gap is reported at every level.
-		entry := zapcore.Entry{Level: zap.WarnLevel, Time: time.Now(), Message: "dropped log lines that standard error did not take"}
+		entry := zapcore.Entry{
+			Level: zap.WarnLevel, Time: time.Now(), Message: "dropped log lines that standard error did not take",
+		}
 		line, _ := encoder.EncodeEntry(entry, []zap.Field{zap.Int("lines", dropped)}) // A number always encodes.
 		return line.Bytes()
 	}

@@ -33,7 +33,8 @@ func (t *Transport) LoadToken(path string) error {
 	case len(lines) == 0:
 		return fmt.Errorf("%s is empty; put the token for the signer in it", path)
 	case len(lines) > 1 || strings.ContainsFunc(lines[0], func(r rune) bool { return r <= ' ' || r > '~' || r == '"' }):
-		return fmt.Errorf("%s has several lines, spaces, quotes or characters that no token has; it must hold the token alone", path)
+		return fmt.Errorf("%s has several lines, spaces, quotes or characters that no token has; it must hold the token alone",
+			path)
 	}
 	t.secrets.Add(lines[0]) // First, so that no reply can quote a token that is not yet hidden.
 	t.token.Store(&token{func() string { return lines[0] }})

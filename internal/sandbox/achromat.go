@@ -131,7 +131,8 @@ func (a *achromat) dispatch(r *request) reply {
 func (a *achromat) noteRefusal(r *request, refusal reply) {
 	route := strings.TrimPrefix(r.route(), "POST /api/v1/")
 	refused, _ := refusal.body.(achromatError)
-	if (route == routeRecall || route == routeCalibrate) && refused.Code != "AGENT_KEY_UNKNOWN" && refused.Code != "AGENT_SIGNATURE_EXPIRED" {
+	if (route == routeRecall || route == routeCalibrate) && refused.Code != "AGENT_KEY_UNKNOWN" &&
+		refused.Code != "AGENT_SIGNATURE_EXPIRED" {
 		a.script.note(route, r.body, refusal.status)
 	}
 }

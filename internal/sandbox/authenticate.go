@@ -38,18 +38,22 @@ func (a *achromat) authenticate(r *request) (*agent, reply) {
 		return value
 	}
 	key := header("achromat-agent-key", checkBase64(ed25519.PublicKeySize))
-	timestamp := header("achromat-timestamp", must(func(s string) bool { return spelled(s, digits, 10, 10) }, "must be 10 digits"))
+	timestamp := header("achromat-timestamp",
+		must(func(s string) bool { return spelled(s, digits, 10, 10) }, "must be 10 digits"))
 	nonce := header("achromat-nonce", checkBase64(nonceSize))
 	signature := header("achromat-signature", checkBase64(ed25519.SignatureSize))
 	seconds, _ := strconv.ParseInt(timestamp, 10, 64) // used only if it is 10 digits
 
 	switch {
 	case missing:
-		return nil, refuse(http.StatusUnauthorized, "AGENT_SIGNATURE_REQUIRED", "a signature header is missing", faults.details...)
+		return nil, refuse(http.StatusUnauthorized, "AGENT_SIGNATURE_REQUIRED", "a signature header is missing",
+			faults.details...)
 	case faults.details != nil:
-		return nil, refuse(http.StatusUnauthorized, "AGENT_SIGNATURE_INVALID", "a signature header has the wrong shape", faults.details...)
+		return nil, refuse(http.StatusUnauthorized, "AGENT_SIGNATURE_INVALID", "a signature header has the wrong shape",
+			faults.details...)
 	case r.now.Sub(time.Unix(seconds, 0)).Abs() > maxSkewSeconds*time.Second:
-		return nil, refuse(http.StatusUnauthorized, "AGENT_SIGNATURE_EXPIRED", "the timestamp is over 60 seconds from the time in Date")
+		return nil, refuse(http.StatusUnauthorized, "AGENT_SIGNATURE_EXPIRED",
+			"the timestamp is over 60 seconds from the time in Date")
 	case len(r.body) > maxBody:
 		return nil, oversized()
 	case !verifies(key, signature, "achromat-mom-v1", r.host, r.method, r.pathAndQuery(), sha256Hex(r.body), timestamp, nonce):

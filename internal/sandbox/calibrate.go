@@ -33,7 +33,8 @@ func (a *achromat) calibrate(r *request, caller *agent, staged string) reply {
 		return refusal
 	}
 	if !a.calibrations.spend(a.limits.capacity, r.now) {
-		return refuse(http.StatusServiceUnavailable, "UPSTREAM_CAPACITY", "all keys together have had their calibrations for the hour").
+		return refuse(http.StatusServiceUnavailable, "UPSTREAM_CAPACITY",
+			"all keys together have had their calibrations for the hour").
 			with("Retry-After", a.limits.capacity.retryAfter(r.now))
 	}
 

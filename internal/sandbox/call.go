@@ -127,7 +127,8 @@ func (p *problems) requireNoCredential(text, subject string) {
 var refusedCredentials = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`-----BEGIN [A-Z ]*PRIVATE KEY-----|-----BEGIN PGP PRIVATE KEY BLOCK-----|\b(?:` +
 		`(?:AKIA|ASIA)[A-Z0-9]{16}|(?:gh[opsru]_|github_pat_)\w{20,}|xox[abprs]-[A-Za-z0-9-]{10,}|AIza[\w-]{35}|sk-[\w-]{20,}|` +
-		`[sr]k_live_[A-Za-z0-9]{16,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})\b|\b(?i:bearer)[\s\v\p{Z}\x{FEFF}]+[\w.~+/=-]{20,}`)
+		`[sr]k_live_[A-Za-z0-9]{16,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,})\b|` +
+		`\b(?i:bearer)[\s\v\p{Z}\x{FEFF}]+[\w.~+/=-]{20,}`)
 })
 
 // isSpace reports whether Achromat takes r for white space. It is written in

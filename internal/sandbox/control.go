@@ -27,7 +27,8 @@ func (s *Server) control(r *request) reply {
 	case "GET /sandbox/receipt-key":
 		return ok(s.achromat.notary.describe())
 	}
-	return refuse(http.StatusNotFound, "", "under /sandbox/ there are POST reset, lessons, rules and faults, and GET calls and receipt-key")
+	return refuse(http.StatusNotFound, "",
+		"under /sandbox/ there are POST reset, lessons, rules and faults, and GET calls and receipt-key")
 }
 
 type controlReply struct {

@@ -46,7 +46,9 @@ func (a *achromat) published() []publicLesson {
 	var public []publicLesson
 	for _, l := range all {
 		if l.status == approved && a.lessonFor(l.task) == l {
-			public = append(public, publicLesson{blueprint: l.blueprint, UpdatedAt: isoTime(l.updated), description: l.task.description})
+			public = append(public, publicLesson{
+				blueprint: l.blueprint, UpdatedAt: isoTime(l.updated), description: l.task.description,
+			})
 		}
 	}
 	return public

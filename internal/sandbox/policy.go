@@ -50,6 +50,8 @@ func (a *achromat) evaluate(c *call, now time.Time) evaluation { return a.notari
 
 // notarise signs the verdict on c: to block it for v, or to allow it if v is nil.
 func (a *achromat) notarise(c *call, v *violation, now time.Time) evaluation {
-	input := canonical(&record{names: []string{"tool", "arguments"}, fields: map[string]any{"tool": c.tool, "arguments": c.arguments}})
+	input := canonical(&record{
+		names: []string{"tool", "arguments"}, fields: map[string]any{"tool": c.tool, "arguments": c.arguments},
+	})
 	return evaluation{call: c, input: input, violation: v, receipt: a.notary.issue(input, v, now)}
 }

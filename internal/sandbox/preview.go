@@ -36,7 +36,8 @@ func (a *achromat) callTool(_ *request, id json.RawMessage, params object) *rpcR
 		return unknownTool(id)
 	}
 	f := &form{body: parseRecord(params["arguments"])}
-	domain := resolveAlias(f.text("domain", must(func(s string) bool { return domainBundle(resolveAlias(s)) != "" }, "must be a known domain")))
+	domain := resolveAlias(f.text("domain",
+		must(func(s string) bool { return domainBundle(resolveAlias(s)) != "" }, "must be a known domain")))
 	f.text("tool_name", checkTool)
 	f.text("task_description", must(func(s string) bool {
 		return 16 <= characters(s) && characters(s) <= 1000 && strings.Count(normalise(s), " ") >= 2
@@ -47,7 +48,9 @@ func (a *achromat) callTool(_ *request, id json.RawMessage, params object) *rpcR
 	if f.details != nil { // Unknown fields are no fault here.
 		return rpcResult(id, newToolResult(invalidRequest(f.details...).body, true))
 	}
-	result := samples{Sandbox: true, Notice: "These are samples, and no match for your call.", Domain: domain, Lessons: []publicLesson{}}
+	result := samples{
+		Sandbox: true, Notice: "These are samples, and no match for your call.", Domain: domain, Lessons: []publicLesson{},
+	}
 	for _, l := range a.published() {
 		if l.Domain == domain {
 			result.Lessons = append(result.Lessons, l)

@@ -79,7 +79,8 @@ func (a *achromat) recallUnsigned(r *request) reply {
 	case !a.networkOf(r.client).recalls.spend(a.limits.unsigned, r.now):
 		return networkLimited("unsigned recalls").with("Retry-After", "60")
 	case !a.unsigned.spend(a.limits.allUnsigned, r.now):
-		return refuse(http.StatusTooManyRequests, "RATE_LIMITED", "all callers together have had their unsigned recalls for the hour").
+		return refuse(http.StatusTooManyRequests, "RATE_LIMITED",
+			"all callers together have had their unsigned recalls for the hour").
 			with("Retry-After", a.limits.allUnsigned.retryAfter(r.now))
 	case len(r.body) > maxBody:
 		return oversized()

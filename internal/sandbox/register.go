@@ -142,7 +142,8 @@ func (a *achromat) register(r *request) reply {
 	key := f.text("public_key", checkBase64(ed25519.PublicKeySize))
 	id := f.text("challenge_id", checkUUID)
 	echo := f.text("challenge_signature", checkBase64(32))
-	nonce := f.text("nonce", must(func(s string) bool { return spelled(s, lowerHex, 1, 32) }, "must be 1 to 32 lower-case hex digits"))
+	nonce := f.text("nonce",
+		must(func(s string) bool { return spelled(s, lowerHex, 1, 32) }, "must be 1 to 32 lower-case hex digits"))
 	proof := f.text("proof_signature", checkBase64(ed25519.SignatureSize))
 	if faults := f.faults(); faults != nil {
 		return invalidRequest(faults...)
@@ -153,7 +154,8 @@ func (a *achromat) register(r *request) reply {
 	case !found:
 		return refuse(http.StatusBadRequest, "CHALLENGE_INVALID", "no challenge has this id")
 	case echo != c.signature:
-		return refuse(http.StatusBadRequest, "INVALID_CHALLENGE", "challenge_signature is not the one that came with the challenge")
+		return refuse(http.StatusBadRequest, "INVALID_CHALLENGE",
+			"challenge_signature is not the one that came with the challenge")
 	case !r.now.Before(c.expires):
 		return refuse(http.StatusBadRequest, "CHALLENGE_EXPIRED", "a challenge lasts ten minutes; take another")
 	case from != c.network:
@@ -161,7 +163,8 @@ func (a *achromat) register(r *request) reply {
 	case workBits(c.text, key, nonce) < a.difficulty:
 		return refuse(http.StatusBadRequest, "POW_INVALID", "the digest starts with too few zero bits")
 	case !verifies(key, proof, "achromat-register-v1", c.text, key):
-		return refuse(http.StatusUnauthorized, "PROOF_OF_POSSESSION_FAILED", "proof_signature is not this key's signature over this challenge")
+		return refuse(http.StatusUnauthorized, "PROOF_OF_POSSESSION_FAILED",
+			"proof_signature is not this key's signature over this challenge")
 	case c.used:
 		return refuse(http.StatusConflict, "CHALLENGE_USED", "this challenge has registered a key already")
 	case exists:

@@ -29,7 +29,9 @@ func (a *achromat) addRule(r *request) reply {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if len(a.rules) == maxRules {
-		return badControl(detail{"", fmt.Sprintf("the sandbox has %d rules, which is its limit; POST /sandbox/reset forgets them", maxRules)})
+		return badControl(detail{
+			"", fmt.Sprintf("the sandbox has %d rules, which is its limit; POST /sandbox/reset forgets them", maxRules),
+		})
 	}
 	a.rules = append(a.rules, added)
 	return done()
@@ -48,7 +50,9 @@ func (f *controlForm) conditions() map[string]string {
 	conditions := map[string]string{}
 	for _, pointer := range when.names {
 		if !isPointer(pointer) {
-			f.report("when", problems{fmt.Sprintf("%.100q is no JSON Pointer: start it with /, and write a key's ~ as ~0 and its / as ~1", pointer)})
+			f.report("when", problems{
+				fmt.Sprintf("%.100q is no JSON Pointer: start it with /, and write a key's ~ as ~0 and its / as ~1", pointer),
+			})
 		}
 		conditions[pointer] = canonical(when.fields[pointer])
 	}

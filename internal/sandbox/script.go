@@ -62,7 +62,8 @@ func (s *script) reset() {
 
 func (s *script) addFault(r *request) reply {
 	f, added := readControl(r), &fault{}
-	route := f.text("route", must(func(s string) bool { return failures(s, r.now) != nil }, "must be recall, calibrate or next_lesson"))
+	route := f.text("route",
+		must(func(s string) bool { return failures(s, r.now) != nil }, "must be recall, calibrate or next_lesson"))
 	if known := faultNames(route, r.now); f.optional("fault") || !f.optional("delay_ms") {
 		added.name = f.text("fault", must(func(name string) bool { return slices.Contains(known, name) || known == nil },
 			"on this route must be one of "+strings.Join(known, ", ")))
@@ -75,7 +76,9 @@ func (s *script) addFault(r *request) reply {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.faults[route]) == maxFaults {
-		return badControl(detail{"route", fmt.Sprintf("has %d faults waiting, which is its limit; use times, or POST /sandbox/reset", maxFaults)})
+		return badControl(detail{
+			"route", fmt.Sprintf("has %d faults waiting, which is its limit; use times, or POST /sandbox/reset", maxFaults),
+		})
 	}
 	added.obsolete = s.resetCh
 	s.faults[route] = append(s.faults[route], added)

@@ -29,7 +29,10 @@ func unitAt(n int) unit {
 		{"Read the error", "error failure debugging", "The message usually names the cause. Read all of it — then act."},
 		{"Notice a loop", "loop stuck retry repeating", "The same call gives the same answer. Change something, or stop."},
 		{"Change one thing", "debugging experiment confused", "Two changes at once hide which of them mattered."},
-		{"Ask for evidence", "evidence blocked approval", "A placeholder stands for a fact that somebody must supply. Never make it up."},
+		{
+			"Ask for evidence", "evidence blocked approval",
+			"A placeholder stands for a fact that somebody must supply. Never make it up.",
+		},
 		{"Spend with care", "quota budget limit", "Look up what is free before you call what is counted."},
 		{"Say what is left", "finish report handover", "End with what you did, what you saw and what remains."},
 	}[n]

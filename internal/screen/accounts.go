@@ -95,7 +95,8 @@ func cardNumber(text string, start int) Finding {
 	digits, separator := end-start, at(text, end)
 	grouped := digits == 4 && (separator == ' ' || separator == '-')
 	for digits <= longest {
-		if digits >= shortest && sums.passes() && isIssued(text[start:end], digits) && !isAlnum(at(text, end)) && !inLongerNumber(text, start, end) {
+		if digits >= shortest && sums.passes() && isIssued(text[start:end], digits) && !isAlnum(at(text, end)) &&
+			!inLongerNumber(text, start, end) {
 			return Finding{CardNumber, start, end}
 		}
 		if !grouped || at(text, end) != separator {

@@ -36,7 +36,8 @@ const (
 // IsPersonal reports whether k is personal data. Every other kind counts as a credential.
 func (k Kind) IsPersonal() bool {
 	switch k {
-	case EmailAddress, IBAN, CardNumber, USSocialSecurity, UKNationalInsurance, PhoneNumber, BirthDate, PassportNumber, CardVerification:
+	case EmailAddress, IBAN, CardNumber, USSocialSecurity, UKNationalInsurance, PhoneNumber, BirthDate, PassportNumber,
+		CardVerification:
 		return true
 	}
 	return false

@@ -59,7 +59,8 @@ func number(text string, i int) Finding {
 // two letters, which image@sha256:… and package@1.2.3 do not.
 func emailAddress(text string, sign int) Finding {
 	end := 0
-	for dot := skip(text, sign+1, isAlnumOrDash); at(text, dot) == '.' && isAlnumOrDash(text[dot-1]); dot = skip(text, dot+1, isAlnumOrDash) {
+	for dot := skip(text, sign+1, isAlnumOrDash); at(text, dot) == '.' && isAlnumOrDash(text[dot-1]); dot = skip(text, dot+1,
+		isAlnumOrDash) {
 		if last := skip(text, dot+1, isLetter); last-(dot+1) >= 2 {
 			end = last
 		}
@@ -70,7 +71,8 @@ func emailAddress(text string, sign int) Finding {
 	start := len(strings.TrimRightFunc(text[:sign], func(r rune) bool {
 		return unicode.Is(unicode.Latin, r) || r < utf8.RuneSelf && (isDigit(byte(r)) || isOneOf(byte(r), "._%+-"))
 	}))
-	if at(text, start-1) == '\'' && isLetter(at(text, start-2)) && !isAlnum(at(text, start-3)) && at(text, end) != '\'' { // as in o'brien
+	// as in o'brien
+	if at(text, start-1) == '\'' && isLetter(at(text, start-2)) && !isAlnum(at(text, start-3)) && at(text, end) != '\'' {
 		start -= 2
 	} else if at(text, start-1) == '\\' && isOneOf(text[start], "nrt") { // an escape
 		start++
@@ -144,7 +146,8 @@ func nationalInsurance(text string, i int) Finding {
 	if end == 0 || text[end-1] > 'D' {
 		return Finding{}
 	}
-	if prefix := text[i : i+2]; strings.ContainsAny(prefix, "DFIQUV") || prefix[1] == 'O' || strings.Contains(unusedPrefixes, prefix) {
+	if prefix := text[i : i+2]; strings.ContainsAny(prefix, "DFIQUV") || prefix[1] == 'O' ||
+		strings.Contains(unusedPrefixes, prefix) {
 		return Finding{}
 	}
 	return Finding{UKNationalInsurance, i, end}

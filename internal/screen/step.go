@@ -30,7 +30,8 @@ const (
 	Strict      Mode = "strict"      // refuses personal data, and blanks all of a recall's values
 )
 
-// A Step screens each request as its service's [service.Screening] says. In every mode it writes its part of the request's Outcome.
+// A Step screens each request as its service's [service.Screening] says. In every mode
+// it writes its part of the request's Outcome.
 type Step struct {
 	screen   *Screen
 	mode     Mode
@@ -58,7 +59,8 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	sightings, refusal := screen.inspect(req, req.Service.Screening.Fields)
 	screen.label(req, sightings == nil && refusal == nil)
 	if s.mode == Off {
-		req.Outcome.HoldsCredential = refusal != nil || slices.ContainsFunc(sightings, func(s sighting) bool { return !s.kind.IsPersonal() })
+		req.Outcome.HoldsCredential = refusal != nil ||
+			slices.ContainsFunc(sightings, func(s sighting) bool { return !s.kind.IsPersonal() })
 		return next.Handle(ctx, req)
 	} else if refusal != nil {
 		return nil, refusal
@@ -143,7 +145,8 @@ func (s *Screen) dropSecretHeaders(header http.Header) {
 		if name == "Mcp-Session-Id" || name == "Last-Event-Id" { // The service issued these, in any form that it likes.
 			continue
 		}
-		if credential.IsSecretName(name) || slices.ContainsFunc(s.Find(name), isCredential) || slices.ContainsFunc(values, holdsOne) {
+		if credential.IsSecretName(name) || slices.ContainsFunc(s.Find(name), isCredential) ||
+			slices.ContainsFunc(values, holdsOne) {
 			delete(header, name)
 		}
 	}

@@ -47,5 +47,6 @@ func (p Principal) Require(permission Permission) error {
 	if p.Rules.Allows(permission) {
 		return nil
 	}
-	return Forbidden(fmt.Sprintf("the client %s may not use %s; an operator can add that to its allow= in the clients file", p.Name, permission))
+	return Forbidden(fmt.Sprintf("the client %s may not use %s; an operator can add that to its allow= in the clients file",
+		p.Name, permission))
 }

@@ -140,7 +140,9 @@ func unanswered(status int, code, method, cause string) *Error {
 	if Repeatable(method) {
 		advice = "try again"
 	}
-	return &Error{Status: status, Code: code, Message: cause + "; " + advice, Retryable: Repeatable(method), Fault: Fault{Cause: cause}}
+	return &Error{
+		Status: status, Code: code, Message: cause + "; " + advice, Retryable: Repeatable(method), Fault: Fault{Cause: cause},
+	}
 }
 
 // Repeatable reports whether a request that may have run can be sent again.

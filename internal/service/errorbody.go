@@ -42,7 +42,9 @@ func (e *Error) JSONRPC(body *mcp.Body) (reply []byte, answered bool) {
 
 // Header returns the headers that go with the error.
 func (e *Error) Header() http.Header {
-	h := http.Header{"Content-Type": {"application/json"}, "X-Content-Type-Options": {"nosniff"}, SourceHeader: {string(FromProxy)}}
+	h := http.Header{
+		"Content-Type": {"application/json"}, "X-Content-Type-Options": {"nosniff"}, SourceHeader: {string(FromProxy)},
+	}
 	if e.RetryAfter > 0 {
 		h.Set("Retry-After", strconv.Itoa(Seconds(e.RetryAfter)))
 	}

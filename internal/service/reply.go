@@ -183,7 +183,8 @@ func (r *Reply) ParseWait(text string) time.Duration {
 	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds > 0 {
 		wait = time.Duration(min(seconds, day.Seconds()) * float64(time.Second))
 	} else if until, err := http.ParseTime(text); err == nil {
-		if wait = until.Sub(r.Date()); wait > day && time.Until(until) > 0 { // No service asks for so long, so its Date may be what is wrong.
+		// No service asks for so long, so its Date may be what is wrong.
+		if wait = until.Sub(r.Date()); wait > day && time.Until(until) > 0 {
 			wait = min(wait, time.Until(until))
 		}
 	}

@@ -69,7 +69,8 @@ func (r *Request) IsPlainText() bool {
 		contentType = strings.ToLower(contentType)
 		_, parameters, _ := mime.ParseMediaType(contentType)
 		// The last two agree with UTF-8 on every name that matters, and some clients send them unasked.
-		if strings.Contains(contentType, "charset") && !slices.Contains([]string{"utf-8", "utf8", "us-ascii", "iso-8859-1"}, parameters["charset"]) {
+		if strings.Contains(contentType, "charset") &&
+			!slices.Contains([]string{"utf-8", "utf8", "us-ascii", "iso-8859-1"}, parameters["charset"]) {
 			return false
 		}
 	}

@@ -26,7 +26,8 @@ const (
 	maxConnections = 8
 )
 
-var errHung = fmt.Errorf("ssh-agent did not answer within %s; restart it, or add the key without a demand for confirmation", signTimeout)
+var errHung = fmt.Errorf("ssh-agent did not answer within %s; restart it, or add the key without a demand for confirmation",
+	signTimeout)
 
 // An Agent is the ssh-agent at one socket. It is dialled when needed, so it may
 // start later than sidesign, and restart. It is safe for concurrent use.
@@ -134,7 +135,8 @@ func (k *Key) signOn(ctx context.Context, conn net.Conn, message []byte) ([]byte
 	signature, err := agent.NewClient(struct{ io.ReadWriter }{conn}).Sign(k.wire, message)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("ssh-agent did not sign (%w); see that `ssh-add -L` lists the key, and that the agent is not locked", err)
+		return nil, fmt.Errorf("ssh-agent did not sign (%w); see that `ssh-add -L` lists the key, "+
+			"and that the agent is not locked", err)
 	case !ed25519.Verify(k.public, message, signature.Blob):
 		return nil, errors.New("ssh-agent's signature does not verify; it must sign with plain Ed25519")
 	}

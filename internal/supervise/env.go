@@ -24,13 +24,15 @@ type Proxy struct {
 // file, or would be a faulty setting without one that does.
 func isHidden(name string) bool {
 	switch name {
-	case "ACHROMAT_AGENT_KEY_FILE", "SIDESIGN_KEY_PASSPHRASE_FILE", "SIDESIGN_AIGENT_KEY_FILE", "SIDESIGN_SSH_AGENT_KEY_FILE", "SIDESIGN_STATE_DIR",
+	case "ACHROMAT_AGENT_KEY_FILE", "SIDESIGN_KEY_PASSPHRASE_FILE", "SIDESIGN_AIGENT_KEY_FILE", "SIDESIGN_SSH_AGENT_KEY_FILE",
+		"SIDESIGN_STATE_DIR",
 		"SIDESIGN_CLIENTS_FILE", "SIDESIGN_REDIS_URL", "SIDESIGN_AUDIT_FILE", "SIDESIGN_SCREEN_PATTERNS_FILE":
 		return true
 	case "SSH_AUTH_SOCK":
 		return strings.TrimSpace(os.Getenv("SIDESIGN_SSH_AGENT_KEY_FILE")) != ""
 	}
-	return strings.HasPrefix(name, "SIDESIGN_SIGNER_") || strings.HasPrefix(name, "SIDESIGN_TLS_") || strings.HasPrefix(name, "SIDESIGN_OIDC_")
+	return strings.HasPrefix(name, "SIDESIGN_SIGNER_") || strings.HasPrefix(name, "SIDESIGN_TLS_") ||
+		strings.HasPrefix(name, "SIDESIGN_OIDC_")
 }
 
 // environment returns the process's environment as an agent behind the proxy needs it.

@@ -37,7 +37,8 @@ func Main(m *testing.M) {
 	_ = os.Chmod(dir, 0o755) // Some tests run it as another user.
 	_ = os.Setenv(binaryVariable, binary)
 	code := 1
-	if out, err := exec.Command("go", "build", "-ldflags=-w", fmt.Sprint("-race=", Race()), "-o", binary, "sidesign").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-ldflags=-w", fmt.Sprint("-race=", Race()), "-o", binary,
+		"sidesign").CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "cannot build sidesign: %v\n%s", err, out)
 	} else {
 		code = m.Run()

@@ -117,7 +117,8 @@ func (s *Services) Last(path string) Seen {
 
 // Registrations counts the identities that the sandbox has made.
 func (s *Services) Registrations() int {
-	return len(slices.DeleteFunc(s.Seen("/api/v1/agents/register"), func(seen Seen) bool { return seen.Status != http.StatusCreated }))
+	return len(slices.DeleteFunc(s.Seen("/api/v1/agents/register"),
+		func(seen Seen) bool { return seen.Status != http.StatusCreated }))
 }
 
 // Env returns the settings that point a proxy at the services, with a state
@@ -127,7 +128,8 @@ func (s *Services) Env() Env {
 	env := Env{"SIDESIGN_ACHROMAT_URL": s.URL, "SIDESIGN_AIGENT_URL": s.URL, "SIDESIGN_STATE_DIR": filepath.Join(dir, "state")}
 	if s.TLS != nil {
 		env["SSL_CERT_FILE"] = filepath.Join(dir, "roots.pem")
-		WriteFile(s.t, env["SSL_CERT_FILE"], string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})))
+		WriteFile(s.t, env["SSL_CERT_FILE"],
+			string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw})))
 	}
 	return env
 }

@@ -41,7 +41,8 @@ func CheckPEM(data []byte) error {
 		_, rest, _ := strings.Cut(line, "-----BEGIN ")
 		return strings.Contains(rest, "-----END ") || strings.Contains(rest, `\n`)
 	}) {
-		return errors.New(`its line ends are missing: the PEM is on one line, with \n typed out or spaces in their place; save it with real line ends`)
+		return errors.New(`its line ends are missing: the PEM is on one line, with \n typed out or spaces in their place; ` +
+			`save it with real line ends`)
 	}
 	return nil
 }

@@ -53,7 +53,8 @@ func readInput(tool service.Tool, raw json.RawMessage) (input rawjson.Object, re
 		value, fault := given[p.Name], ""
 		delete(given, p.Name)
 		switch {
-		case !p.Required && slices.Contains([]string{"", "null", `""`}, string(value)): // Models leave a field out in all these ways.
+		case !p.Required &&
+			slices.Contains([]string{"", "null", `""`}, string(value)): // Models leave a field out in all these ways.
 		case value == nil:
 			fault = "is required"
 		case p.IsObject && value[0] != '{':

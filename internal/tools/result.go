@@ -72,5 +72,7 @@ func failure(fields rawjson.Object, code string, retryable bool, wait time.Durat
 }
 
 func result(text string, fields rawjson.Object) *sdk.CallToolResult {
-	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, StructuredContent: json.RawMessage(fields.JSON())}
+	return &sdk.CallToolResult{
+		Content: []sdk.Content{&sdk.TextContent{Text: text}}, StructuredContent: json.RawMessage(fields.JSON()),
+	}
 }

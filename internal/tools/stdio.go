@@ -17,10 +17,12 @@ import (
 )
 
 const (
-	maxLine      = 16 << 20
-	callsAtOnce  = 64
-	notJSONRPC   = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"each line must be one JSON-RPC 2.0 message, or a batch"}}`
-	idStillInUse = `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"a request with this id has not been answered yet"}}`
+	maxLine     = 16 << 20
+	callsAtOnce = 64
+	notJSONRPC  = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,` +
+		`"message":"each line must be one JSON-RPC 2.0 message, or a batch"}}`
+	idStillInUse = `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,` +
+		`"message":"a request with this id has not been answered yet"}}`
 )
 
 // Serve speaks with one client, a line at a time. It returns when ctx ends, or

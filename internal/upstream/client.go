@@ -69,7 +69,8 @@ func (c *Client) Send(ctx context.Context, msg Message) (*service.Reply, error) 
 // sandbox may say that it is the sandbox.
 func dropOwnHeaders(header http.Header) {
 	for name, values := range header {
-		if strings.HasPrefix(name, service.OwnHeaderPrefix) && (name != service.SourceHeader || len(values) != 1 || values[0] != "sandbox") {
+		if strings.HasPrefix(name, service.OwnHeaderPrefix) &&
+			(name != service.SourceHeader || len(values) != 1 || values[0] != "sandbox") {
 			delete(header, name)
 		}
 	}
@@ -181,7 +182,8 @@ func (c *Client) explain(method string, err error, mayHaveRun bool) *service.Err
 	case errors.Is(err, context.DeadlineExceeded):
 		return service.Timeout(method, c.origin.Host+" did not answer in time")
 	default:
-		return service.Interrupted(method, fmt.Sprintf("the exchange with %s broke off: %v", c.origin.Host, withoutQuotation(err)))
+		return service.Interrupted(method,
+			fmt.Sprintf("the exchange with %s broke off: %v", c.origin.Host, withoutQuotation(err)))
 	}
 }
 

@@ -74,7 +74,8 @@ func NewTransport(ctx context.Context, own, siblings Listeners, log *zap.Logger)
 func proxySettings(ctx context.Context, ours Listeners, log *zap.Logger) *httpproxy.Config {
 	settings := httpproxy.FromEnvironment()
 	all := cmp.Or(os.Getenv("ALL_PROXY"), os.Getenv("all_proxy"))
-	for name, value := range map[string]*string{"HTTP_PROXY": &settings.HTTPProxy, "HTTPS_PROXY": &settings.HTTPSProxy, "ALL_PROXY": &all} {
+	for name, value := range map[string]*string{"HTTP_PROXY": &settings.HTTPProxy, "HTTPS_PROXY": &settings.HTTPSProxy,
+		"ALL_PROXY": &all} {
 		if proxy := parseProxy(*value); proxy != nil && ours.Include(ctx, proxy) {
 			log.Warn(name + " names sidesign itself and is ignored; set it for the agent alone")
 			*value = ""

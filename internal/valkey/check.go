@@ -48,7 +48,8 @@ func remedy(err error) string {
 	_, refused := errors.AsType[redis.Error](err)
 	switch {
 	case untrusted:
-		return "use the host name in the server's certificate, and have the system trust its CA (on Linux, SSL_CERT_FILE can name it)"
+		return "use the host name in the server's certificate, and have the system trust its CA (on Linux, " +
+			"SSL_CERT_FILE can name it)"
 	case redis.HasErrorPrefix(err, "WRONGPASS"), redis.HasErrorPrefix(err, "NOAUTH"):
 		return "check the user and password in SIDESIGN_REDIS_URL"
 	case refused:

@@ -74,7 +74,8 @@ func Open(url string, log *zap.Logger) (*Store, error) {
 func parseURL(url string) (*redis.Options, error) {
 	opts, err := redis.ParseURL(url)
 	if err != nil { // Its text can quote the password.
-		return nil, errors.New("SIDESIGN_REDIS_URL: must look like redis://:PASSWORD@HOST:PORT/DATABASE, with a number for the database and only options that go-redis knows")
+		return nil, errors.New("SIDESIGN_REDIS_URL: must look like redis://:PASSWORD@HOST:PORT/DATABASE, " +
+			"with a number for the database and only options that go-redis knows")
 	}
 	if opts.TLSConfig != nil {
 		upstream.UseFallbackRoots()
@@ -191,7 +192,8 @@ func (s *Store) run(op Operation) bool {
 		s.warmed.Store(false) // The other connections may be dead too.
 	}
 	if s.life.Err() == nil && !s.failed.Swap(true) {
-		s.log.Warn("the shared store failed; going on with this replica's own quota counts and cache", zap.String("error", reason(err)))
+		s.log.Warn("the shared store failed; going on with this replica's own quota counts and cache",
+			zap.String("error", reason(err)))
 	}
 	return false
 }

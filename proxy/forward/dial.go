@@ -62,7 +62,8 @@ func chain(c net.Conn, via *url.URL, addr string) (net.Conn, error) {
 	}
 	connect := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: addr}, Host: addr, Header: http.Header{}}
 	if password, _ := via.User.Password(); via.User != nil {
-		connect.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
+		connect.Header.Set("Proxy-Authorization",
+			"Basic "+base64.StdEncoding.EncodeToString([]byte(via.User.Username()+":"+password)))
 	}
 	if err := connect.Write(c); err != nil {
 		return nil, err

@@ -134,7 +134,8 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 			// The loop makes a follower the next leader.
 		case failure == http.StatusGatewayTimeout:
 			timeout := service.Timeout(req.Method, "")
-			timeout.Message = "Achromat did not answer an identical recall in time; this one was not sent, so it is safe to try again"
+			timeout.Message = "Achromat did not answer an identical recall in time; this one was not sent, " +
+				"so it is safe to try again"
 			timeout.Retryable = true
 			return nil, timeout
 		default:
@@ -176,7 +177,8 @@ func (s *Step) share(ctx context.Context, l lookup, next service.Handler) *share
 	if !taken.Swap(true) {
 		return nil
 	}
-	return (<-result).Val.(*sharedCall) // A leader stays, so that it counts as in flight and its log line tells what became of it.
+	// A leader stays, so that it counts as in flight and its log line tells what became of it.
+	return (<-result).Val.(*sharedCall)
 }
 
 func errGivenUp() error {

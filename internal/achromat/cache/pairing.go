@@ -20,7 +20,8 @@ const settleTime = 5 * time.Second
 // taskOf digests what the service pairs calibrations on. Unlike a recall's key,
 // that leaves out the arguments.
 func taskOf(publicKey string, call achromat.Call) digest {
-	return digest{}.then(publicKey).then(achromat.MainDomain(call.Domain)).then(call.Tool).then(normalizeDescription(call.Description))
+	domain := achromat.MainDomain(call.Domain)
+	return digest{}.then(publicKey).then(domain).then(call.Tool).then(normalizeDescription(call.Description))
 }
 
 // A pairing is a calibration that may have given its task a lesson. The zero value

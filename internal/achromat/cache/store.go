@@ -81,7 +81,9 @@ func (s *Step) open(l *lookup, key digest, sealed []byte, ttl time.Duration) *en
 	if !ok || age < -clockMargin {
 		return nil
 	}
-	e := &entry{key: key, born: s.opts.Monotonic().Add(-max(age, 0)), lifetime: min(r.expires.Sub(r.stored), ttl), content: r.content}
+	e := &entry{
+		key: key, born: s.opts.Monotonic().Add(-max(age, 0)), lifetime: min(r.expires.Sub(r.stored), ttl), content: r.content,
+	}
 	if !s.fresh(e) {
 		return nil
 	}

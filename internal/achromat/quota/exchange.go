@@ -88,8 +88,12 @@ const (
 )
 
 // exchange sends news to the server, and merges the answer into t. The zero claim is never granted.
-func (s *Step) exchange(ctx context.Context, server redis.Cmdable, t *tally, v verb, news counts, cl claim) (granted bool, err error) {
-	args := []any{string(v), cl.counter.field(), cl.counter.client, cl.ownBound, cl.allBound, pauseCounter.field(), cl.pausedUntil}
+func (s *Step) exchange(
+	ctx context.Context, server redis.Cmdable, t *tally, v verb, news counts, cl claim,
+) (granted bool, err error) {
+	args := []any{
+		string(v), cl.counter.field(), cl.counter.client, cl.ownBound, cl.allBound, pauseCounter.field(), cl.pausedUntil,
+	}
 	for c, n := range news {
 		args = append(args, c.field(), n)
 	}

@@ -19,12 +19,14 @@ func newCollector(s *Step) *collector {
 		return prometheus.NewDesc(name, help, labels, nil)
 	}
 	return &collector{
-		step:        s,
-		spent:       desc("sidesign_quota_spent", "Requests counted against this hour's quota, by all replicas.", "route"),
-		limit:       desc("sidesign_quota_limit", "The hourly quota.", "route"),
-		clientSpent: desc("sidesign_client_quota_spent", "One client's requests counted against this hour's quota, by all replicas.", "route", "client"),
-		exhausted:   desc("sidesign_lesson_budget_exhausted_total", "Recalls turned down because the key has had its lessons for the day."),
-		storeUp:     desc("sidesign_store_up", "1 while quota and cache are shared through Valkey or Redis, else 0."),
+		step:  s,
+		spent: desc("sidesign_quota_spent", "Requests counted against this hour's quota, by all replicas.", "route"),
+		limit: desc("sidesign_quota_limit", "The hourly quota.", "route"),
+		clientSpent: desc("sidesign_client_quota_spent",
+			"One client's requests counted against this hour's quota, by all replicas.", "route", "client"),
+		exhausted: desc("sidesign_lesson_budget_exhausted_total",
+			"Recalls turned down because the key has had its lessons for the day."),
+		storeUp: desc("sidesign_store_up", "1 while quota and cache are shared through Valkey or Redis, else 0."),
 	}
 }
 

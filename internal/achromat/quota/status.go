@@ -94,7 +94,9 @@ func (u *usage) clients() []ClientStatus {
 	var list []ClientStatus
 	for _, name := range u.names {
 		s := u.shares[name]
-		list = append(list, ClientStatus{Name: name, Spent: u.spent[name], Reserved: s.reserved, Limit: s.most, Remaining: u.remaining(name)})
+		list = append(list, ClientStatus{
+			Name: name, Spent: u.spent[name], Reserved: s.reserved, Limit: s.most, Remaining: u.remaining(name),
+		})
 	}
 	return list
 }

@@ -185,7 +185,10 @@ func (l *ledger) tally(publicKey string, route service.Kind, now moment) *tally 
 	if t := l.tallies[w]; t != nil {
 		return t
 	}
-	t := &tally{window: w, pause: new(pause), counts: counts{}, unsent: counts{}, admitted: counts{}, usage: newUsage(), charges: map[string]int{}}
+	t := &tally{
+		window: w, pause: new(pause), counts: counts{}, unsent: counts{}, admitted: counts{}, usage: newUsage(),
+		charges: map[string]int{},
+	}
 	for _, old := range l.tallies {
 		if old.publicKey == w.publicKey && old.route == w.route {
 			t.pause = old.pause

@@ -57,9 +57,11 @@ func NewStep(opts Options) *Step {
 func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	reply, err := next.Handle(ctx, req)
 	outcome := &req.Outcome
-	if err == nil && reply.Code == service.CodeUnverified && reply.Source() == service.FromProxy { // A relay's signer has withheld it.
+	// A relay's signer has withheld it.
+	if err == nil && reply.Code == service.CodeUnverified && reply.Source() == service.FromProxy {
 		outcome.IsWithheld = true
-		outcome.Receipt, outcome.ReceiptFault = reply.Header.Get(service.ReceiptHeader), reply.Header.Get(service.ReceiptFaultHeader)
+		outcome.Receipt, outcome.ReceiptFault = reply.Header.Get(service.ReceiptHeader),
+			reply.Header.Get(service.ReceiptFaultHeader)
 	}
 	if err != nil || !asksForVerdict(req) || !s.opts.Require && reply.StatusCode != http.StatusOK {
 		return reply, err
@@ -131,7 +133,9 @@ func (s *Step) check(req *service.Request, reply *service.Reply, fields rawjson.
 	case own.Result == Invalid, own.Result == said:
 		return own
 	case said == Verified:
-		return Finding{Result: Verified, Steering: steering(parseObject([]byte(fields.Object("receipt").Text("canonical_payload"))))}
+		return Finding{
+			Result: Verified, Steering: steering(parseObject([]byte(fields.Object("receipt").Text("canonical_payload")))),
+		}
 	case said == Invalid, said == UnknownKey:
 		fault := reply.Header.Get(service.ReceiptFaultHeader)
 		return Finding{Result: said, Fault: cmp.Or(fault, "the signer's check of the receipt gave "+string(said))}

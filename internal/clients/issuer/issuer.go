@@ -89,7 +89,8 @@ func (i *Issuer) Verify(ctx context.Context, text string) (subject string, err e
 	case current:
 		return "", service.Unauthenticated("the token is signed with a key that the issuer does not publish; get a new token")
 	default:
-		return "", service.NotReady("the signer cannot reach the token's issuer for its keys; try again, and see the signer's status for the cause", retryInterval)
+		return "", service.NotReady("the signer cannot reach the token's issuer for its keys; try again, "+
+			"and see the signer's status for the cause", retryInterval)
 	}
 }
 
@@ -170,7 +171,8 @@ func (i *Issuer) update(ctx context.Context) error {
 	defer i.mu.Unlock()
 	switch {
 	case err != nil && i.fault == nil && ctx.Err() == nil:
-		i.log.Warn("cannot get the issuer's keys; only tokens whose key is known work", zap.Stringer("issuer", i.source), zap.Error(err))
+		i.log.Warn("cannot get the issuer's keys; only tokens whose key is known work", zap.Stringer("issuer", i.source),
+			zap.Error(err))
 	case err == nil && i.fault != nil:
 		i.log.Info("the issuer answers again", zap.Stringer("issuer", i.source))
 	}
@@ -216,7 +218,9 @@ func (i *Issuer) Status() Status {
 	keys := i.keys.Load()
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	status := Status{Issuer: cmp.Or(keys.issuer, i.source.String()), Audience: i.audience, Keys: len(keys.keys), FetchedAt: i.fetched.UTC()}
+	status := Status{
+		Issuer: cmp.Or(keys.issuer, i.source.String()), Audience: i.audience, Keys: len(keys.keys), FetchedAt: i.fetched.UTC(),
+	}
 	if i.fault != nil {
 		status.Error = i.fault.Error()
 	}

@@ -49,13 +49,16 @@ func ParseSource(setting string, transport http.RoundTripper) (Source, error) {
 	if setting == Kubernetes {
 		host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
 		if host == "" || port == "" {
-			return nil, errors.New("kubernetes works only in a pod, where KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are set; elsewhere give the issuer's URL")
+			return nil, errors.New("kubernetes works only in a pod, where KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT " +
+				"are set; elsewhere give the issuer's URL")
 		}
 		return cluster{"https://" + net.JoinHostPort(host, port), accountDir}, nil
 	}
 	u, err := url.Parse(setting)
-	if err != nil || u.Host == "" || u.User != nil || strings.ContainsAny(setting, "?#") || u.Scheme != "https" && !isLocalHTTP(u) {
-		return nil, errors.New("give kubernetes, or the issuer's https URL as its tokens have it in iss; plain http is only for loopback")
+	if err != nil || u.Host == "" || u.User != nil || strings.ContainsAny(setting, "?#") ||
+		u.Scheme != "https" && !isLocalHTTP(u) {
+		return nil, errors.New("give kubernetes, or the issuer's https URL as its tokens have it in iss; " +
+			"plain http is only for loopback")
 	}
 	return provider{u, transport}, nil
 }
@@ -85,7 +88,8 @@ func (p provider) fetch(ctx context.Context) (*published, error) {
 		return nil, err
 	}
 	if strings.TrimSuffix(found.Name, "/") != base {
-		return nil, fmt.Errorf("the issuer at %s calls itself %.200q; if that is the one you mean, put it in SIDESIGN_OIDC_ISSUER", p, found.Name)
+		return nil, fmt.Errorf("the issuer at %s calls itself %.200q; if that is the one you mean, "+
+			"put it in SIDESIGN_OIDC_ISSUER", p, found.Name)
 	}
 	keysURL, err := url.Parse(found.KeysURL)
 	if err != nil || p.checkURL(keysURL) != nil {
@@ -121,10 +125,14 @@ func (c cluster) fetch(ctx context.Context) (*published, error) {
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(ca) // With none, the handshake fails and says why.
-	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, TLSHandshakeTimeout: fetchTimeout, DisableKeepAlives: true}
+	transport := &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: roots}, TLSHandshakeTimeout: fetchTimeout, DisableKeepAlives: true,
+	}
 	r := reader{
-		client: &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }},
-		token:  strings.TrimSpace(string(token)),
+		client: &http.Client{
+			Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+		token: strings.TrimSpace(string(token)),
 	}
 	found, err := r.discover(ctx, c.origin)
 	if err != nil {

@@ -18,9 +18,11 @@ type command struct {
 var commands = func() map[string]command {
 	table := map[string]command{}
 	for names, c := range map[string]command{
-		"mysql mysqldump mysqladmin mysqlimport mysqlcheck mysqlsh mariadb mariadb-dump 7z 7za rar unrar": {password: "-p", glued: true},
+		"mysql mysqldump mysqladmin mysqlimport mysqlcheck mysqlsh mariadb mariadb-dump 7z 7za rar unrar": {password: "-p",
+			glued: true},
 
-		"sshpass mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell useradd usermod": {password: "-p"},
+		"sshpass mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell " +
+			"useradd usermod": {password: "-p"},
 
 		"login":                                  {password: "-p"}, // of docker, podman, helm, az, oc and others
 		"redis-cli valkey-cli redis-benchmark":   {password: "-a"},

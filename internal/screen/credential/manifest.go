@@ -9,7 +9,8 @@ func (s *scanner) scanManifests() {
 	}
 	start := 0
 	for document := range strings.SplitSeq(s.text, "\n---") {
-		for _, mark := range [...]string{"kind: Secret", `kind: "Secret"`, `"kind":"Secret"`, `"kind": "Secret"`, "patch secret "} {
+		for _, mark := range [...]string{"kind: Secret", `kind: "Secret"`, `"kind":"Secret"`, `"kind": "Secret"`,
+			"patch secret "} {
 			if _, rest, ok := strings.Cut(document, mark); ok && (mark != "kind: Secret" || !is(at(rest, 0), letter)) {
 				s.findInSecret(span{start, start + len(document)})
 				break

@@ -39,7 +39,8 @@ var compounds = func() map[string]certainty {
 	table := map[string]certainty{"secret": ifNotWords, "cardtoken": noSecret, "paymenttoken": noSecret, "clienttoken": noSecret}
 	for c, names := range map[certainty]string{
 		always: `apikey secretkey privatekey apitoken authtoken accesstoken refreshtoken bearertoken seedphrase recoveryphrase
-			passphrase dbpass pgpass sshpass storepass keypass requirepass userpass adminpass rootpass smtppass rootpw bindpw masterauth`,
+			passphrase dbpass pgpass sshpass storepass keypass requirepass userpass adminpass rootpass
+			smtppass rootpw bindpw masterauth`,
 		ifNotWords: `accesskey accountkey sharedkey presharedkey masterkey signingkey encryptionkey licensekey appkey authkey
 			subscriptionkey privkey apikeys`,
 		ifRandom: `amzsignature googsignature`,

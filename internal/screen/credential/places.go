@@ -20,10 +20,12 @@ var loginEndings = endingsOf(logins...)
 // That covers the many forms that have no rule of their own, such as `var password string = "…"`.
 func (s *scanner) findNearName(word span) {
 	text := s.text[word.start:max(word.start, skipBack(s.text, word.end, dot))]
-	if loginEndings.mayHave(text) && slices.ContainsFunc(logins, func(login string) bool { return strings.HasSuffix(text, login) }) {
+	if loginEndings.mayHave(text) &&
+		slices.ContainsFunc(logins, func(login string) bool { return strings.HasSuffix(text, login) }) {
 		s.nearTo = word.end + nearby
 	}
-	if word.start >= s.nearTo || len(text) < 12 || !is(at(s.text, word.start-1), space|quote) || is(at(s.text, word.end), base64Sign) {
+	if word.start >= s.nearTo || len(text) < 12 || !is(at(s.text, word.start-1), space|quote) ||
+		is(at(s.text, word.end), base64Sign) {
 		return
 	}
 	if has(text, lower) && has(text, upper) && has(text, digit) && hasOnly(text, alnum) && !isWords(text) {
@@ -104,7 +106,8 @@ func (s *scanner) skipPairing(i int) int {
 	switch word := s.text[start:end]; {
 	case word == "--value" || word == "--body":
 		return end
-	case len(word) >= len("value") && strings.EqualFold(word[len(word)-len("value"):], "value") && isOneOf(at(s.text, end), `:="'`):
+	case len(word) >= len("value") && strings.EqualFold(word[len(word)-len("value"):], "value") &&
+		isOneOf(at(s.text, end), `:="'`):
 		return end
 	}
 	return i

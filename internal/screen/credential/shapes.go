@@ -69,7 +69,8 @@ func (v vendor) match(text string, i int) Finding {
 	if v.body.isExact {
 		return Finding{v.kind, i, least}
 	}
-	return Finding{v.kind, i, max(least, skipBack(text, skip(text, least, v.body.alphabet), dot))} // A full stop is the sentence's.
+	// A full stop is the sentence's.
+	return Finding{v.kind, i, max(least, skipBack(text, skip(text, least, v.body.alphabet), dot))}
 }
 
 // idPrefixes start the ids that are as long and as random as a token.
@@ -115,7 +116,8 @@ func (s *scanner) scanMarks() {
 
 // bearerToken matches what follows the word Bearer, by Achromat's rule.
 func bearerToken(text string, afterScheme int) Finding {
-	start := len(text) - len(strings.TrimLeftFunc(text[afterScheme:], func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }))
+	start := len(text) - len(strings.TrimLeftFunc(text[afterScheme:],
+		func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }))
 	end := skip(text, start, anyToken)
 	for at(text, end) == '~' {
 		end = skip(text, end+1, anyToken)
@@ -131,7 +133,8 @@ func basicLogin(text string, start int) Finding {
 	end := skip(text, start, base64Std)
 	login, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text[start:end], "="))
 	user, password, hasBoth := strings.Cut(string(login), ":")
-	if err != nil || !hasBoth || len(login) < 8 || strings.ContainsFunc(string(login), func(r rune) bool { return !unicode.IsPrint(r) }) {
+	if err != nil || !hasBoth || len(login) < 8 ||
+		strings.ContainsFunc(string(login), func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return Finding{}
 	}
 	if password == "" && len(user) < 16 || password != "" && isPlaceholder(password) { // Some APIs take their key as the user.

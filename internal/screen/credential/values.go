@@ -21,7 +21,8 @@ var fileExtensions = setOf(`.pem .key .crt .pub .p12 .pfx .jks .json .yaml .yml 
 func isSecret(value string, c certainty) bool {
 	value = strings.TrimSpace(value)
 	switch {
-	case len(value) < [...]int{ifRandom: 16, ifNotWords: 6, always: 3}[c] || isPlaceholder(value) || isLocation(value) || isVersion(value):
+	case len(value) < [...]int{ifRandom: 16, ifNotWords: 6, always: 3}[c] || isPlaceholder(value) || isLocation(value) ||
+		isVersion(value):
 		return false
 	case c == always:
 		return !isDescription(value)
@@ -43,13 +44,15 @@ func isPlaceholder(value string) bool {
 	if strings.Trim(value, "*xX.•#_-?") == "" || value == "%s" || nonSecrets[strings.ToLower(value)] {
 		return true
 	}
-	for _, opening := range [...]string{"${", "$(", "{{", "`", "<(", "<%", "#{", "%(", "!Ref ", "[PLACEHOLDER_", "PLACEHOLDER_", "$env:"} {
+	for _, opening := range [...]string{"${", "$(", "{{", "`", "<(", "<%", "#{", "%(", "!Ref ", "[PLACEHOLDER_", "PLACEHOLDER_",
+		"$env:"} {
 		if strings.HasPrefix(value, opening) {
 			return true
 		}
 	}
 	if name, ok := strings.CutPrefix(value, "$"); ok {
-		return hasOnly(name, upper|digit|underscore) || hasOnly(name, letter|underscore) && (has(name, underscore) || isDescription(name))
+		return hasOnly(name, upper|digit|underscore) ||
+			hasOnly(name, letter|underscore) && (has(name, underscore) || isDescription(name))
 	}
 	if i := strings.IndexByte("[<{%", value[0]); i >= 0 && len(value) > 1 && value[len(value)-1] == "]>}%"[i] {
 		name := value[1 : len(value)-1]
@@ -101,7 +104,8 @@ func isWords(value string) bool {
 		}
 		capitals := skip(value, i, upper)
 		end := skip(value, capitals, digit)
-		if is(at(value, end), letter) || max(longest, capitals-i) > longestWord || capitals > start && end-capitals > longestSuffix {
+		if is(at(value, end), letter) || max(longest, capitals-i) > longestWord ||
+			capitals > start && end-capitals > longestSuffix {
 			return false
 		}
 		i = end

@@ -34,8 +34,14 @@ var vendors = []vendor{
 	{"sidesign-token", "sdsn_", atLeast(20, alnum)},
 
 	// Private keys without their armour: Ed25519, X25519, OpenSSH and EC. Then whole PEM files in base64.
-	{"private-key", "MC4CAQAwBQYDK2V MFECAQEwBQYDK2V b3BlbnNzaC1rZXktdjE MHcCAQEEI MHQCAQEEI MIGkAgEBBD MIGHAgEAMB", atLeast(24, base64Std)},
-	{"private-key", "LS0tLS1CRUdJTiBQUklW LS0tLS1CRUdJTiBSU0EgUFJJ LS0tLS1CRUdJTiBFQyBQUklW LS0tLS1CRUdJTiBPUEVO", atLeast(24, base64Std)},
+	{
+		"private-key", "MC4CAQAwBQYDK2V MFECAQEwBQYDK2V b3BlbnNzaC1rZXktdjE MHcCAQEEI MHQCAQEEI MIGkAgEBBD MIGHAgEAMB",
+		atLeast(24, base64Std),
+	},
+	{
+		"private-key", "LS0tLS1CRUdJTiBQUklW LS0tLS1CRUdJTiBSU0EgUFJJ LS0tLS1CRUdJTiBFQyBQUklW LS0tLS1CRUdJTiBPUEVO",
+		atLeast(24, base64Std),
+	},
 	{"private-key", "302e020100300506032b6570", atLeast(64, hex)},
 	{"age-key", "AGE-SECRET-KEY-", atLeast(40, upper|digit|hyphen)},
 	{"wallet-key", "xprv", atLeast(100, alnum)},
@@ -68,7 +74,10 @@ var vendors = []vendor{
 	{"akamai-token", "akab-", random(32, alnum|hyphen)},
 
 	// Code, packages and builds.
-	{"gitlab-token", "glpat- gldt- glrt- glrtr- glptt- glcbt- glft- glimt- gloas- glsoat- glagent- glffct- glwt-", atLeast(20, nameByte)},
+	{
+		"gitlab-token", "glpat- gldt- glrt- glrtr- glptt- glcbt- glft- glimt- gloas- glsoat- glagent- glffct- glwt-",
+		atLeast(20, nameByte),
+	},
 	{"gitlab-token", "GR1348941", atLeast(20, base64URL)},
 	{"atlassian-token", "ATATT3 ATCTT3 ATBB BBDC-", random(24, anyToken)},
 	{"npm-token", "npm_", atLeast(30, alnum)},
@@ -152,7 +161,10 @@ var vendors = []vendor{
 	{"shippo-token", "shippo_live_ shippo_test_", atLeast(40, hex)},
 
 	// Messages.
-	{"slack-webhook", "hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/", random(36, alnum|base64Sign)},
+	{
+		"slack-webhook", "hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/",
+		random(36, alnum|base64Sign),
+	},
 	{"discord-webhook", "discord.com/api/webhooks/ discordapp.com/api/webhooks/", random(60, base64URL|base64Sign)},
 	{"zapier-webhook", "hooks.zapier.com/hooks/catch/", random(12, alnum|base64Sign)},
 	{"twilio-key", "SK", exactly(32, hex)},

@@ -28,7 +28,10 @@ func Start(t testing.TB) *Agent {
 	t.Helper()
 	dir, err := os.MkdirTemp("", "agent") // A test's own directory can be too long for a socket.
 	check(t, err)
-	a := &Agent{Socket: filepath.Join(dir, "sock"), PublicKeyFile: filepath.Join(dir, "id.pub"), Keyring: agent.NewKeyring(), t: t, stop: func() {}}
+	a := &Agent{
+		Socket: filepath.Join(dir, "sock"), PublicKeyFile: filepath.Join(dir, "id.pub"), Keyring: agent.NewKeyring(), t: t,
+		stop: func() {},
+	}
 	t.Cleanup(func() {
 		a.Stop()
 		_ = os.RemoveAll(dir)

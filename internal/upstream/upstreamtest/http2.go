@@ -47,7 +47,10 @@ func (s *Server) serveHTTP2(ctx context.Context, conn net.Conn) {
 	if _, err := io.ReadFull(conn, make([]byte, len(http2.ClientPreface))); err != nil {
 		return
 	}
-	c := &http2Conn{conn: conn, framer: http2.NewFramer(conn, conn), streams: map[uint32]*http2Reply{}, initialWindow: defaultWindow, last: math.MaxUint32}
+	c := &http2Conn{
+		conn: conn, framer: http2.NewFramer(conn, conn), streams: map[uint32]*http2Reply{}, initialWindow: defaultWindow,
+		last: math.MaxUint32,
+	}
 	c.changed.L = &c.mu
 	c.framer.ReadMetaHeaders = hpack.NewDecoder(4096, nil)
 	_ = c.framer.WriteSettings()
@@ -108,7 +111,9 @@ func (c *http2Conn) open(ctx context.Context, f *http2.MetaHeadersFrame) *http2R
 		r.Header.Add(field.Name, field.Value)
 	}
 	ctx, cancel := context.WithCancel(ctx)
-	c.streams[f.StreamID] = &http2Reply{http2Conn: c, id: f.StreamID, request: r.WithContext(ctx), cancel: cancel, window: c.initialWindow}
+	c.streams[f.StreamID] = &http2Reply{
+		http2Conn: c, id: f.StreamID, request: r.WithContext(ctx), cancel: cancel, window: c.initialWindow,
+	}
 	return c.streams[f.StreamID]
 }
 

@@ -50,7 +50,8 @@ func (r *Rig) AddReplica(url string) *Replica {
 	if r.Settings.TTL > 0 || r.Settings.MissTTL > 0 {
 		timeout := cmp.Or(r.Settings.Timeout, time.Minute)
 		f.Cache = cache.New(cache.Options{
-			Identity: r, Monotonic: r.monotonic, TTL: r.Settings.TTL, MissTTL: r.Settings.MissTTL, Timeout: timeout, Store: store, Metrics: f.metrics,
+			Identity: r, Monotonic: r.monotonic, TTL: r.Settings.TTL, MissTTL: r.Settings.MissTTL, Timeout: timeout, Store: store,
+			Metrics: f.metrics,
 		})
 		steps = append(steps, f.Cache)
 	}
@@ -58,7 +59,9 @@ func (r *Rig) AddReplica(url string) *Replica {
 		steps = append(steps, r.Settings.BeforeQuota)
 	}
 	limit := cmp.Or(r.Settings.Limit, 240)
-	opts := quota.Options{Identity: r, Monotonic: r.monotonic, RecallLimit: limit, CalibrateLimit: limit / 2, Store: store, Metrics: f.metrics}
+	opts := quota.Options{
+		Identity: r, Monotonic: r.monotonic, RecallLimit: limit, CalibrateLimit: limit / 2, Store: store, Metrics: f.metrics,
+	}
 	if r.Settings.Clients != nil {
 		opts.Clients = &r.clients
 	}
