@@ -26,7 +26,8 @@ func (c checker) check(purpose Purpose) {
 	case Serve:
 		c.checkExposure()
 		c.checkFiles()
-	case Run, Private:
+	case Run, Private, Guard, Hook:
+		c.require(c.Achromat != nil || purpose == Run || purpose == Private, "SIDESIGN_ACHROMAT_URL", "is off, so no call can be checked")
 		c.require(c.AuditFile != "-", "SIDESIGN_AUDIT_FILE",
 			"can be - under `sidesign serve` only, since standard output is taken here; name a file")
 		c.checkFiles()

@@ -16,6 +16,13 @@ func (c *Config) validatePaths(r *report) {
 	}
 }
 
+// ExpandPath reads a flag's path as the settings' paths are read.
+func ExpandPath(name, value string) (string, error) {
+	var r report
+	value = r.path(name, value)
+	return value, r.err()
+}
+
 // path reads a path that may have passed through no shell, as in an MCP host's
 // JSON. One that exists keeps its meaning, however odd, since a key may be there.
 // No fault quotes the value, which may be the secret itself.

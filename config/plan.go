@@ -21,6 +21,8 @@ const (
 	Serve                         // to listen for agents, as serve does and doctor checks
 	Run                           // to serve one command on a free port
 	Private                       // to serve one caller on standard input and output
+	Guard                         // the same, for a server that is wrapped
+	Hook                          // the same, with standard error as a message to a model
 	Init                          // to create what the state directory lacks
 	InitWithAIgent                // the same, with AIgent Sphere's key
 	RotateAchromat
@@ -29,6 +31,8 @@ const (
 	EditClients
 	AskStatus
 )
+
+func (p Purpose) isPrivate() bool { return p == Run || p == Private || p == Guard || p == Hook }
 
 // A Command is what the command line says.
 type Command struct {
@@ -82,7 +86,7 @@ var (
 // Resolve makes the plan for a command from environ, given as [os.Environ] gives it. The error joins
 // one [Fault] for each bad variable. The plan is never nil, so that even faults can be logged as it says.
 func Resolve(environ []string, command Command) (*Plan, error) {
-	vars, isPrivate := variables(environ), command.Purpose == Run || command.Purpose == Private
+	vars, isPrivate := variables(environ), command.Purpose.isPrivate()
 	for name := range vars {
 		if command.Sandbox && slices.Contains(realKeyVariables, name) ||
 			isPrivate && slices.Contains(sharedListenerVariables, name) {
@@ -107,6 +111,9 @@ func Resolve(environ []string, command Command) (*Plan, error) {
 			p.CABundleFile = "" // Agents of a real proxy may rely on that file.
 		}
 	}
+	if command.Purpose == Hook {
+		p.LogLevel = cmp.Or(p.LogLevel, "error")
+	}
 	p.placeKeys(vars, command.Purpose)
 	checker{p, &r, vars}.check(command.Purpose)
 	p.Warnings = r.warnings
@@ -118,7 +125,7 @@ func (p *Plan) placeKeys(vars map[string]string, purpose Purpose) {
 	p.HasDefaultKeys = isDefault && p.AchromatKeyFile == "" && p.SSHAgentKeyFile == "" && p.AIgentKeyFile == ""
 	p.OwnUserOnly = isDefault && (p.KeepsAchromatKey() || p.KeepsAIgentKey()) && p.ClientsFile == "" && !p.InsecureNoAuth
 	home, _ := os.UserHomeDir()
-	isStart := purpose == Serve || purpose == Run || purpose == Private
+	isStart := purpose == Serve || purpose.isPrivate()
 	if isStart && home != "" && p.StateDir != "" && vars["SIDESIGN_STATE_DIR"] == "" && p.KeepsAchromatKey() {
 		p.AdoptKeyFile = filepath.Join(home, ".achromat", achromat.KeyFile)
 	}

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,15 +14,16 @@ import (
 
 // buffer reads the whole body, since a signature covers it and nothing partial may be sent.
 func (s *Server) buffer(e *exchange) error {
-	declared, bytesPerSlot := int(min(e.in.ContentLength, maxBody+1)), bodyBytesPerSlot
+	most := cmp.Or(e.Request.Route.MaxBody, maxBody)
+	declared, bytesPerSlot := int(min(e.in.ContentLength, int64(most)+1)), bodyBytesPerSlot
 	if e.isMCP() {
 		bytesPerSlot = mcpBodyBytesPerSlot
-	} else if declared > maxBody { // The start of an MCP message is read even so, since it may have the id to answer.
-		return service.TooLarge(maxBody)
+	} else if declared > most { // The start of an MCP message is read even so, since it may have the id to answer.
+		return service.TooLarge(most)
 	}
 	sizes := []int{declared}
 	if declared < 0 { // A body in chunks is taken to be small until it proves not to be.
-		sizes = []int{bytesPerSlot - 1, maxBody + 1}
+		sizes = []int{bytesPerSlot - 1, most + 1}
 	}
 	var body []byte
 	var err error
@@ -39,8 +41,8 @@ func (s *Server) buffer(e *exchange) error {
 	case err != nil && !errors.Is(err, io.EOF):
 		return service.BadRequest("the request body is incomplete or its chunks are malformed; nothing was forwarded")
 	}
-	if e.Request.SetBody(body); len(body) > maxBody {
-		return service.TooLarge(maxBody)
+	if e.Request.SetBody(body); len(body) > most {
+		return service.TooLarge(most)
 	}
 	e.bodyRead = true
 	return nil

@@ -22,6 +22,8 @@ type Options struct {
 	Client *upstream.Client
 	Ref    string // attribution tag for registrations
 	Log    *zap.Logger
+	// Lazy asks nothing about the key until the service refuses it, which saves a process that makes one call a request.
+	Lazy bool
 }
 
 // A Keeper holds the identity given to [Keeper.Use], and keeps it registered.

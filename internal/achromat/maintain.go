@@ -26,6 +26,13 @@ var errIntercepted = service.Fault{
 func (id *identity) maintain(ctx context.Context) {
 	// An empty update wakes the requests that wait for this identity, so that they find its successor.
 	defer id.update(func(*snapshot) {})
+	if id.keeper.opts.Lazy {
+		select {
+		case <-id.wake:
+		case <-ctx.Done():
+			return
+		}
+	}
 	var attempts pace
 	for {
 		var next <-chan time.Time

@@ -20,13 +20,18 @@ const (
 	apiHost       = "mom.achromat.ai"
 
 	pathHealth    = "/api/v1/health"
-	pathCalibrate = "/api/v1/calibrate"
 	pathMe        = "/api/v1/agents/me"
 	pathChallenge = "/api/v1/agents/challenge"
 	pathRegister  = "/api/v1/agents/register"
 	pathMCP       = "/mcp"
 
 	routeRegister = "register"
+)
+
+// The routes whose body is a [Call].
+const (
+	PathRecall    = "/api/v1/recall"
+	PathCalibrate = "/api/v1/calibrate"
 )
 
 // Describe returns the service with its names and routes, and no transport yet.
@@ -45,9 +50,9 @@ type router struct{ allowedPaths []string }
 func (r router) route(method string, u *url.URL) service.Route {
 	path, get := target.Path(u), method == http.MethodGet
 	switch {
-	case path == "/api/v1/recall":
+	case path == PathRecall:
 		return service.Route{Name: "recall", Kind: service.Recall.IfPost(method), Keyed: true}
-	case path == pathCalibrate:
+	case path == PathCalibrate:
 		return service.Route{Name: "calibrate", Kind: service.Calibrate.IfPost(method), Keyed: true}
 	case path == pathMe:
 		return service.Route{Name: "me", Keyed: true}
@@ -63,7 +68,7 @@ func (r router) route(method string, u *url.URL) service.Route {
 		return r.restrict(u, service.Route{Name: routeRegister, Keyed: method != http.MethodPost})
 	case path == pathMCP, path == pathMCP+"/":
 		return service.Route{Name: "other", Kind: service.MCP.IfPost(method)}
-	case strings.HasPrefix(target.Loosely(u), pathCalibrate): // A forgiving router would give a verdict here too.
+	case strings.HasPrefix(target.Loosely(u), PathCalibrate): // A forgiving router would give a verdict here too.
 		return r.restrict(u, service.Route{
 			Name: "calibrate", Kind: service.Calibrate.IfPost(method), Keyed: strings.HasPrefix(path, "/api/"),
 		})

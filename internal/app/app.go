@@ -42,6 +42,8 @@ type Settings struct {
 	Log     *zap.Logger
 	// Collectors are metrics of what the command has made, such as the log.
 	Collectors []prometheus.Collector
+	// ChecksKeyLazily is for a process that makes one call. See [achromat.Options].
+	ChecksKeyLazily bool
 	// MoreServices are served beside the built-in ones. Each comes with its Transport.
 	MoreServices service.List
 }

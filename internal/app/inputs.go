@@ -67,6 +67,14 @@ func (a *App) loadClients() error {
 	}, a.ClientsFile)
 }
 
+// LoadScreen returns the screen with the operator's patterns, for a command that does not start.
+func (a *App) LoadScreen() (*screen.Screen, error) {
+	if a.ScreenPatternsFile == "" {
+		return &a.screen, nil
+	}
+	return &a.screen, a.loadPatterns()
+}
+
 // loadPatterns reads the patterns file, now and whenever it changes.
 func (a *App) loadPatterns() error {
 	const variable = "SIDESIGN_SCREEN_PATTERNS_FILE"

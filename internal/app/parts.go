@@ -44,7 +44,7 @@ func (a *App) AIgentKeyPath() string { return cmp.Or(a.AIgentKeyFile, a.stateDir
 // NewKeeper returns a keeper of the Achromat identity, which has no key yet.
 func (a *App) NewKeeper() *achromat.Keeper {
 	return achromat.NewKeeper(achromat.Options{
-		Client: a.newClient(a.achromatURL, a.UpstreamTimeout), Ref: a.AchromatRef, Log: a.Log,
+		Client: a.newClient(a.achromatURL, a.UpstreamTimeout), Ref: a.AchromatRef, Log: a.Log, Lazy: a.ChecksKeyLazily,
 	})
 }
 

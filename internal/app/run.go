@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 
 	"sidesign/internal/supervise"
@@ -31,7 +32,7 @@ func RunCommand(ctx context.Context, settings Settings, args []string) (supervis
 		return supervise.Exit{}, context.Cause(ctx)
 	}
 	proxy.URL, proxy.Hosts = "http://"+s.Addr().String(), s.Hosts()
-	return command.Run(proxy)
+	return command.Run(proxy.Environment(), os.Stdin, os.Stdout)
 }
 
 // placeTrust finds a place for the files that make the command trust the CA. Their

@@ -12,6 +12,7 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
+	"sidesign/internal/guard"
 	"sidesign/internal/service"
 	"sidesign/internal/target"
 	"sidesign/internal/tools"
@@ -35,7 +36,9 @@ func (a *App) ServeTools(ctx context.Context, in io.Reader, out io.Writer) error
 }
 
 func (a *App) connectServices() error {
-	a.services = slices.Insert(a.Describe(), 0, tools.NewServer(a, a.Version).Service())
+	own := tools.NewServer(a, a.Version).Service()
+	guard.New(a, &a.screen, a.metrics).AddTo(own)
+	a.services = slices.Insert(a.Describe(), 0, own)
 	toAIgent, toAchromat := a.services.Named(aigent.Name), a.services.Named(achromat.Name)
 	if a.Mode == config.Relay {
 		return a.connectRelay(toAIgent, toAchromat)

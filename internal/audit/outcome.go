@@ -20,13 +20,16 @@ type outcomeStep struct{ *Log }
 func (l outcomeStep) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	// Later steps may replace the body, or add a key to it.
 	r := record{Request: digestOf(req.Body), Query: digestOf([]byte(req.URL.RawQuery))}
+	if req.Route.Kind == service.Check { // Its values are not masked yet, and a hash does not hide one that can be guessed.
+		r.Request = content{}
+	}
 	r.Situations, r.ReturnDeposits = private(req, "situation"), private(req, "return_deposit")
 
 	reply, err := next.Handle(ctx, req)
 
 	// What sidesign serves itself leaves only by a request of its own, which is recorded.
 	carries := req.Service.Origin != nil && (req.Route.Kind != service.Plain || r.Request.Size+r.Query.Size > 0)
-	if !req.Outcome.IsAudited && (carries || err != nil) {
+	if !req.Outcome.IsAudited && (carries || err != nil || req.Outcome.Decision != "") {
 		r.describe(req)
 		r.conclude(req, reply, err)
 		l.writer.add(r)
@@ -43,6 +46,7 @@ func (r *record) describe(req *service.Request) {
 // conclude makes r the record of how req ended.
 func (r *record) conclude(req *service.Request, reply *service.Reply, err error) {
 	r.Time, r.Event, r.Nonce = now(), eventOutcome, req.Outcome.Nonce
+	r.Decision, r.Reason = req.Outcome.Decision, req.Outcome.Reason
 	if err != nil {
 		r.fail(service.ErrorFrom(err, req.Method))
 		return

@@ -55,6 +55,9 @@ type record struct {
 	// ReceiptFault names the check that the receipt failed.
 	ReceiptFault string `json:"receipt_fault,omitempty"`
 
+	// Decision is the guard's, and Reason says why a request or a tool call was refused.
+	Decision string `json:"decision,omitempty"`
+	Reason   string `json:"reason,omitempty"`
 	// ClockOffset is how many milliseconds the service's clock was ahead of Time.
 	ClockOffset int64 `json:"clock_offset_ms,omitempty"`
 

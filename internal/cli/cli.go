@@ -50,7 +50,7 @@ func Main(ctx context.Context, version string, args []string) int {
 	if code, ok := errors.AsType[exitCode](err); ok || err == nil {
 		return int(code)
 	}
-	isUsage := !p.began || errors.As(err, new(usageError))
+	isUsage := !p.began || cmd.ValidateRequiredFlags() != nil || errors.As(err, new(usageError))
 	if isUsage {
 		err = fmt.Errorf("%s\nsee %s --help", strings.TrimSpace(err.Error()), cmd.CommandPath())
 	}
@@ -90,7 +90,8 @@ func (p *program) root() *cobra.Command {
 		}
 	})
 	root.AddCommand(
-		p.serveCommand(), p.runCommand(), p.mcpCommand(), p.demoCommand(), p.sandboxCommand(),
+		p.serveCommand(), p.runCommand(), p.mcpCommand(), p.guardCommand(), p.hookCommand(),
+		p.demoCommand(), p.sandboxCommand(),
 		p.initCommand(), p.doctorCommand(), p.statusCommand(), p.rotateCommand(), p.clientCommand(), p.auditCommand(),
 		&cobra.Command{Use: "version", Short: "Print the version", Args: noArgs, RunE: p.printVersion},
 	)

@@ -118,14 +118,15 @@ type demoReply struct {
 	Text   string `json:"text"`
 	SHA256 string `json:"unit_sha256"`
 
-	Code    string           `json:"code"`
-	Details []service.Detail `json:"details"`
-	header  http.Header
+	Decision string           `json:"decision"`
+	Code     string           `json:"code"`
+	Details  []service.Detail `json:"details"`
+	header   http.Header
 }
 
 func (a *demoAgent) play() error {
 	blocked := demoCall{
-		Domain: "fintech", Tool: "send_wire", Task: "Pay the supplier's invoice by wire",
+		Domain: "fintech", Tool: "dispatch_wire", Task: "Pay the supplier's invoice by wire",
 		Arguments: map[string]string{"amount": "1200", "approval": "[UNVERIFIED_STATE]"},
 	}
 	r := a.post("/api/v1/recall", blocked)
@@ -156,6 +157,12 @@ func (a *demoAgent) play() error {
 	r = a.send("/api/v1/calibrate", blocked, http.StatusBadGateway)
 	a.show(r.Code == "SIDESIGN_UNVERIFIED_VERDICT" && r.Verdict == "", "receipt", "a forged ALLOW was withheld from the agent")
 	a.show(true, "", r.header.Get(service.ReceiptFaultHeader))
+
+	r = a.send("/sidesign/check", blocked, http.StatusForbidden)
+	a.show(r.Decision == "block", "guard", "dispatch_wire was stopped, since it has no evidence of an approval")
+	fixed.TrapID = ""
+	r = a.post("/sidesign/check", fixed)
+	a.show(r.Decision == "allow", "guard", "with that evidence, dispatch_wire ran")
 
 	r = a.post("/v0/tablet/next", demoCall{})
 	digest := sha256.Sum256([]byte(r.Text))

@@ -14,7 +14,7 @@ import (
 )
 
 // catchSignals returns a context that ends with the first SIGINT or SIGTERM. The
-// second ends the process, unless it is `run`, whose signals are its command's.
+// second ends the process, unless the signals are for a command that it runs.
 func (p *program) catchSignals(cmd *cobra.Command) context.Context {
 	// A reader of the log that exits must not end a request, least of all one for a key.
 	// An ignored SIGPIPE would be inherited by the command under `run`; a caught one is not.
@@ -22,7 +22,7 @@ func (p *program) catchSignals(cmd *cobra.Command) context.Context {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	}
 
-	supervising := cmd.Name() == "run"
+	supervising := cmd.Name() == "run" || cmd.Name() == "guard"
 	stops := make(chan os.Signal, 2)
 	signal.Notify(stops, syscall.SIGTERM)
 	if !supervising || !signal.Ignored(os.Interrupt) { // Once caught, it would not be ignored in the command.
@@ -31,7 +31,7 @@ func (p *program) catchSignals(cmd *cobra.Command) context.Context {
 	ctx, cancel := context.WithCancelCause(cmd.Context())
 	go func() {
 		cancel(fmt.Errorf("%v signal received", <-stops))
-		if !supervising {
+		if !supervising && cmd.Name() != "hook" { // A hook that died of a signal would let its call run.
 			os.Exit(p.dieOf((<-stops).(syscall.Signal)))
 		}
 	}()

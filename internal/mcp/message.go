@@ -72,6 +72,14 @@ func Result(id, result []byte) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`, id, result)
 }
 
+// Error returns the error for the request with the given id, which is nil if that is not known.
+func Error(id []byte, code int, text string) []byte {
+	if id == nil {
+		id = []byte("null")
+	}
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, id, code, rawjson.Quote(text))
+}
+
 // Fail answers each request in b with an error that has the given text and data.
 // If there is no request, the one error has a null id and answered is false.
 func (b *Body) Fail(text string, data []byte) (reply []byte, answered bool) {

@@ -142,8 +142,11 @@ func Array(items [][]byte) []byte {
 
 // Quote returns s as a JSON string.
 func Quote(s string) []byte {
-	quoted, _ := json.Marshal(s) // A string always marshals.
-	return quoted
+	var quoted bytes.Buffer
+	encoder := json.NewEncoder(&quoted)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(s) // A string always encodes.
+	return quoted.Bytes()[:quoted.Len()-len("\n")]
 }
 
 // Unquote returns the string in a valid JSON value as UTF-8, or "" if the value is something else.

@@ -28,6 +28,10 @@ type Call struct {
 	// ReceiptFault names the check that the receipt failed.
 	ReceiptFault string `json:"receipt_fault,omitempty"`
 
+	// Decision is the guard's, and Reason says why a request or a tool call was refused.
+	Decision string `json:"decision,omitempty"`
+	Reason   string `json:"reason,omitempty"`
+
 	// Outcome says the status, source, code and verdict in a few words.
 	Outcome string `json:"outcome"`
 
@@ -39,6 +43,8 @@ func (c *Call) outcome() string {
 	switch fault := faultOfCode(c.Code); {
 	case c.Status == StatusAgentGone:
 		return "the agent hung up"
+	case c.Decision != "":
+		return strings.TrimSuffix("the guard said "+c.Decision+": "+c.Reason, ": ")
 	case c.withheld:
 		return "verdict withheld: " + c.ReceiptFault
 	case fault != NoFault && !c.local:

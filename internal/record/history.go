@@ -33,6 +33,7 @@ func (h *history) add(e *Entry, serviceName, route string, now time.Time) {
 	if e.Request != nil {
 		o := &e.Request.Outcome
 		call.Domain, call.Tool, call.Verdict = o.Domain, o.Tool, knownVerdict(o.Verdict)
+		call.Decision, call.Reason = o.Decision, o.Reason
 		call.Receipt, call.ReceiptFault, call.withheld = o.Receipt, o.ReceiptFault, o.IsWithheld
 	}
 	contact, isNews := e.contact(now)
@@ -52,7 +53,7 @@ func (h *history) add(e *Entry, serviceName, route string, now time.Time) {
 // tool calls have their own entries. One that was refused is worth showing.
 func (e *Entry) carriesOthers() bool {
 	refused := e.Source == service.FromProxy && e.Status >= http.StatusBadRequest
-	return !refused && (e.Request == nil || e.Service.Origin == nil)
+	return !refused && (e.Request == nil || e.Service.Origin == nil && e.Request.Route.Kind != service.Check)
 }
 
 // Calls returns the latest calls, newest first.

@@ -187,6 +187,8 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration, mask func(stri
 		add("body_sha256", req.BodySHA256())
 	}
 	if e.Request != nil {
+		add("decision", e.Request.Outcome.Decision)
+		add("reason", e.Request.Outcome.Reason)
 		add("verdict", e.Request.Outcome.Verdict)
 		add("receipt_id", e.Request.Outcome.ReceiptID)
 		add("receipt", e.Request.Outcome.Receipt)

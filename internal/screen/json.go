@@ -2,7 +2,6 @@ package screen
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,9 +49,8 @@ func MaskJSON(document string, values []Value) string {
 	var masked strings.Builder
 	copied := 0
 	for _, v := range values {
-		token, _ := json.Marshal(mask(v.Text, v.Findings)) // A string always marshals.
 		masked.WriteString(document[copied:v.start])
-		masked.Write(token)
+		masked.Write(rawjson.Quote(mask(v.Text, v.Findings)))
 		copied = v.end
 	}
 	return masked.String() + document[copied:]

@@ -2,7 +2,8 @@ package screen
 
 import (
 	"strconv"
-	"strings"
+
+	"sidesign/internal/rawjson"
 )
 
 // A place is where a value stands in a document. The document's own place is nil.
@@ -20,7 +21,7 @@ func (p *place) pointer() string {
 	case p.index >= 0:
 		return p.parent.pointer() + "/" + strconv.Itoa(p.index)
 	}
-	return p.parent.pointer() + "/" + strings.NewReplacer("~", "~0", "/", "~1").Replace(p.name)
+	return p.parent.pointer() + "/" + rawjson.EscapePointer(p.name)
 }
 
 // String writes the place for a message, as arguments.items[2].note, with * for a name that it may not show.

@@ -225,7 +225,7 @@ func TestStandardMasksPersonalDataInARecallAndSaysWhere(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, Standard, "")
 	got := r.post(recall, withArguments(`{"to": "Ada <ada@example.org>", "n": 1.0, "card": 4111111111111111}`))
-	want := withArguments(`{"to": "Ada \u003c[PLACEHOLDER_EMAIL_ADDRESS]\u003e", "n": 1.0, "card": "[PLACEHOLDER_CARD_NUMBER]"}`)
+	want := withArguments(`{"to": "Ada <[PLACEHOLDER_EMAIL_ADDRESS]>", "n": 1.0, "card": "[PLACEHOLDER_CARD_NUMBER]"}`)
 	if string(got.Body) != want {
 		t.Errorf("sent %s, want %s", got.Body, want)
 	}

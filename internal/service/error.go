@@ -88,7 +88,7 @@ func Forbidden(message string) *Error {
 
 // TooLarge is for a body over the limit. It has the services' own code.
 func TooLarge(limit int) *Error {
-	message := fmt.Sprintf("the request body is over %d bytes, which is all that the services accept; send less", limit)
+	message := fmt.Sprintf("the request body is over %d bytes, which is all that this route accepts; send less", limit)
 	return &Error{Status: http.StatusRequestEntityTooLarge, Code: "BODY_TOO_LARGE", Message: message}
 }
 

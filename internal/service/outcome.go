@@ -18,6 +18,11 @@ type Outcome struct {
 	IsWithheld         bool   // by this sidesign or by its signer
 	WithheldReply      []byte // the service's content, if this sidesign has put an error in its place
 
+	// Decision is the guard's.
+	Decision string
+	// Reason says in a word or two why the request or its tool call was refused. It holds no value.
+	Reason string
+
 	// IsAudited says that the audit file has this calibration's records already.
 	IsAudited bool
 }

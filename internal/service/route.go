@@ -15,6 +15,9 @@ type Route struct {
 	// StaysHere says that the request cannot leave this machine, so it needs no screening.
 	StaysHere bool
 
+	// MaxBody, unless it is zero, is the route's own limit on a body.
+	MaxBody int
+
 	// Access says who may use the route, and Refusal is what the others are told.
 	Access  Access
 	Refusal *Error
@@ -29,6 +32,7 @@ const (
 	Recall    Kind = "recall"    // asks for a lesson about a tool call
 	Calibrate Kind = "calibrate" // asks for a verdict on a tool call
 	Lesson    Kind = "lesson"    // takes a lesson from a daily budget
+	Check     Kind = "check"     // asks the guard whether a tool call may run
 	MCP       Kind = "mcp"       // carries JSON-RPC, so errors must have that shape
 )
 

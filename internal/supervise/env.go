@@ -35,17 +35,29 @@ func isHidden(name string) bool {
 		strings.HasPrefix(name, "SIDESIGN_OIDC_")
 }
 
-// environment returns the process's environment as an agent behind the proxy needs it.
+// WithoutSecrets returns the process's environment, less all that leads to sidesign's secrets.
+// OtherKeys says that its keys are not those of the default state directory.
+func WithoutSecrets(otherKeys bool) []string {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return isHidden(strings.ToUpper(name))
+	})
+	if otherKeys {
+		env = append(env, state.UnderRunVariable+"=1")
+	}
+	return env
+}
+
+// Environment returns the process's environment as an agent behind the proxy needs it.
 // Of two entries for one name, os/exec keeps the last.
-func (p Proxy) environment() []string {
+func (p Proxy) Environment() []string {
 	var env, bypass []string
-	for _, entry := range os.Environ() {
+	for _, entry := range WithoutSecrets(p.OtherKeys) {
 		name, value, _ := strings.Cut(entry, "=")
-		switch upper := strings.ToUpper(name); {
-		case isHidden(upper):
-		case upper == "NO_PROXY":
+		switch strings.ToUpper(name) {
+		case "NO_PROXY":
 			bypass = append(bypass, strings.Fields(strings.ReplaceAll(value, ",", " "))...)
-		case upper == "ALL_PROXY": // Some clients prefer it to HTTPS_PROXY, and would go round us.
+		case "ALL_PROXY": // Some clients prefer it to HTTPS_PROXY, and would go round us.
 			env = append(env, name+"="+p.URL)
 		default:
 			env = append(env, entry)
@@ -67,9 +79,6 @@ func (p Proxy) environment() []string {
 	set("1", "NODE_USE_ENV_PROXY")
 	if p.Wgetrc != "" {
 		set(p.Wgetrc, "WGETRC")
-	}
-	if p.OtherKeys {
-		set("1", state.UnderRunVariable)
 	}
 	return append(env, p.gitTrust()...)
 }

@@ -51,11 +51,11 @@ func Prepare(args []string) (*Command, error) {
 	return c, nil
 }
 
-// Run runs the command behind proxy, passes signals on to it, and returns how it ended.
-func (c *Command) Run(proxy Proxy) (Exit, error) {
+// Run runs the command with an environment, passes signals on to it, and returns how it ended.
+func (c *Command) Run(env []string, stdin, stdout *os.File) (Exit, error) {
 	cmd := exec.Command(c.args[0], c.args[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Env = proxy.environment()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, os.Stderr
+	cmd.Env = env
 	cmd.SysProcAttr = endWithParent()
 	runtime.LockOSThread() // To Linux, the parent is the thread that started the command.
 	defer runtime.UnlockOSThread()

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	name     = "sidesign"
+	name     = service.Own
 	routeMCP = "mcp"
 
 	batchTooLong = "a batch may have at most 100 messages; split it"

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"sidesign/config"
+	"sidesign/internal/app"
+	"sidesign/internal/guard"
+)
+
+// guardFlags are those that guard and hook have in common.
+type guardFlags struct {
+	rules   string
+	observe bool
+}
+
+func (p *program) offerRules(cmd *cobra.Command) *guardFlags {
+	var f guardFlags
+	cmd.Flags().StringVar(&f.rules, "rules", "", "the TOML `FILE` that says which calls are checked")
+	cmd.Flags().BoolVar(&f.observe, "observe", false, "decide and log, and stop nothing")
+	_ = cmd.MarkFlagRequired("rules") // The flag exists.
+	p.offerSandbox(cmd)
+	return &f
+}
+
+func (f *guardFlags) read() (guard.Rules, error) {
+	path, err := config.ExpandPath("--rules", f.rules)
+	if err != nil {
+		return nil, err
+	}
+	rules, err := guard.ReadRules(path)
+	if err != nil {
+		return nil, config.Fault{Err: err}
+	}
+	return rules, nil
+}
+
+func (p *program) guardCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "guard --rules FILE [flags] -- COMMAND", Short: "Wrap an MCP server, so that its tools run only on a verified ALLOW",
+		Example: "  sidesign guard --rules rules.toml -- npx my-mcp-server", Args: needsCommand,
+	}
+	cmd.Flags().SetInterspersed(false)
+	f := p.offerRules(cmd)
+	cmd.RunE = p.with(config.Guard, func(ctx context.Context, s app.Settings, args []string) error {
+		rules, err := f.read()
+		if err != nil {
+			return err
+		}
+		return p.endAs(app.WrapServer(ctx, s, &guard.Wrapper{Rules: rules, Observe: f.observe, Log: s.Log, ToClient: os.Stdout}, args))
+	})
+	return cmd
+}
+
+// blockingExit is the one exit code by which a hook stops a call. After any other, a host runs it.
+const blockingExit = exitCode(2)
+
+// A hook decides the one call on standard input.
+type hook struct {
+	*program
+	*guardFlags
+	timeout time.Duration
+	dryRun  bool
+}
+
+func (p *program) hookCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "hook --rules FILE", Short: "Decide the tool call on standard input, as a coding agent's pre-tool hook", Args: noArgs,
+	}
+	h := &hook{program: p, guardFlags: p.offerRules(cmd)}
+	cmd.Flags().DurationVar(&h.timeout, "timeout", 40*time.Second, "block the call after this long; keep it under the host's own limit")
+	cmd.Flags().BoolVar(&h.dryRun, "dry-run", false, "print the rule and what would leave, and send nothing")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return h.run(cmd.Context()) }
+	return cmd
+}
+
+// run fails closed. A panic needs no handling for that, since Go's runtime exits with 2.
+func (h *hook) run(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, h.timeout, fmt.Errorf("there was no decision within %s", h.timeout))
+	defer cancel()
+	done := make(chan error, 1)
+	go func() { done <- h.decide(ctx) }()
+	var err error
+	select {
+	case err = <-done:
+	case <-ctx.Done():
+		select {
+		case <-done: // The audit file has its record.
+		case <-time.After(time.Second):
+		}
+		if err = context.Cause(ctx); h.observe {
+			return nil
+		}
+	}
+	if err == nil {
+		return nil
+	}
+	if !errors.Is(err, blockingExit) {
+		fmt.Fprintf(h.stderr, "This tool call has not run, because sidesign's hook failed: %v\n"+
+			"Do not work around it. Tell the user.\n", err)
+	}
+	return blockingExit
+}
+
+func (h *hook) decide(ctx context.Context) error {
+	tool, arguments, inputErr := guard.ReadHookInput(os.Stdin)
+	rules, rulesErr := h.read()
+	purpose := config.Hook
+	if h.observe {
+		purpose = config.Guard // It logs.
+	}
+	s, settingsErr := h.load(purpose)
+	if err := errors.Join(inputErr, rulesErr, settingsErr); err != nil {
+		return err
+	}
+	rule := rules.For(tool, arguments)
+	switch {
+	case h.dryRun:
+		return preview(s, rule, tool, arguments)
+	case rule == nil:
+		return nil
+	}
+	s.ChecksKeyLazily = true
+	a, err := app.Open(s)
+	if err != nil {
+		return err
+	}
+	defer a.Close()
+	d, mayRun := rule.Decide(ctx, a, tool, arguments)
+	if mayRun || h.observe {
+		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	fmt.Fprintln(h.stderr, d.Message)
+	return blockingExit
+}
+
+func preview(s app.Settings, rule *guard.Rule, tool string, arguments []byte) error {
+	if rule == nil {
+		fmt.Println("No rule fits. The call would run, and nothing of it would leave.")
+		return nil
+	}
+	a := app.New(s)
+	defer a.Close()
+	screen, err := a.LoadScreen()
+	if err == nil {
+		fmt.Println(rule.Preview(screen, tool, arguments))
+	}
+	return err
+}

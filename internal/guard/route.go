@@ -1,0 +1,99 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"sidesign/internal/service"
+)
+
+const (
+	path = "/check"
+
+	// maxCheck leaves room for private values, which are far larger than anything that Achromat takes.
+	maxCheck = 1 << 20
+)
+
+// AddTo gives sidesign's own service the route /sidesign/check.
+func (g *Guard) AddTo(own *service.Service) {
+	otherRoutes, otherHandler := own.Route, own.Transport
+	own.Route = func(method string, u *url.URL) service.Route {
+		if u.Path == path {
+			return service.Route{Name: "check", Kind: service.Check, StaysHere: true, MaxBody: maxCheck}
+		}
+		return otherRoutes(method, u)
+	}
+	own.Transport = service.HandlerFunc(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		if req.Route.Kind == service.Check {
+			return g.handle(ctx, req)
+		}
+		return otherHandler.Handle(ctx, req)
+	})
+}
+
+func (g *Guard) handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	call, err := parseCall(req)
+	if err != nil {
+		return nil, service.BadRequest(err.Error())
+	}
+	d := g.decide(ctx, req, call)
+	body, _ := json.Marshal(d) // A lesson has been parsed, and all else always marshals.
+	reply := service.OwnReply(service.FromProxy, append(body, '\n'))
+	switch d.Answer {
+	case Block:
+		reply.StatusCode = http.StatusForbidden
+	case Unavailable:
+		reply.StatusCode = http.StatusServiceUnavailable
+	}
+	if d.RetryAfter > 0 {
+		reply.Header.Set("Retry-After", strconv.Itoa(d.RetryAfter))
+	}
+	return reply, nil
+}
+
+// parseCall refuses a field that it does not know, since a mistyped "private" would send what was meant to stay.
+func parseCall(req *service.Request) (call Call, err error) {
+	names := []string{"domain", "tool", "task_description", "arguments", "private", "teach"}
+	fields := req.Fields()
+	if req.Method != http.MethodPost || fields == nil {
+		return call, errors.New("POST one JSON object, with domain, tool, task_description and arguments")
+	}
+	for name := range fields.All() {
+		if !slices.Contains(names, name) || fields.Count(name) > 1 {
+			return call, errors.New("a field is unknown or repeated; the fields are " + strings.Join(names, ", "))
+		}
+	}
+	if json.Unmarshal(fields.JSON(), &call) != nil {
+		return call, errors.New("domain, tool and task_description are strings, private is a list of strings, and teach is true or false")
+	}
+	switch {
+	case call.Tool == "":
+		return call, errors.New("tool is required")
+	case call.Arguments == nil || call.Arguments[0] != '{' && string(call.Arguments) != "null":
+		return call, errors.New("arguments must be a JSON object")
+	}
+	return call, cmp.Or(checkDomain(call.Domain), checkTask(call.Task, call.Teach), checkPointers(call.Private...))
+}
+
+// ask has a call decided by the backend's own route, so that it is logged, counted and audited like any other.
+func ask(ctx context.Context, backend Backend, call Call) Decision {
+	req := backend.Services().Named(service.Own).NewRequest(service.Principal{}, http.MethodPost, &url.URL{Path: path})
+	req.Body, _ = json.Marshal(call) // The arguments have been parsed.
+	reply, err := backend.Handle(ctx, req)
+	var d Decision
+	if err == nil {
+		defer reply.Body.Close()
+		err = json.Unmarshal(reply.Content, &d)
+	}
+	if err != nil {
+		return blocked(codeUncheckable, "It cannot be checked: "+err.Error()+".")
+	}
+	return d
+}
