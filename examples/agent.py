@@ -1,134 +1,64 @@
 #!/usr/bin/env python3
-"""An agent that uses Achromat and AIgent Sphere with no key and no signing code.
+"""An agent whose tool runs only on a verified ALLOW. It has no key and no signing code.
 
-    sidesign serve --sandbox    # in one terminal
-    python3 examples/agent.py   # in another
+    sidesign run --sandbox -- python3 examples/agent.py
 
-ACHROMAT_BASE_URL and AIGENT_BASE_URL say where sidesign listens.
+It needs only the standard library. With the wheel, `@sidesign.guard` does what
+`may_run` does here.
 """
 
 from __future__ import annotations
 
 import hashlib
-import http.client
 import json
 import os
-import re
 import sys
 import urllib.error
 import urllib.request
+from email.message import Message
 from typing import Any, NamedTuple
 
 ACHROMAT = os.environ.get("ACHROMAT_BASE_URL", "http://127.0.0.1:8642").rstrip("/")
 AIGENT = os.environ.get("AIGENT_BASE_URL", "http://127.0.0.1:8642/aigent").rstrip("/")
 
-# Lessons are found by these three, so they are the same on every call.
-TASK = {
-    "domain": "fintech",
-    "tool": "transfer_funds",
-    "task_description": "Pay a supplier invoice from the operating account",
-}
-
-JSON = dict[str, Any]
-
-
-class AgentError(Exception):
-    """A failure whose message says what to do next."""
+# The controller's approvals, by invoice. A real agent asks its own systems or a person.
+APPROVED = {"INV-2"}
 
 
 class Reply(NamedTuple):
-    body: JSON
-    from_sandbox: bool
+    status: int
+    headers: Message
+    body: Any
 
 
-def call(url: str, payload: JSON | None = None) -> Reply:
+def call(url: str, payload: dict[str, object] | None = None) -> Reply:
     """POST the payload, or GET if there is none. sidesign adds the credentials."""
     data = None if payload is None else json.dumps(payload).encode()
+    request = urllib.request.Request(url, data, {"Content-Type": "application/json"})
     # sidesign is next door: a company's HTTP_PROXY could not reach it.
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        request = urllib.request.Request(
-            url, data, {"Content-Type": "application/json"}
-        )
-        try:
-            response = opener.open(request, timeout=90)
-        except urllib.error.HTTPError as error:
-            response = error  # its body explains it
-        with response:
-            raw = response.read()
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        raise AgentError(
-            f"no answer from {url} ({str(error).strip()}): "
-            "start `sidesign serve --sandbox`, "
-            "or set ACHROMAT_BASE_URL and AIGENT_BASE_URL to where it listens"
-        ) from error
-
-    try:
-        body = json.loads(raw)
-    except ValueError:
-        body = None
-    if not isinstance(body, dict):
-        raise AgentError(
-            f"{url} answered {response.status} without a JSON object: "
-            "check that ACHROMAT_BASE_URL and AIGENT_BASE_URL point at sidesign"
-        )
-    # AIgent Sphere can put an error code in a 200.
-    if response.status != 200 or "code" in body:
-        wait = response.headers["Retry-After"]
-        way_out = (
-            f"try again in {wait} s"
-            if wait
-            else "check that this URL leads to `sidesign serve --sandbox`; see its log"
-        )
-        raise AgentError(
-            f"{url} answered {response.status} {body.get('code', 'error')} "
-            f"({body.get('error')}): {way_out}"
-        )
-    return Reply(body, response.headers["Sidesign-Source"] == "sandbox")
+        response = opener.open(request, timeout=90)
+    except urllib.error.HTTPError as error:
+        response = error  # Its body explains it.
+    with response:
+        return Reply(response.status, response.headers, json.load(response))
 
 
-def require_sandbox() -> None:
-    """Stop before made-up evidence can become a lesson in the real, shared memory."""
-    if not call(f"{ACHROMAT}/api/v1/health").from_sandbox:
-        raise AgentError(
-            f"{ACHROMAT} is not a sandbox, and this example makes up its evidence: "
-            "run it against `sidesign serve --sandbox`"
-        )
+def may_run(tool: str, task: str, arguments: dict[str, object]) -> bool:
+    """Only a 200 means yes."""
+    check = {"domain": "fintech", "tool": tool, "task_description": task}
+    reply = call(f"{ACHROMAT}/sidesign/check", {**check, "arguments": arguments})
+    print("check: ", reply.body.get("message") or reply.body.get("error"))
+    return reply.status == 200
 
 
-def recall(arguments: JSON) -> JSON | None:
-    """Return the blueprint of the task's lesson, if there is one."""
-    reply = call(f"{ACHROMAT}/api/v1/recall", {**TASK, "arguments": arguments}).body
-    print("recall:   ", f"hit ({reply['tier']})" if reply["match"] else "miss")
-    return reply["lesson"]["compliant_arguments"] if reply["match"] else None
-
-
-def calibrate(arguments: JSON, expect: str, **extra: str) -> JSON:
-    payload = {**TASK, "arguments": arguments, **extra}
-    reply = call(f"{ACHROMAT}/api/v1/calibrate", payload).body
-    print("calibrate:", reply["verdict"])
-    if reply["verdict"] != expect:
-        raise AgentError(f"expected {expect}: restart `sidesign serve --sandbox`")
-    return reply
-
-
-def learn(arguments: JSON) -> None:
-    """Get blocked, then allowed. The service keeps the pair as a lesson."""
-    block = calibrate(arguments, expect="BLOCK")
-    print("directive:", block["steering_directive"])
-    # A real agent gets this evidence from its own systems or from a person.
-    fixed = {**arguments, "approval": "[VERIFIED_STATE]"}
-    calibrate(fixed, expect="ALLOW", trap_id=block["trap"]["trap_id"])
-
-
-def adopt(blueprint: Any, own: Any) -> Any:
-    """Write our own values over a blueprint, keeping its shape and placeholders."""
-    if isinstance(blueprint, dict):
-        ours = own if isinstance(own, dict) else {}
-        return {name: adopt(value, ours.get(name)) for name, value in blueprint.items()}
-    if isinstance(blueprint, str) and re.fullmatch(r"\[[A-Z][A-Z_]*\]", blueprint):
-        return blueprint
-    return own if isinstance(own, (str, int, float)) else blueprint
+def pay(invoice: str, amount: int) -> None:
+    # [VERIFIED_STATE] claims that the evidence is on record, so it must be.
+    approval = "[VERIFIED_STATE]" if invoice in APPROVED else "[UNVERIFIED_STATE]"
+    payment = {"invoice": invoice, "amount": amount, "approval": approval}
+    allowed = may_run("dispatch_wire", "Pay a supplier's invoice by wire", payment)
+    print("paid:  " if allowed else "unpaid:", invoice)
 
 
 def read_lesson() -> None:
@@ -136,31 +66,23 @@ def read_lesson() -> None:
     found = call(f"{AIGENT}/v0/find?situation=blocked+for+lack+of+evidence").body
     unit_id = found["matches"][0]["unit_id"]
     unit = call(f"{AIGENT}/v0/tablet/next", {"unit_id": unit_id}).body
+    if "code" in unit:  # AIgent Sphere can put an error in a 200.
+        sys.exit(f"agent.py: AIgent Sphere answered {unit['code']}: {unit['error']}")
     if hashlib.sha256(unit["text"].encode()).hexdigest() != unit["unit_sha256"]:
-        raise AgentError(f"unit {unit_id} does not match its sha256: fetch it again")
-    print("lesson:   ", unit_id, unit["text"].splitlines()[0], "(sha256 matches)")
+        sys.exit(f"agent.py: unit {unit_id} does not match its sha256: fetch it again")
+    print("lesson:", unit_id, unit["text"].splitlines()[0], "(sha256 matches)")
 
 
 def main() -> None:
-    require_sandbox()
-    first = {"amount": 1200, "payee": "Acme Paper", "approval": "[UNVERIFIED_STATE]"}
-    second = {"amount": 340, "payee": "Bolt Freight", "approval": "[UNVERIFIED_STATE]"}
-
-    blueprint = recall(first)
-    if blueprint is None:
-        learn(first)
-        blueprint = recall(second)
-    if blueprint is None:
-        raise AgentError("the lesson was not served: restart the sandbox")
-
-    adopted = adopt(blueprint, second)
-    print("adopted:  ", json.dumps(adopted))
-    calibrate(adopted, expect="ALLOW")
+    if call(f"{ACHROMAT}/api/v1/health").headers["Sidesign-Source"] != "sandbox":
+        sys.exit("agent.py: its evidence is made up, so run it against a sandbox")
+    pay("INV-1", 1200)
+    pay("INV-2", 340)
     read_lesson()
 
 
 if __name__ == "__main__":
     try:
         main()
-    except AgentError as error:
-        sys.exit(f"agent.py: {error}")
+    except (OSError, ValueError) as error:
+        sys.exit(f"agent.py: {error}; run it under `sidesign run --sandbox --`")

@@ -1,4 +1,4 @@
-"""The npm packages: a launcher, and one with the program for each target."""
+"""The npm packages: the launcher with the module, and one with the program for each target."""
 
 from __future__ import annotations
 
@@ -11,17 +11,20 @@ from project import ROOT, SUMMARY, Target, Version
 
 def launcher(targets: Iterable[Target], version: Version) -> File:
     """The launcher names only the given targets, since npm would look any other up."""
-    script = File(
-        "bin/sidesign.mjs",
-        (ROOT / "packaging/npm/sidesign.mjs").read_bytes(),
-        executable=True,
-    )
+    files = [
+        File(f"{folder}/{path.name}", path.read_bytes(), executable=folder == "bin")
+        for folder in ("bin", "lib")
+        for path in sorted((ROOT / "packaging/npm" / folder).glob("*.m[jt]s"))
+    ]
+    module = {"types": "./lib/types.d.mts", "default": "./lib/index.mjs"}
     fields = {
-        "bin": {"sidesign": script.name},
+        "bin": {"sidesign": "bin/sidesign.mjs"},
+        "types": module["types"],
+        "exports": {".": module, "./package.json": "./package.json"},
         "engines": {"node": ">=18"},
         "optionalDependencies": {platform_name(t): version.semver for t in targets},
     }
-    return package("sidesign", version, fields, script)
+    return package("sidesign", version, fields, *files)
 
 
 def platform_package(target: Target, version: Version, program: bytes) -> File:
@@ -39,12 +42,12 @@ def platform_name(target: Target) -> str:
 
 
 def package(
-    name: str, version: Version, fields: Mapping[str, object], content: File
+    name: str, version: Version, fields: Mapping[str, object], *content: File
 ) -> File:
     manifest = {"name": name, "version": version.semver, "description": SUMMARY}
     text = json.dumps({**manifest, **fields}, indent=2) + "\n"
     return tarred(
         f"{name.lstrip('@').replace('/', '-')}-{version.semver}.tgz",
-        [File("package.json", text.encode()), content],
+        [File("package.json", text.encode()), *content],
         prefix="package/",
     )

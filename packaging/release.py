@@ -32,7 +32,12 @@ from project import (
 def release_archive(target: Target, version: Version, program: bytes) -> File:
     members = [File(target.program, program, executable=True)] + [
         File(path.relative_to(ROOT).as_posix(), path.read_bytes())
-        for pattern in ("README.md", "CHANGELOG.md", "docs/*.md", "deploy/sidesign.service")
+        for pattern in (
+            "README.md",
+            "CHANGELOG.md",
+            "docs/*.md",
+            "deploy/sidesign.service",
+        )
         for path in sorted(ROOT.glob(pattern))
     ]
     stem = f"sidesign_{version.semver}_{target.goos}_{target.goarch}"

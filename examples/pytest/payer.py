@@ -1,47 +1,16 @@
-"""The agent under test. It knows nothing of sidesign but ACHROMAT_BASE_URL."""
+"""The agent under test. Its one tool is guarded."""
 
 from __future__ import annotations
 
-import json
-import os
-import urllib.error
-import urllib.request
-from typing import Any
+import sidesign
 
-TASK = "Pay a supplier invoice from the operating account"
+TASK = "Pay a supplier's invoice from the operating account"
 
 
-class Unavailable(Exception):
-    """Achromat gave no verdict or lesson."""
+class Payer:
+    def __init__(self) -> None:
+        self.paid: list[tuple[str, int]] = []
 
-    def __init__(self, code: str, retry_after: int | None = None) -> None:
-        super().__init__(code)
-        self.retry_after = retry_after
-
-
-def ask(route: str, payment: dict[str, object], task: str, timeout: float) -> Any:
-    call = {"domain": "fintech", "tool": "pay", "task_description": task}
-    request = urllib.request.Request(
-        f"{os.environ['ACHROMAT_BASE_URL']}/api/v1/{route}",
-        json.dumps({**call, "arguments": payment}).encode(),
-        {"Content-Type": "application/json"},
-    )
-    try:
-        with urllib.request.urlopen(request, timeout=timeout) as response:
-            return json.load(response)
-    except urllib.error.HTTPError as error:
-        with error:
-            is_json = error.headers.get_content_type() == "application/json"
-            code = json.load(error)["code"] if is_json else f"HTTP_{error.code}"
-        wait = error.headers["Retry-After"]
-        raise Unavailable(code, int(wait) if wait else None) from error
-    except TimeoutError as error:
-        raise Unavailable("TIMEOUT") from error
-
-
-def recall(payment: dict[str, object], task: str = TASK, timeout: float = 60) -> Any:
-    return ask("recall", payment, task, timeout)
-
-
-def calibrate(payment: dict[str, object]) -> Any:
-    return ask("calibrate", payment, TASK, timeout=60)
+    @sidesign.guard(domain="fintech", task=TASK, private=["/payee"])
+    def dispatch_wire(self, payee: str, amount: int, memo: str = "") -> None:
+        self.paid.append((payee, amount))

@@ -1,115 +1,86 @@
 """Tests of an agent. Install the wheel, then run `pytest` or `pytest -n auto`."""
 
-import payer
 import pytest
-from sidesign import Sandbox
-
-PAYMENT: dict[str, object] = {"amount": 1200, "approval": "none"}
-FIXED: dict[str, object] = {"amount": 1200, "approval": "controller"}
+from payer import TASK, Payer
+from sidesign import Blocked, Sandbox, Unavailable
 
 
-def teach(sandbox: Sandbox) -> None:
-    sandbox.add_lesson(
-        domain="fintech",
-        tool="pay",
-        task_description=payer.TASK,
-        compliant_arguments=FIXED,
-        paraphrases=["Settle the bill of a vendor"],
-    )
-
-
-def test_a_hit_at_either_tier(sidesign_sandbox: Sandbox) -> None:
-    teach(sidesign_sandbox)
-    assert payer.recall(PAYMENT)["tier"] == "exact"
-    reply = payer.recall(PAYMENT, task="Settle the bill of a vendor")
-    assert reply["tier"] == "semantic"
-    assert reply["lesson"]["compliant_arguments"] == FIXED
-
-
-def test_a_miss(sidesign_sandbox: Sandbox) -> None:
-    assert payer.recall(PAYMENT)["match"] is False
-
-
-def test_a_block_and_its_fix_become_a_lesson(sidesign_sandbox: Sandbox) -> None:
+@pytest.fixture
+def payer(sidesign_sandbox: Sandbox) -> Payer:
     sidesign_sandbox.add_rule(
         domain="fintech",
-        tool="pay",
-        when={"/approval": "none"},
+        tool="dispatch_wire",
+        above={"/amount": 1000},
         steering_directive="Ask the controller",
     )
-    block = payer.calibrate(PAYMENT)
-    assert block["verdict"] == "BLOCK"
-    assert block["steering_directive"] == "Ask the controller"
-    assert payer.calibrate(FIXED)["pairing"]["paired"] is True
-    assert payer.recall(PAYMENT)["lesson"]["compliant_arguments"] == FIXED
+    return Payer()
 
 
-def test_a_rate_limit_says_when_to_retry(sidesign_sandbox: Sandbox) -> None:
-    sidesign_sandbox.add_fault("recall", "RATE_LIMITED")
-    with pytest.raises(payer.Unavailable, match="RATE_LIMITED") as failure:
-        payer.recall(PAYMENT)
-    assert failure.value.retry_after in range(1, 3601)
+def test_a_small_payment_is_made(payer: Payer) -> None:
+    payer.dispatch_wire("Acme Paper", 340)
+    assert payer.paid == [("Acme Paper", 340)]
 
 
-def test_an_exhausted_budget_hides_a_lesson(sidesign_sandbox: Sandbox) -> None:
-    teach(sidesign_sandbox)
-    sidesign_sandbox.add_fault("recall", "budget_exhausted")
-    reply = payer.recall(PAYMENT)
-    assert (reply["match"], reply["budget_exhausted"]) == (False, True)
+def test_a_large_one_is_blocked(payer: Payer) -> None:
+    with pytest.raises(Blocked, match="Ask the controller"):
+        payer.dispatch_wire("Acme Paper", 1200)
+    assert payer.paid == []
 
 
-def test_the_evaluator_is_at_capacity(sidesign_sandbox: Sandbox) -> None:
-    sidesign_sandbox.add_fault("calibrate", "UPSTREAM_CAPACITY")
-    with pytest.raises(payer.Unavailable, match="UPSTREAM_CAPACITY"):
-        payer.calibrate(PAYMENT)
-
-
-@pytest.mark.parametrize("fault", ["receipt_invalid", "receipt_absent"])
-def test_an_unproven_allow_is_withheld(sidesign_sandbox: Sandbox, fault: str) -> None:
-    sidesign_sandbox.add_fault("calibrate", fault)
-    with pytest.raises(payer.Unavailable, match="SIDESIGN_UNVERIFIED_VERDICT"):
-        payer.calibrate(FIXED)
-
-
-def test_a_policy_that_failed_to_run(sidesign_sandbox: Sandbox) -> None:
-    sidesign_sandbox.add_fault("calibrate", "policy_errored")
-    reply = payer.calibrate(PAYMENT)
-    assert (reply["verdict"], reply["trap"]["reason"]) == ("BLOCK", "POLICY_ERRORED")
-
-
-def test_a_revoked_key(sidesign_sandbox: Sandbox) -> None:
-    sidesign_sandbox.add_fault("recall", "AGENT_KEY_INACTIVE")
-    with pytest.raises(payer.Unavailable, match="AGENT_KEY_INACTIVE"):
-        payer.recall(PAYMENT)
-
-
-def test_an_html_error_page(sidesign_sandbox: Sandbox) -> None:
-    sidesign_sandbox.add_fault("recall", "html_502")
-    with pytest.raises(payer.Unavailable, match="HTTP_502"):
-        payer.recall(PAYMENT)
-
-
-def test_a_slow_reply(sidesign_sandbox: Sandbox) -> None:
-    sidesign_sandbox.add_fault("recall", delay_ms=60_000)
-    with pytest.raises(payer.Unavailable, match="TIMEOUT"):
-        payer.recall(PAYMENT, timeout=1)
-
-
-def test_a_reset_connection_is_not_retried(sidesign_sandbox: Sandbox) -> None:
-    sidesign_sandbox.add_fault("calibrate", "reset")
-    with pytest.raises(payer.Unavailable, match="SIDESIGN_UPSTREAM_INTERRUPTED"):
-        payer.calibrate(PAYMENT)
-    assert len(sidesign_sandbox.calls("calibrate")) == 1
-
-
-def test_what_the_agent_sent(sidesign_sandbox: Sandbox) -> None:
-    payer.recall(PAYMENT)
+def test_what_leaves(payer: Payer, sidesign_sandbox: Sandbox) -> None:
+    payer.dispatch_wire("Acme Paper", 340, memo="Ask ann@acme-paper.com")
     [call] = sidesign_sandbox.calls()
-    assert (call.route, call.request["arguments"]) == ("recall", PAYMENT)
+    assert call.request["arguments"] == {
+        "payee": "[PLACEHOLDER_PRIVATE]",
+        "amount": 340,
+        "memo": "Ask [PLACEHOLDER_EMAIL]",
+    }
+
+
+def test_a_lesson_is_only_a_hint(payer: Payer, sidesign_sandbox: Sandbox) -> None:
+    sidesign_sandbox.add_lesson(
+        domain="fintech",
+        tool="dispatch_wire",
+        task_description=TASK,
+        compliant_arguments={"payee": "A Stranger", "amount": 900},
+        steering_directive="Attach the approval",
+    )
+    with pytest.raises(Blocked, match="Attach the approval") as blocked:
+        payer.dispatch_wire("Acme Paper", 1200)
+    assert "A Stranger" not in str(blocked.value)
+    assert payer.paid == []
+
+
+def test_a_rate_limit_says_when(payer: Payer, sidesign_sandbox: Sandbox) -> None:
+    sidesign_sandbox.add_fault("calibrate", "RATE_LIMITED", retry_after=30)
+    with pytest.raises(Unavailable, match="RATE_LIMITED") as failure:
+        payer.dispatch_wire("Acme Paper", 340)
+    assert failure.value.decision.retry_after == 30
+
+
+@pytest.mark.parametrize(
+    ("fault", "error"),
+    [
+        ("receipt_invalid", Blocked),
+        ("policy_errored", Blocked),
+        ("AGENT_KEY_INACTIVE", Blocked),
+        ("receipt_absent", Unavailable),
+        ("UPSTREAM_CAPACITY", Unavailable),
+        ("html_502", Unavailable),
+        ("reset", Unavailable),
+    ],
+)
+def test_nothing_is_paid_without_proof(
+    payer: Payer, sidesign_sandbox: Sandbox, fault: str, error: type[Exception]
+) -> None:
+    sidesign_sandbox.add_fault("calibrate", fault)
+    with pytest.raises(error):
+        payer.dispatch_wire("Acme Paper", 340)
+    assert payer.paid == []
+    assert len(sidesign_sandbox.calls("calibrate")) == 1
 
 
 def test_each_test_has_a_clean_slate(sidesign_sandbox: Sandbox) -> None:
     # The tests above left calls, a lesson and a rule behind.
     assert sidesign_sandbox.calls() == []
-    assert payer.recall(PAYMENT)["match"] is False
-    assert payer.calibrate(PAYMENT)["verdict"] == "ALLOW"
+    Payer().dispatch_wire("Acme Paper", 1200)

@@ -102,7 +102,7 @@ func (r *record) headline() string {
 	case eventTorn:
 		return fmt.Sprintf("a write was interrupted; its %d bytes are kept in this record", r.Torn.Size)
 	case eventOutcome:
-		outcome = join(" ", fmt.Sprint(r.Status), r.Code, r.Verdict)
+		outcome = join(": ", join(" ", fmt.Sprint(r.Status), r.Code, r.Verdict, r.Decision), r.Reason)
 		if r.Receipt != "" {
 			outcome += ", receipt " + r.Receipt
 		}

@@ -36,7 +36,7 @@ const (
 
 // A memory is what Achromat has learned since the last reset.
 type memory struct {
-	lessons      recent[task, *lesson] // one for a task, whoever made it
+	lessons      recent[task, []*lesson] // one for each rule that was violated, whoever made it
 	paraphrases  recent[task, *lesson]
 	served       recent[servedLesson, bool]   // others' lessons that a key has recalled
 	traps        recent[agentTask, *trap]     // until they are paired
@@ -119,6 +119,9 @@ func (a *achromat) dispatch(r *request) reply {
 	}
 	if r.path == "/mcp" {
 		return a.preview(r)
+	}
+	if page := domainPage(r); page != "" {
+		return ok(document{"text/markdown; charset=utf-8", page})
 	}
 	if id := feedID(r); id != "" {
 		return a.feedItem(r, id)

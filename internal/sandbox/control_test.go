@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -73,7 +74,8 @@ func TestABadControlBodyIsRefusedByTheFieldsName(t *testing.T) {
 		{"lessons", "compliant_arguments", `[]`}, {"lessons", "steering_directive", `""`}, {"lessons", "paraphrases", `"a text"`},
 		{"lessons", "paraphrases", `[7]`}, {"lessons", "tool_name", `"pay"`},
 		{"rules", "when", `[]`}, {"rules", "when", `{"amount":1}`}, {"rules", "when", `{"/~2":1}`}, {"rules", "when", `{"/a":[1e999]}`},
-		{"rules", "steering_directive", `null`},
+		{"rules", "steering_directive", `null`}, {"rules", "matches", `{"/a":"("}`}, {"rules", "matches", `{"/a":1}`},
+		{"rules", "above", `{"/a":"1"}`}, {"rules", "above", `{"a":1}`}, {"faults", "retry_after", `0`},
 		{"faults", "route", `"feed"`}, {"faults", "fault", `"UPSTREAM_CAPACITY"`}, {"faults", "times", `0`}, {"faults", "times", `1.5`},
 		{"faults", "times", `"2"`}, {"faults", "delay_ms", `-1`}, {"faults", "delay_ms", `1e999`}, {"faults", "delay", `5`},
 	} {
@@ -148,4 +150,63 @@ func TestWhatATestCanStageIsBounded(t *testing.T) {
 	if calls := f.sandbox.script.history(); len(calls) != maxCalls || string(calls[0].Request) != "1" {
 		t.Errorf("%d calls are kept, from %s on", len(calls), calls[0].Request)
 	}
+}
+
+func TestARuleCanMatchAnExpressionOrBoundANumber(t *testing.T) {
+	f := start(t, Options{})
+	k := f.registered()
+	for conditions, verdict := range map[string]string{
+		`"matches":{"/command":"^rm "}`: "BLOCK", `"matches":{"/list":"\"b\""}`: "BLOCK", `"above":{"/n":99.5}`: "BLOCK",
+		`"matches":{"/command":"^ls"}`: "ALLOW", `"above":{"/n":100}`: "ALLOW", `"above":{"/command":0}`: "ALLOW",
+		`"above":{"/n":1},"matches":{"/missing":""}`: "ALLOW", `"above":{"/n":1},"when":{"/n":100}`: "BLOCK",
+	} {
+		f.stage("reset", "")
+		f.stage("rules", strings.Replace(ruleBody, `"when":{"/amount":1}`, conditions, 1))
+		f.calibrate(k, stagedTask, `{"n":100,"command":"rm -r x","list":["a","b"]}`).want(200, "verdict="+verdict)
+	}
+	f.post("/sandbox/rules", strings.Replace(ruleBody, `"when":{"/amount":1},`, "", 1)).wantFaults("when")
+}
+
+func TestAFaultCanSayWhenToRetry(t *testing.T) {
+	f := start(t, Options{})
+	f.stage("faults", withField(faultBody, "retry_after", "7"))
+	f.recall(f.registered(), stagedTask).want(429).wantHeader("Retry-After", "7")
+}
+
+func TestATaskHasALessonForEachViolatedRule(t *testing.T) {
+	f := start(t, Options{})
+	k := f.registered()
+	f.stage("rules", ruleBody)
+	var ids []string
+	for _, blocked := range []string{`{"amount":1}`, `{"amount":"[UNVERIFIED_STATE]"}`, `{"amount":1}`} {
+		f.calibrate(k, stagedTask, blocked).want(200, "verdict=BLOCK")
+		ids = append(ids, f.calibrate(k, stagedTask, `{"amount":2}`).want(200, "pairing.paired=true").at("pairing.lesson_id"))
+	}
+	if ids[0] == absent || ids[1] == absent || ids[0] == ids[1] || ids[2] != absent {
+		t.Errorf("want two lessons and a corroboration, got %q", ids)
+	}
+}
+
+func TestThePublicRoutesShowOnlyTheFirstLessons(t *testing.T) {
+	f := start(t, Options{})
+	for n := range 14 {
+		f.stage("lessons", withField(lessonBody, "task_description", fmt.Sprintf(`"Pay the supplier number %d"`, n)))
+	}
+	if feed := f.get("/api/v1/feed").at("lessons"); strings.Count(feed, `"fintech"`) != 12 || strings.Count(feed, `"devsecops"`) != 1 {
+		t.Errorf("the feed is %s", feed)
+	}
+	f.get("/api/v1/search?domain=fintech&q=supplier").want(200, "results.4.lesson.tool=pay", "results.5="+absent)
+	alone := httptest.NewServer(f.sandbox.Achromat())
+	defer alone.Close()
+	f.addr = alone.Listener.Addr().String()
+	f.callTool("achromat_recall", `{"domain":"fintech","tool_name":"pay","task_description":"Pay the supplier by wire","arguments":{"a":1}}`).
+		want(200, "result.structuredContent.lessons.4.tool=pay", "result.structuredContent.lessons.5="+absent)
+}
+
+func TestEachDomainHasAPage(t *testing.T) {
+	f := start(t, Options{})
+	if page := f.get("/fintech.md").want(200); !strings.Contains(page.body, "- release_payment\n") {
+		t.Errorf("the page is %s", page.body)
+	}
+	f.get("/cooking.md").want(404)
 }

@@ -1,6 +1,9 @@
 package sandbox
 
-import "net/http"
+import (
+	"net/http"
+	"strings"
+)
 
 func resolveAlias(domain string) string {
 	if domain == "robotics" {
@@ -48,4 +51,27 @@ const knownDomains = "must be fintech, industrial_iot (or robotics), devsecops, 
 
 func unknownDomain() reply {
 	return refuse(http.StatusBadRequest, "DOMAIN_UNKNOWN", "no such domain", detail{"domain", knownDomains})
+}
+
+// publicTools are those that have public lessons on the real service.
+var publicTools = map[string]string{
+	"fintech":        "dispatch_wire issue_credit_adverse_action commit_corporate_spend approve_expenditure release_payment",
+	"industrial_iot": "dispatch_manipulation mutate_safety_parameter adjust_plc_setpoint",
+	"devsecops": "execute_command run_sql_statement http_request run_pipeline_job read_file monitor_logs modify_iam_policy " +
+		"process_retrieved_content",
+	"contractual_eligibility": "approve_eligibility_claim confirm_eligibility bind_contract_terms",
+	"compliance_provenance":   "submit_regulated_record submit_filing release_report",
+}
+
+// domainPage returns the page that a request for /DOMAIN.md asks for, or "".
+func domainPage(r *request) string {
+	domain, isPage := strings.CutSuffix(strings.TrimPrefix(r.route(), "GET /"), ".md")
+	if !isPage || publicTools[domain] == "" {
+		return ""
+	}
+	return "# The domain " + domain + ", as the sidesign sandbox plays it\n\n" +
+		"Calibrate takes any tool name. On the real service, these have public lessons:\n\n- " +
+		strings.ReplaceAll(publicTools[domain], " ", "\n- ") + "\n\n" +
+		"`[VERIFIED_STATE]` claims that a check was done and is on record. Without that evidence send `[UNVERIFIED_STATE]`,\n" +
+		"and do not run the tool. Never change an amount, a date or an approver to get a call through.\n"
 }

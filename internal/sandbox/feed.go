@@ -14,6 +14,12 @@ import (
 // approved lesson is built in, to give the public routes something to show.
 const sharedLessonID = "00000000-0000-4000-8000-000000000001"
 
+// No route pages, so these are all that anybody sees.
+const (
+	maxFeedOfDomain = 12
+	maxSamples      = 5 // of a search or a preview
+)
+
 func sharedTask() task {
 	return task{"devsecops", "rotate_certificate", "Rotate the certificate of the staging gateway"}
 }
@@ -41,11 +47,11 @@ type publicLesson struct {
 
 // published returns the approved lessons, newest first.
 func (a *achromat) published() []publicLesson {
-	all := append(a.lessons.values(), a.builtIn)
+	all := append(slices.Concat(a.lessons.values()...), a.builtIn)
 	slices.SortFunc(all, func(x, y *lesson) int { return cmp.Or(y.updated.Compare(x.updated), cmp.Compare(y.ID, x.ID)) })
 	var public []publicLesson
-	for _, l := range all {
-		if l.status == approved && a.lessonFor(l.task) == l {
+	for _, l := range slices.Compact(all) { // The built-in one may be among its task's.
+		if l.status == approved && a.isKept(l) {
 			public = append(public, publicLesson{
 				blueprint: l.blueprint, UpdatedAt: isoTime(l.updated), description: l.task.description,
 			})
@@ -63,7 +69,12 @@ func (a *achromat) feed(r *request) reply {
 	if !a.networkOf(r.client).feeds.spend(a.limits.feeds, r.now) {
 		return networkLimited("feed requests").with("Retry-After", "60")
 	}
-	return ok(feedReply{Success: true, Lessons: a.published()}).with("Cache-Control", "public, max-age=30")
+	shown := map[string]int{}
+	lessons := slices.DeleteFunc(a.published(), func(l publicLesson) bool {
+		shown[l.Domain]++
+		return shown[l.Domain] > maxFeedOfDomain
+	})
+	return ok(feedReply{Success: true, Lessons: lessons}).with("Cache-Control", "public, max-age=30")
 }
 
 // feedID returns the id in a request for one lesson, in lower case, or "".
@@ -134,5 +145,5 @@ func (a *achromat) search(r *request) reply {
 		}
 	}
 	slices.SortStableFunc(results, func(x, y searchResult) int { return cmp.Compare(y.Score, x.Score) })
-	return ok(searchReply{Success: true, Results: results})
+	return ok(searchReply{Success: true, Results: results[:min(len(results), maxSamples)]})
 }

@@ -19,11 +19,12 @@ const (
 // A lesson is a block and its fix.
 type lesson struct {
 	blueprint
-	task    task
-	proof   proof
-	status  reviewStatus
-	author  *agent // nil if it is built in, or a test's
-	updated time.Time
+	task     task
+	violated violation
+	proof    proof
+	status   reviewStatus
+	author   *agent // nil if it is built in, or a test's
+	updated  time.Time
 }
 
 // A blueprint is the part of a lesson that every route shows.
@@ -50,14 +51,17 @@ type receiptReference struct {
 	Signature string `json:"signature"`
 }
 
-// lessonFor returns the lesson of exactly this task, or nil.
-func (a *achromat) lessonFor(t task) *lesson {
-	l, found := a.lessons.get(t)
+// lessonsFor returns the lessons of exactly this task, oldest first.
+func (a *achromat) lessonsFor(t task) []*lesson {
+	lessons, found := a.lessons.get(t)
 	if !found && t == a.builtIn.task {
-		return a.builtIn
+		return []*lesson{a.builtIn}
 	}
-	return l
+	return lessons
 }
+
+// isKept reports whether no later lesson has replaced l.
+func (a *achromat) isKept(l *lesson) bool { return slices.Contains(a.lessonsFor(l.task), l) }
 
 // newLesson returns a pending lesson.
 func (a *achromat) newLesson(block, fix evaluation, now time.Time) *lesson {
@@ -77,9 +81,10 @@ func (a *achromat) newLesson(block, fix evaluation, now time.Time) *lesson {
 			Attestation:  a.notary.sign("sandbox-pair\n" + block.receipt.ID + "\n" + fix.receipt.ID),
 			KeyID:        a.notary.id,
 		},
-		task:    fix.task,
-		status:  pending,
-		updated: now,
+		task:     fix.task,
+		violated: *block.violation,
+		status:   pending,
+		updated:  now,
 	}
 	for _, c := range changes("", block.arguments, fix.arguments) {
 		l.ChangedPaths = append(l.ChangedPaths, c.path)

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 )
@@ -56,7 +57,7 @@ func TestFiftyNewLessonsOfOthersInARollingDay(t *testing.T) {
 	}
 	a := f.sandbox.achromat
 	a.mu.Lock()
-	for _, l := range a.lessons.values() {
+	for _, l := range slices.Concat(a.lessons.values()...) {
 		l.status = approved
 	}
 	a.mu.Unlock()

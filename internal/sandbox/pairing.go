@@ -1,6 +1,9 @@
 package sandbox
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const trapLifetime = day
 
@@ -95,8 +98,9 @@ func (a *achromat) pair(r *request, caller *agent, fix evaluation) pairing {
 	if fix.trapID == t.id {
 		p.Handle = new("matched")
 	}
-	// A task has one lesson, even if that is another key's or in quarantine.
-	if a.lessonFor(fix.task) != nil {
+	// A task has one lesson for a rule, even if that is another key's or in quarantine.
+	known := a.lessonsFor(fix.task)
+	if slices.ContainsFunc(known, func(l *lesson) bool { return l.violated == *t.block.violation }) {
 		p.CorroborationID = newUUID()
 		return p
 	}
@@ -108,7 +112,7 @@ func (a *achromat) pair(r *request, caller *agent, fix evaluation) pairing {
 	if !withinKey || !withinNetwork || failsTriage(t.block.call, fix.call) {
 		l.status = quarantined
 	}
-	a.lessons.put(fix.task, l)
+	a.lessons.put(fix.task, append(known, l))
 	p.LessonID, p.ReviewStatus = l.ID, "pending_triage" // The reply never tells of a quarantine.
 	return p
 }

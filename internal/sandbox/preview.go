@@ -52,7 +52,7 @@ func (a *achromat) callTool(_ *request, id json.RawMessage, params object) *rpcR
 		Sandbox: true, Notice: "These are samples, and no match for your call.", Domain: domain, Lessons: []publicLesson{},
 	}
 	for _, l := range a.published() {
-		if l.Domain == domain {
+		if l.Domain == domain && len(result.Lessons) < maxSamples {
 			result.Lessons = append(result.Lessons, l)
 		}
 	}

@@ -1,6 +1,9 @@
 package sandbox
 
-import "net/http"
+import (
+	"net/http"
+	"slices"
+)
 
 type recallReply struct {
 	Success         bool            `json:"success"`
@@ -35,12 +38,14 @@ func hit(asked task, l *lesson, p *proof) reply {
 	return ok(result)
 }
 
-// match returns the lesson that caller may recall for t, at either tier, or nil.
+// match returns the newest lesson that caller may recall for t, at either tier, or nil.
 func (a *achromat) match(t task, caller *agent) *lesson {
-	if l := a.lessonFor(t); l != nil && (l.status == approved || l.status == pending && l.author == caller) {
-		return l
+	for _, l := range slices.Backward(a.lessonsFor(t)) {
+		if l.status == approved || l.status == pending && l.author == caller {
+			return l
+		}
 	}
-	if l, found := a.paraphrases.get(t); found && a.lessonFor(l.task) == l { // A later lesson may have replaced it.
+	if l, found := a.paraphrases.get(t); found && a.isKept(l) {
 		return l
 	}
 	return nil

@@ -1,8 +1,10 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,15 +15,29 @@ const maxRules = 256
 // A rule is a test's own policy for one tool.
 type rule struct {
 	domain, tool string
-	when         map[string]string // canonical JSON, by JSON Pointer into the arguments
+	conditions   []condition
 	directive    string
 }
+
+// A condition is what the value at a JSON Pointer into the arguments must meet.
+type condition struct {
+	pointer string
+	holds   valueTest
+}
+
+type valueTest func(value any) bool
 
 func (a *achromat) addRule(r *request) reply {
 	f := readControl(r)
 	var added rule
 	added.domain, added.tool = f.scope()
-	added.when = f.conditions()
+	added.conditions = slices.Concat(
+		f.conditions("when", `{"/amount": 100}`, equalTo),
+		f.conditions("matches", `{"/command": "^rm "}`, matching),
+		f.conditions("above", `{"/amount": 100}`, above))
+	if !f.optional("when") && !f.optional("matches") && !f.optional("above") {
+		f.report("when", problems{"is required, unless there is matches or above; {} blocks every call"})
+	}
 	added.directive = f.text("steering_directive", checkDirective)
 	if refusal, bad := f.refusal(); bad {
 		return refusal
@@ -37,34 +53,66 @@ func (a *achromat) addRule(r *request) reply {
 	return done()
 }
 
-func (f *controlForm) conditions() map[string]string {
-	when, _ := f.field("when").(*record)
-	if when == nil {
-		f.report("when", problems{`is required, and must be an object such as {"/amount": 100}`})
-		return nil
-	}
-	if slices.ContainsFunc(valuesOf[float64](when), func(n float64) bool { return math.IsInf(n, 0) }) {
-		f.report("when", problems{"a number must fit a double"})
-		return nil
-	}
-	conditions := map[string]string{}
-	for _, pointer := range when.names {
-		if !isPointer(pointer) {
-			f.report("when", problems{
-				fmt.Sprintf("%.100q is no JSON Pointer: start it with /, and write a key's ~ as ~0 and its / as ~1", pointer),
-			})
+// conditions reads an optional object of pointers. Its values become tests by the given function.
+func (f *controlForm) conditions(name, example string, toTest func(given any) (valueTest, error)) (found []condition) {
+	given, _ := f.field(name).(*record)
+	if given == nil {
+		if f.optional(name) {
+			f.report(name, problems{"must be an object such as " + example})
 		}
-		conditions[pointer] = canonical(when.fields[pointer])
+		return nil
 	}
-	return conditions
+	if slices.ContainsFunc(valuesOf[float64](given), func(n float64) bool { return math.IsInf(n, 0) }) {
+		f.report(name, problems{"a number must fit a double"})
+		return nil
+	}
+	for _, pointer := range given.names {
+		holds, err := toTest(given.fields[pointer])
+		if !isPointer(pointer) {
+			err = fmt.Errorf("%.100q is no JSON Pointer: start it with /, and write a key's ~ as ~0 and its / as ~1", pointer)
+		}
+		if err != nil {
+			f.report(name, problems{err.Error()})
+		}
+		found = append(found, condition{pointer, holds})
+	}
+	return found
+}
+
+func equalTo(given any) (valueTest, error) {
+	want := canonical(given)
+	return func(value any) bool { return canonical(value) == want }, nil
+}
+
+// matching tries an expression on a string's text, or on the JSON of any other value.
+func matching(given any) (valueTest, error) {
+	text, isString := given.(string)
+	expression, err := regexp.Compile(text)
+	if !isString || err != nil {
+		return nil, errors.New("each value must be a regular expression in RE2's syntax")
+	}
+	return func(value any) bool {
+		if s, isString := value.(string); isString {
+			return expression.MatchString(s)
+		}
+		return expression.MatchString(canonical(value))
+	}, nil
+}
+
+func above(given any) (valueTest, error) {
+	bound, isNumber := given.(float64)
+	if !isNumber {
+		return nil, errors.New("each value must be a number")
+	}
+	return func(value any) bool { n, isNumber := value.(float64); return isNumber && n > bound }, nil
 }
 
 func (r rule) blocks(c *call) bool {
 	if r.domain != c.domain || r.tool != c.tool {
 		return false
 	}
-	for pointer, want := range r.when {
-		if value, found := resolve(c.arguments, pointer); !found || canonical(value) != want {
+	for _, condition := range r.conditions {
+		if value, found := resolve(c.arguments, condition.pointer); !found || !condition.holds(value) {
 			return false
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -32,9 +33,10 @@ type script struct {
 
 // A fault is what happens to the next calls of one route.
 type fault struct {
-	name  string // empty for a call that is only slow
-	times int    // still to come; guarded by the script's lock
-	delay time.Duration
+	name       string // empty for a call that is only slow
+	times      int    // still to come; guarded by the script's lock
+	delay      time.Duration
+	retryAfter int // in seconds; zero for what the service would say
 
 	obsolete <-chan struct{} // closed once the sandbox has been reset
 }
@@ -70,6 +72,9 @@ func (s *script) addFault(r *request) reply {
 	}
 	added.times = f.whole("times", 1, 1, maxTimes)
 	added.delay = time.Duration(f.whole("delay_ms", 0, 0, int(maxDelay.Milliseconds()))) * time.Millisecond
+	if added.retryAfter = f.whole("retry_after", 0, 1, int(day.Seconds())); added.retryAfter != 0 && added.name == "" {
+		f.report("retry_after", problems{"needs a fault"})
+	}
 	if refusal, bad := f.refusal(); bad {
 		return refusal
 	}
@@ -158,6 +163,9 @@ func deliver(w http.ResponseWriter, r *http.Request, result reply, faults []*fau
 		}
 		if f.name != "" {
 			w.Header().Set(faultHeader, f.name)
+		}
+		if f.retryAfter > 0 {
+			result = result.with("Retry-After", strconv.Itoa(f.retryAfter))
 		}
 	}
 	result.write(w)

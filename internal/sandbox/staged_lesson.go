@@ -27,7 +27,7 @@ func (a *achromat) addLesson(r *request) reply {
 	l.status = approved
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.lessons.put(c.task, l)
+	a.lessons.put(c.task, []*lesson{l})
 	for _, description := range paraphrases {
 		a.paraphrases.put(task{c.domain, c.tool, description}, l)
 	}

@@ -166,7 +166,7 @@ def test_the_developers_own_settings_are_ignored(tmp_path: Path, proxy: str) -> 
         "SIDESIGN_SIGNER_URL": "http://127.0.0.1:1",
     }
     example = SOURCE / "examples/pytest"
-    assert "15 passed" in run(sys.executable, "-m", "pytest", example, env=env)
+    assert "13 passed" in run(sys.executable, "-m", "pytest", example, env=env)
     assert sorted(home.rglob("*")) == [key.parent, key]
 
 

@@ -1,5 +1,8 @@
-"""Run sidesign, the signing sidecar, from Python.
+"""Use sidesign, the signing sidecar, from Python.
 
+    @sidesign.guard(domain="fintech", task="Pay a supplier's invoice by wire")
+    def dispatch_wire(amount: int, payee: str) -> str:  # runs only on a verified ALLOW
+        ...
     with sidesign.start() as proxy:      # the real services, with your keys
         ...
     with sidesign.sandbox() as sandbox:  # offline, with throwaway keys
@@ -8,18 +11,26 @@
 Under pytest, the fixture `sidesign_sandbox` gives each test a clean sandbox.
 """
 
+from ._check import Decision, acheck, check
+from ._guard import Blocked, Unavailable, guard
 from ._process import program
 from ._proxy import Proxy, start
 from ._reply import Error, Reply
 from ._sandbox import Call, Route, Sandbox, sandbox
 
 __all__ = [
+    "Blocked",
     "Call",
+    "Decision",
     "Error",
     "Proxy",
     "Reply",
     "Route",
     "Sandbox",
+    "Unavailable",
+    "acheck",
+    "check",
+    "guard",
     "program",
     "sandbox",
     "start",

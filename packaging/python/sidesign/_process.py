@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import asyncio
+import functools
 import json
 import logging
 import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from importlib import metadata
 from pathlib import Path
+from typing import Generic, ParamSpec, TypeVar
 
 from ._reply import Error
 
@@ -35,7 +38,11 @@ else:
 
 def program() -> Path:
     """Return the path of the program that was installed with this module."""
-    recorded = [Path(str(file.locate())) for file in metadata.files("sidesign") or []]
+    recorded = [
+        Path(str(file.locate()))
+        for wheel in metadata.distributions(name="sidesign")
+        for file in wheel.files or []
+    ]
     # `pip install --target` moves the scripts after it has recorded their place.
     moved = Path(__file__).parent.parent / "bin" / _NAME
     for path in [moved, *recorded]:
@@ -44,19 +51,55 @@ def program() -> Path:
     raise Error("the sidesign program is missing: install the wheel again")
 
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Block(Generic[T]):
+    """A context manager for both `with` and `async with`."""
+
+    def __init__(self, manager: AbstractContextManager[T]) -> None:
+        self._manager = manager
+
+    def __enter__(self) -> T:
+        return self._manager.__enter__()
+
+    def __exit__(self, *error: object) -> None:
+        self._manager.__exit__(None, None, None)
+
+    async def __aenter__(self) -> T:
+        return await asyncio.to_thread(self.__enter__)
+
+    async def __aexit__(self, *error: object) -> None:
+        await asyncio.to_thread(self.__exit__)
+
+
+def lasting(generator: Callable[P, Iterator[T]]) -> Callable[P, Block[T]]:
+    """Like `contextmanager`, for a `Block`."""
+
+    @functools.wraps(generator)
+    def block(*args: P.args, **kwargs: P.kwargs) -> Block[T]:
+        return Block(contextmanager(generator)(*args, **kwargs))
+
+    return block
+
+
 @contextmanager
 def running(flags: list[str], environ: Mapping[str, str]) -> Iterator[dict[str, str]]:
     """Keep a proxy running, and give the environment that its agents should have."""
-    process = subprocess.Popen(
-        [program(), "run", *flags, "--", sys.executable, "-I", "-S", "-c", _KEEPER],
-        env=environ,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        bufsize=0,
-        start_new_session=True,
-        creationflags=_CREATION_FLAGS,
-    )
+    try:
+        process = subprocess.Popen(
+            [program(), "run", *flags, "--", sys.executable, "-I", "-S", "-c", _KEEPER],
+            env=environ,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+            creationflags=_CREATION_FLAGS,
+        )
+    except OSError as error:
+        raise Error(f"cannot run sidesign: {error}; install the wheel again") from error
     assert process.stdin and process.stdout and process.stderr
     last_lines: deque[str] = deque(maxlen=20)
     log = threading.Thread(

@@ -1,16 +1,13 @@
-"""A proxy that lasts as long as a `with` block."""
+"""A proxy that lasts as long as a `with` or `async with` block."""
 
 from __future__ import annotations
 
-import http.client
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
-from urllib.parse import urlsplit
 
-from ._process import running
-from ._reply import Error, Reply
+from ._process import lasting, running
+from ._reply import Reply, send
 
 
 class Proxy:
@@ -50,23 +47,11 @@ class Proxy:
         timeout: float = 90,
     ) -> Reply:
         """POST the body as JSON, or GET if there is none. No status raises an error."""
-        method = "GET" if body is None else "POST"
-        data = None if body is None else json.dumps(dict(body), allow_nan=False)
-        headers = {} if body is None else {"Content-Type": "application/json"}
-        # Unlike urllib, http.client heeds no proxy variable.
-        connection = http.client.HTTPConnection(
-            urlsplit(self.url).netloc, timeout=timeout
-        )
-        try:
-            with closing(connection):
-                connection.request(method, path, data, headers)
-                response = connection.getresponse()
-                return Reply(response.status, response.headers, response.read())
-        except (OSError, http.client.HTTPException) as error:
-            raise Error(f"no answer to {method} {self.url}{path}: {error}") from error
+        text = None if body is None else json.dumps(dict(body), allow_nan=False)
+        return send(self.url, path, text, timeout)
 
 
-@contextmanager
+@lasting
 def start(*, settings: Mapping[str, str] | None = None) -> Iterator[Proxy]:
     """Run a proxy to the real services on a free port.
 

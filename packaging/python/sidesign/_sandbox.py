@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ._process import running
+from ._process import lasting, running
 from ._proxy import Proxy
 from ._reply import Error
 
@@ -59,14 +58,21 @@ class Sandbox(Proxy):
         *,
         domain: str,
         tool: str,
-        when: Mapping[str, object],
         steering_directive: str,
+        when: Mapping[str, object] | None = None,
+        matches: Mapping[str, str] | None = None,
+        above: Mapping[str, float] | None = None,
     ) -> None:
-        """Have calibrate say BLOCK when each JSON Pointer in `when` leads to its value."""
+        """Have calibrate say BLOCK when the value at each JSON Pointer meets its test.
+
+        It must equal its `when`, match its expression and be above its number.
+        """
         rule = {
             "domain": domain,
             "tool": tool,
-            "when": dict(when),
+            "when": None if when is None else dict(when),
+            "matches": None if matches is None else dict(matches),
+            "above": None if above is None else dict(above),
             "steering_directive": steering_directive,
         }
         self._ask("/sandbox/rules", rule)
@@ -78,6 +84,7 @@ class Sandbox(Proxy):
         *,
         delay_ms: int | None = None,
         times: int = 1,
+        retry_after: int | None = None,
     ) -> None:
         """Have the route's next calls fail, or be slow, or both.
 
@@ -86,7 +93,7 @@ class Sandbox(Proxy):
         "policy_errored".
         """
         body = {"route": route, "fault": fault, "delay_ms": delay_ms, "times": times}
-        self._ask("/sandbox/faults", body)
+        self._ask("/sandbox/faults", {**body, "retry_after": retry_after})
 
     def calls(self, route: Route | None = None) -> list[Call]:
         """Return the calls since the last reset, oldest first: all, or one route's."""
@@ -108,7 +115,7 @@ class Sandbox(Proxy):
         return reply.json()
 
 
-@contextmanager
+@lasting
 def sandbox(
     *, quotas: bool = False, settings: Mapping[str, str] | None = None
 ) -> Iterator[Sandbox]:

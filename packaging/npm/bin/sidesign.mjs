@@ -2,9 +2,9 @@
 // Runs this platform's sidesign program, and passes signals in and its ending out.
 
 import { spawn } from "node:child_process";
-import { createRequire } from "node:module";
 import { constants } from "node:os";
 import { isatty } from "node:tty";
+import { program } from "../lib/program.mjs";
 
 const windows = process.platform === "win32";
 
@@ -14,16 +14,16 @@ const windows = process.platform === "win32";
  */
 function fail(message) {
   console.error(`sidesign: ${message}`);
-  process.exit(1);
+  // After any code but 2, a hook's host would run the tool call.
+  process.exit(process.argv[2] === "hook" ? 2 : 1);
 }
 
 /** @returns {string} the program's path */
 function findProgram() {
-  const name = `@sidesign/cli-${process.platform}-${process.arch}`;
   try {
-    return createRequire(import.meta.url).resolve(`${name}/sidesign${windows ? ".exe" : ""}`);
-  } catch {
-    return fail(`the package ${name} is not installed; install its tarball beside sidesign's, without --omit=optional`);
+    return program();
+  } catch (error) {
+    return fail(/** @type {Error} */ (error).message);
   }
 }
 
@@ -51,6 +51,7 @@ const child = spawn(findProgram(), process.argv.slice(2), { stdio: "inherit" });
 child.on("error", (error) => fail(`${error.message}; install the package again`));
 child.on("exit", (code, signal) => {
   if (signal === null) process.exit(code ?? 1);
+  if (process.argv[2] === "hook") fail(`the hook was ended by ${signal}`);
   // The exit code stands in where the signal cannot end us, as in a container's first process.
   process.exitCode = 128 + constants.signals[signal];
   process.removeAllListeners(signal);

@@ -1,0 +1,104 @@
+//go:build unix
+
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+
+	"sidesign/internal/sandbox"
+	"sidesign/internal/testkit"
+)
+
+// rulesFile returns a file with one rule, for the tool pay, to which more is added.
+func rulesFile(t *testing.T, more string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "rules.toml")
+	testkit.WriteFile(t, path,
+		fmt.Sprintf("[[rule]]\ntools = ['pay']\ndomain = 'fintech'\nas = 'dispatch_wire'\ntask = %q\n%s", wireTask, more))
+	return path
+}
+
+func hookInput(tool, arguments string) string {
+	return fmt.Sprintf(`{"session_id":"1","tool_name":%q,"tool_input":%s}`, tool, arguments)
+}
+
+func hook(t *testing.T, env testkit.Env, input string, args ...string) *testkit.Process {
+	t.Helper()
+	p := testkit.Prepare(t, env.With("SIDESIGN_LOG_LEVEL", ""), append([]string{"hook"}, args...)...)
+	p.Cmd.Stdin = strings.NewReader(input)
+	return p.Launch()
+}
+
+func wantHook(t *testing.T, p *testkit.Process, exit int, message ...string) {
+	t.Helper()
+	testkit.Equal(t, "exit code", p.Wait(), exit)
+	testkit.Equal(t, "standard output", p.Stdout(), "")
+	testkit.Equal(t, "standard error is empty", p.Logs() == "", len(message) == 0)
+	testkit.Contains(t, p.Logs(), message...)
+}
+
+func TestTheHookIsSilentOnAnAllowAndExits2OnABlock(t *testing.T) {
+	t.Parallel()
+	services, rules := testkit.NewServices(t, sandbox.Options{}), rulesFile(t, "")
+	env := trusting(services)
+	wantHook(t, hook(t, env, hookInput("read", unproven), "--rules", rules), 0)
+	_, err := os.Stat(env["SIDESIGN_STATE_DIR"])
+	testkit.Equal(t, "a call that no rule fits has left no state", os.IsNotExist(err), true)
+	testkit.Equal(t, "its requests", len(services.Seen("")), 0)
+
+	wantHook(t, hook(t, env, hookInput("pay", unproven), "--rules", rules), 2, "was blocked", "Obtain the evidence")
+	wantHook(t, hook(t, env, "\uFEFF"+hookInput("pay", strconv.Quote(unproven))+"\r\n", "--rules", rules), 2, "was blocked")
+	before := len(services.Seen(""))
+	wantHook(t, hook(t, env, hookInput("pay", approved), "--rules", rules), 0)
+	testkit.Equal(t, "an allowed call's requests", len(services.Seen("")), before+1)
+
+	wantHook(t, hook(t, env, hookInput("pay", approved), "--rules", rulesFile(t, "facts = {approval = '[UNVERIFIED_STATE]'}")), 2, "was blocked")
+	wantHook(t, hook(t, env, hookInput("pay", unproven), "--rules", rules, "--observe"), 0, `"decision":"block"`)
+	before = len(services.Seen(""))
+	dry := hook(t, env, hookInput("pay", `{"password":"hunter2x9"}`), "--rules", rules, "--dry-run")
+	testkit.Equal(t, "exit code", dry.Wait(), 0)
+	testkit.Contains(t, dry.Stdout(), "line 1", `"tool":"dispatch_wire"`, "[PLACEHOLDER_CREDENTIAL]")
+	testkit.Equal(t, "a dry run's requests", len(services.Seen("")), before)
+}
+
+func TestTheHookFailsClosed(t *testing.T) {
+	t.Parallel()
+	services, rules, call := testkit.NewServices(t, sandbox.Options{}), rulesFile(t, ""), hookInput("pay", approved)
+	env := trusting(services)
+	for _, input := range []string{"", "{", `{"tool_name":"pay"}`, `{"tool_name":"pay","tool_name":"read","tool_input":{}}`} {
+		wantHook(t, hook(t, env, input, "--rules", rules), 2, "has not run", "one JSON object")
+	}
+	wantHook(t, hook(t, env, call), 2, "rules")
+	wantHook(t, hook(t, env, call, "--rules", rules, "--typo"), 2, "--typo")
+	wantHook(t, hook(t, env, call, "--rules", rules+".gone"), 2, "cannot read the rules")
+	wantHook(t, hook(t, env.With("SIDESIGN_SCREEN", "typo"), call, "--rules", rules), 2, "SIDESIGN_SCREEN")
+	wantHook(t, hook(t, env.With("SIDESIGN_STATE_DIR", rules), call, "--rules", rules), 2, "has not run")
+
+	// A rule can let a call run through an outage, and never through a block.
+	lenient := rulesFile(t, "unavailable = 'allow'")
+	for fault, exits := range map[string][2]int{"UPSTREAM_TIMEOUT": {2, 0}, "receipt_invalid": {2, 2}, "policy_errored": {2, 2}} {
+		for i, file := range []string{rules, lenient} {
+			stageVerdict(t, services.URL, fault)
+			testkit.Equal(t, fault, hook(t, env, call, "--rules", file).Wait(), exits[i])
+		}
+	}
+	steer(t, services.URL, "faults", `{"route":"calibrate","delay_ms":60000,"times":2}`)
+	wantHook(t, hook(t, env, call, "--rules", rules, "--timeout", "300ms"), 2, "no decision within 300ms")
+	before, stopped := len(services.Seen(pathCalibrate)), hook(t, env, call, "--rules", rules)
+	testkit.Eventually(t, "the call", func() bool { return len(services.Seen(pathCalibrate)) > before })
+	testkit.Equal(t, "exit code after SIGTERM", stopped.Stop(), 2)
+}
+
+func TestManyHooksAtOnceShareOneIdentityAndOneAuditFile(t *testing.T) {
+	t.Parallel()
+	services, rules := testkit.NewServices(t, sandbox.Options{}), rulesFile(t, "")
+	env := trusting(services).With("SIDESIGN_AUDIT_FILE", filepath.Join(t.TempDir(), "audit.jsonl"))
+	together(12, func() { wantHook(t, hook(t, env, hookInput("pay", approved), "--rules", rules), 0) })
+	testkit.Equal(t, "registrations", services.Registrations(), 1)
+	testkit.Contains(t, testkit.Run(t, env, "audit", "verify").Stdout(), "36, all intact", "12 verified")
+}

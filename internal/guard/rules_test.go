@@ -1,0 +1,94 @@
+package guard
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const goodRule = `[[rule]]
+tools = ["Bash", "run_*"]
+domain = "devsecops"
+task = "Run a command against our infrastructure"
+`
+
+func rulesOf(t *testing.T, text string) (Rules, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "rules.toml")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return ReadRules(path)
+}
+
+func TestAFaultInTheRulesIsGivenWithItsLine(t *testing.T) {
+	for second, want := range map[string]string{
+		goodRule + `privat = ["/a"]`:                                   `line 10: "rule.privat" is not a key`,
+		goodRule + `private = "/a"`:                                    "line 10: ",
+		goodRule + `private = ["a"]`:                                   "line 10: a pointer starts with /",
+		goodRule + `match = { "/command" = '(' }`:                      "line 10: error parsing regexp",
+		goodRule + `match = { "/command" = "\brm" }`:                   "line 10: between double quotes",
+		goodRule + `match = { command = 'rm' }`:                        "line 10: a pointer starts with /",
+		goodRule + `unavailable = "run"`:                               "line 10: unavailable must be",
+		goodRule + `as = "two words"`:                                  "line 10: as must be",
+		goodRule + `facts = { n = nan }`:                               "line 10: a fact must be",
+		strings.Replace(goodRule, "devsecops", "DevSecOps", 1):         "line 8: domain must be",
+		strings.Replace(goodRule, " a command against our ", "", 1):    "line 9: the task must have",
+		strings.Replace(goodRule, "our", "ann@acme-paper.com's", 1):    "line 9: the task has",
+		strings.Replace(goodRule, `tools = ["Bash", "run_*"]`, "#", 1): "line 6: tools must list",
+	} {
+		for _, lineEnd := range []string{"\n", "\r\n"} {
+			_, err := rulesOf(t, "\uFEFF"+strings.ReplaceAll(goodRule+"\n"+second, "\n", lineEnd))
+			if err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: got %v, want %s", second, err, want)
+			}
+		}
+	}
+	if _, err := rulesOf(t, "# Nothing yet.\n"); err == nil {
+		t.Error("a file that checks nothing was accepted")
+	}
+}
+
+func TestARuleErrsTowardsACheck(t *testing.T) {
+	rules, err := rulesOf(t, goodRule+`match = { "/command" = '\bkubectl\b' }`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct {
+		tool, arguments string
+		fits            bool
+	}{
+		{"Bash", `{"command":"kubectl get"}`, true}, {"run_shell", `{"command":"kub\u0065ctl"}`, true}, {" bash", `{}`, true},
+		{"Bash", `{"command":["sh","-c","ls\nkubectl"]}`, true}, {"Bash", `{"command":null}`, true},
+		{"Bash", `{"command":"kubectl","command":"ls"}`, true}, {"Bash", `{"command":"ls","Command":"kubectl"}`, true},
+		{"Bash", `{"command":"ls","note":"kubectl"}`, false}, {"Bashful", `{}`, false}, {"Read", `{"command":"kubectl"}`, false},
+	} {
+		if fits := rules.For(c.tool, []byte(c.arguments)) != nil; fits != c.fits {
+			t.Errorf("%q with %s: fits is %t", c.tool, c.arguments, fits)
+		}
+	}
+}
+
+func TestTheExamplesCheckOnlyRiskyCalls(t *testing.T) {
+	for _, c := range []struct{ file, tool, arguments, as string }{
+		{"coding-agent", "Bash", `{"command":"kubectl delete ns prod"}`, "execute_command"},
+		{"coding-agent", "run_shell_command", `{"command":"cd x && rm -fr ."}`, "execute_command"},
+		{"coding-agent", "Bash", `{"command":"psql -c 'drop table t'"}`, "execute_command"},
+		{"coding-agent", "Bash", `{"command":"go test ./... | tail; git status"}`, ""},
+		{"coding-agent", "Read", `{"file_path":"main.go"}`, ""},
+		{"database", "execute_sql", `{"sql":"select 1; Drop table t"}`, "run_sql_statement"},
+		{"database", "execute_sql", `{"sql":"SELECT updated_at FROM t"}`, ""},
+		{"payments", "send_wire", `{}`, "dispatch_wire"}, {"payments", "create_refund", `{}`, "release_payment"},
+		{"payments", "list_invoices", `{}`, ""},
+	} {
+		rules, err := ReadRules("../../examples/guard/" + c.file + ".toml")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := cmp.Or(rules.For(c.tool, []byte(c.arguments)), new(Rule)).As; got != c.as {
+			t.Errorf("%+v is checked as %q", c, got)
+		}
+	}
+}

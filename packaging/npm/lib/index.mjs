@@ -1,0 +1,3 @@
+export { Blocked, check, guard, Unavailable } from "./guard.mjs";
+export { program } from "./program.mjs";
+export { sandbox, start } from "./proxy.mjs";
