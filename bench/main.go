@@ -5,7 +5,7 @@
 //
 //	go run ./bench [-rounds N] [-sigv4 BINARY] [-profile FILE] [PART...]
 //
-// The parts are cost, ways, features, scaling, endurance, startup and pauses. The default is all.
+// The parts are cost, ways, features, scaling, endurance, startup, guard and pauses. The default is all.
 package main
 
 import (
@@ -39,6 +39,7 @@ func main() {
 		{"scaling", func() { r.scaling((*rounds + 2) / 3) }},
 		{"endurance", r.endurance},
 		{"startup", r.startup},
+		{"guard", r.guard},
 		{"pauses", func() { r.pauses(time.Second, time.Minute, 5*time.Minute) }},
 	} {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {

@@ -155,3 +155,17 @@ func Load(environ []string) (Config, []string, error) {
 	plan, err := Resolve(environ, Command{})
 	return plan.Config, plan.Warnings, err
 }
+
+func TestTheAgentsSocketIsReadAsAnyOtherPath(t *testing.T) {
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	resolve := func(socket string) (*Plan, error) {
+		return Resolve([]string{"SIDESIGN_SSH_AGENT_KEY_FILE=key.pub", "SSH_AUTH_SOCK=" + socket}, Command{})
+	}
+	if plan, err := resolve("~/agent.sock"); err != nil || plan.SSHAgentSocket != filepath.Join(home, "agent.sock") {
+		t.Errorf("got %q and %v", plan.SSHAgentSocket, err)
+	}
+	if _, err := resolve("${HOME}/agent.sock"); err == nil || !strings.Contains(err.Error(), "SSH_AUTH_SOCK") {
+		t.Errorf("got %v", err)
+	}
+}

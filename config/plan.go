@@ -62,6 +62,8 @@ type Plan struct {
 
 	// AdoptKeyFile is the key of Achromat's own MCP server, if a first start should take that over.
 	AdoptKeyFile string
+	// SSHAgentSocket is SSH_AUTH_SOCK, if a key is in an ssh-agent.
+	SSHAgentSocket string
 	// OwnUserOnly says that a key is in the default state directory, and so is one person's.
 	OwnUserOnly bool
 	// HasDefaultKeys says that a sidesign with no key setting would have the same keys.
@@ -113,6 +115,9 @@ func Resolve(environ []string, command Command) (*Plan, error) {
 	}
 	if command.Purpose == Hook {
 		p.LogLevel = cmp.Or(p.LogLevel, "error")
+	}
+	if p.SSHAgentKeyFile != "" {
+		p.SSHAgentSocket = r.path("SSH_AUTH_SOCK", vars["SSH_AUTH_SOCK"])
 	}
 	p.placeKeys(vars, command.Purpose)
 	checker{p, &r, vars}.check(command.Purpose)

@@ -87,7 +87,7 @@ func TestADecisionIsSeenEverywhereAndItsValuesNowhere(t *testing.T) {
 	testkit.Contains(t, status, "UNCHECKABLE", "POLICY")
 	proxy.Stop()
 	testkit.Contains(t, proxy.Logs(), `"decision":"block"`, `"reason":"POLICY"`)
-	testkit.Contains(t, testkit.Run(t, proxy.Env, "audit", "show").Stdout(), "block: POLICY", "block: UNCHECKABLE")
+	testkit.Contains(t, testkit.Run(t, proxy.Env, "audit", "show").Stdout(), "403 block", "reason          POLICY", "UNCHECKABLE")
 	testkit.Lacks(t, status+proxy.Logs()+testkit.ReadFile(t, file)+services.Last(pathRecall).Body, "Zebulon", "hunter2x9")
 }
 

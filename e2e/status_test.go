@@ -57,8 +57,7 @@ func TestHealthFollowsTheLatestCallsAndReadinessDoesNot(t *testing.T) {
 	proxy, services := sidecar(t)
 	recall := func() testkit.Reply { return testkit.Do(t, "POST", proxy.URL+pathRecall, testkit.BlockedCall) }
 	wantFinding(t, proxy, admin.OK, "Achromat is working")
-	wantFinding(t, proxy, admin.Unknown, "AIgent Sphere has not been heard from yet")
-	testkit.Lacks(t, printedStatus(t, proxy), "store", "cache", "audit", "signer")
+	testkit.Lacks(t, printedStatus(t, proxy), "UNKNOWN", "store", "cache", "audit", "signer")
 
 	services.Once(pathRecall, testkit.Answer(502, `{"error":"the service's own words"}`))
 	recall().Want(502, "")
@@ -71,7 +70,7 @@ func TestHealthFollowsTheLatestCallsAndReadinessDoesNot(t *testing.T) {
 	testkit.Do(t, "GET", proxy.URL+"/api/v1/health", "").OK()
 	wantFinding(t, proxy, admin.Warning, "Achromat answers, but its latest recall call failed")
 	recall().OK()
-	wantFinding(t, proxy, admin.OK, "Achromat is working", "recall fintech send_wire: answered")
+	wantFinding(t, proxy, admin.OK, "Achromat is working", "recall fintech send_wire: miss")
 
 	services.Once(pathRecall, testkit.Refuse(403, "AGENT_KEY_INACTIVE"))
 	recall().Want(403, "AGENT_KEY_INACTIVE")

@@ -158,7 +158,7 @@ func TestAFailedToolCallSaysItsCodeAndWhetherAndWhenToRetry(t *testing.T) {
 		steer(t, proxy.URL, "reset", "")
 	}
 
-	text, _ := host.call("achromat_recall", `{"domain":7,"tool":"pay","arguments":"{}"}`, true)
+	text, _ := host.call("achromat_recall", `{"domain":7,"tool":"pay","arguments":"[]"}`, true)
 	testkit.Contains(t, text, "INVALID_REQUEST", `"domain","message":"must be a string`, `"tool_name","message":"is required`,
 		`"arguments","message":"must be a JSON object`, `"tool","message":"is not a field`)
 	testkit.Equal(t, "calls sent", sandboxCalls(t, proxy.URL), 0)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import platform
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -109,8 +110,25 @@ class Target(NamedTuple):
     def program(self) -> str:
         return "sidesign.exe" if self.goos == "windows" else "sidesign"
 
+    def wheel_tag(self, program: bytes) -> str:
+        macos = oldest_macos(program) if self.goos == "darwin" else ""
+        return self.wheel_platform.format(macos=macos)
 
-# The program is static, so one Linux wheel serves glibc and musl. macOS 12 is Go's floor.
+
+def oldest_macos(program: bytes) -> str:
+    """Read the version that a Mach-O program needs, which rises with the Go that built it."""
+    build_version = 0x32
+    offset = 32  # The load commands follow the header.
+    while program.startswith(b"\xcf\xfa\xed\xfe") and offset + 16 <= len(program):
+        command, size, _, version = struct.unpack_from("<4I", program, offset)
+        if command == build_version:
+            # From macOS 11 on, pip knows only whole versions, so this rounds up.
+            return f"{(version + 0xFFFF) >> 16}_0"
+        offset += max(size, 8)
+    raise BuildError("the program for macOS names no version: build it with Go")
+
+
+# The program is static, so one Linux wheel serves glibc and musl.
 TARGETS = {
     f"{target.goos}/{target.goarch}": target
     for target in (
@@ -128,8 +146,8 @@ TARGETS = {
             "arm64",
             "manylinux_2_17_aarch64.musllinux_1_2_aarch64",
         ),
-        Target("darwin", "amd64", "darwin", "x64", "macosx_12_0_x86_64"),
-        Target("darwin", "arm64", "darwin", "arm64", "macosx_12_0_arm64"),
+        Target("darwin", "amd64", "darwin", "x64", "macosx_{macos}_x86_64"),
+        Target("darwin", "arm64", "darwin", "arm64", "macosx_{macos}_arm64"),
         Target("windows", "amd64", "win32", "x64", "win_amd64"),
         Target("windows", "arm64", "win32", "arm64", "win_arm64"),
     )

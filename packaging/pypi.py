@@ -29,7 +29,8 @@ def wheel(target: Target, version: Version, program: bytes) -> File:
     info = f"{stem}.dist-info"
     module = ROOT / "packaging/python/sidesign"
     header = "Wheel-Version: 1.0\nGenerator: sidesign\nRoot-Is-Purelib: false\n"
-    tags = "".join(f"Tag: py3-none-{tag}\n" for tag in target.wheel_platform.split("."))
+    platform = target.wheel_tag(program)
+    tags = "".join(f"Tag: py3-none-{tag}\n" for tag in platform.split("."))
     members = [
         *(
             File(f"sidesign/{path.name}", path.read_bytes())
@@ -42,7 +43,7 @@ def wheel(target: Target, version: Version, program: bytes) -> File:
     ]
     record = "".join(map(record_line, members)) + f"{info}/RECORD,,\n"
     members.append(File(f"{info}/RECORD", record.encode()))
-    return zipped(f"{stem}-py3-none-{target.wheel_platform}.whl", members)
+    return zipped(f"{stem}-py3-none-{platform}.whl", members)
 
 
 def record_line(member: File) -> str:

@@ -37,11 +37,11 @@ type audited struct {
 type auditRecord struct {
 	Event, ID, Client, Route, Nonce, Source, Code, Verdict, Receipt, Key string
 
-	TraceID        string `json:"trace_id"`
-	Status         int
-	Request, Reply auditContent
-	Situation      []auditContent
-	ReturnDeposit  []auditContent `json:"return_deposit"`
+	TraceID         string `json:"trace_id"`
+	Status, Repeats int
+	Request, Reply  auditContent
+	Situation       []auditContent
+	ReturnDeposit   []auditContent `json:"return_deposit"`
 }
 
 type auditContent struct {
@@ -272,7 +272,7 @@ func TestTwoWritersKeepOneChainThroughRotationsAndKills(t *testing.T) {
 	}
 	testkit.Equal(t, "without a file", testkit.Run(t, nil, "audit", "verify", files[0], files[2]).Wait(), 1)
 	slices.Reverse(files)
-	testkit.Equal(t, "newest first", testkit.Run(t, nil, append([]string{"audit", "verify"}, files...)...).Wait(), 1)
+	testkit.Equal(t, "newest first", testkit.Run(t, nil, append([]string{"audit", "verify"}, files...)...).Wait(), 0)
 }
 
 func TestTheAuditFileIsVerifiableAcrossAKeyRotation(t *testing.T) {
@@ -384,7 +384,7 @@ func TestAReaderOfStandardOutputThatHangsOrExitsHoldsUpOnlyCalibrations(t *testi
 	a.wantOnlyCalibrationsRefused(p)
 	must(t, reader.Close())
 	a.wantOnlyCalibrationsRefused(p)
-	testkit.Equal(t, "exit code", p.Stop(), 0)
+	testkit.Equal(t, "exit code", p.Stop(), 1)
 }
 
 func TestStandardOutputIsVerifiableAcrossRestarts(t *testing.T) {

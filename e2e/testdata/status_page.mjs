@@ -64,7 +64,7 @@ async function oneAgentSeesAnOutageAndItsEnd() {
   await page.goto(`${setup.Stage.replace("127.0.0.1", "localhost")}/link`);
   await page.getByRole("link").click();
   await see("#health", "Achromat is working");
-  assert.doesNotMatch(await page.locator("body").innerText(), /store|Valkey|absent|cache|Filter|Audit|Signer/i);
+  assert.doesNotMatch(await page.locator("body").innerText(), /store|Valkey|absent|unknown|AIgent|cache|Filter|Audit|Signer/i);
   await see("#quotas", "since this process started");
 
   const markup = "<img src=x onerror=alert(1)>";
@@ -79,7 +79,14 @@ async function oneAgentSeesAnOutageAndItsEnd() {
   assert.equal(await page.locator("img").count(), 0);
   assert.deepEqual(await page.getByRole("columnheader").allTextContents(), ["Time", "Route", "Outcome", "Domain", "Tool", "Receipt"]);
   assert.doesNotMatch(await page.content(), /supplier|UNVERIFIED/);
+  await see("#health", /Last success: \d/);
   await look("outage");
+
+  for (let n = 0; n < 60; n++) await call(setup.Alone);
+  await see("#calls tr", /recall.*miss.*60 times/);
+  await page.getByLabel("Only BLOCKs and refusals").check();
+  assert.equal(await page.locator("#calls tbody tr").filter({ hasText: "BLOCK" }).count(), 1);
+  assert.equal(await page.locator("#calls tbody tr:not(.stopped)").count(), 0);
 
   await call(setup.Alone);
   await see("#health", "Achromat is working");
@@ -87,9 +94,9 @@ async function oneAgentSeesAnOutageAndItsEnd() {
 
 async function clientsSeeWhatIsReallyLeft() {
   await page.goto(setup.StrainedPage);
-  await see("#health", "spent for 2 of 3 clients");
-  await see("#clients tr", /agent-01spent/);
-  await see("#clients tr", /agent-023 left/);
+  await see("#health", "spent for 2 of 3 clients: agent-00, agent-01");
+  await see("#clients tr", /agent-01\d+spent/);
+  await see("#clients tr", /agent-0203 left/);
   await see("#quotas", /Resets at \d/);
   await look("strained");
   await page.getByLabel("Filter").fill("spent");

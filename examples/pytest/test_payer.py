@@ -33,7 +33,7 @@ def test_what_leaves(payer: Payer, sidesign_sandbox: Sandbox) -> None:
     assert call.request["arguments"] == {
         "payee": "[PLACEHOLDER_PRIVATE]",
         "amount": 340,
-        "memo": "Ask [PLACEHOLDER_EMAIL]",
+        "memo": "Ask [PLACEHOLDER_EMAIL_ADDRESS]",
     }
 
 

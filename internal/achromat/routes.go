@@ -79,7 +79,11 @@ func (r router) route(method string, u *url.URL) service.Route {
 
 func isFeedEntry(path string) bool {
 	id, ok := strings.CutPrefix(path, "/api/v1/feed/")
-	return ok && len(id) == 36 && strings.Count(id, "-") == 4 && strings.Trim(id, "0123456789abcdefABCDEF-") == ""
+	return ok && isUUID(id)
+}
+
+func isUUID(id string) bool {
+	return len(id) == 36 && strings.Count(id, "-") == 4 && strings.Trim(id, "0123456789abcdefABCDEF-") == ""
 }
 
 // restrict shuts the routes that obey any key with a role, and keeps a fleet's

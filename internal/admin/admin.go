@@ -48,9 +48,11 @@ func NewHandler(opts Options) http.Handler {
 		case status.Draining:
 			http.Error(w, "draining", http.StatusServiceUnavailable)
 		default:
-			svc := status.Services[slices.IndexFunc(status.Services,
-				func(svc Service) bool { return svc.hasKey() && !svc.Ready })]
-			http.Error(w, "the "+svc.Title+" identity is "+string(svc.State)+"; see /status", http.StatusServiceUnavailable)
+			cause := "the OIDC issuer's keys have not been fetched"
+			if i := slices.IndexFunc(status.Services, func(svc Service) bool { return svc.hasKey() && !svc.Ready }); i >= 0 {
+				cause = "the " + status.Services[i].Title + " identity is " + string(status.Services[i].State)
+			}
+			http.Error(w, cause+"; see /status", http.StatusServiceUnavailable)
 		}
 	})
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {

@@ -11,6 +11,7 @@ import (
 type collector struct {
 	status                                   func() Status
 	build, ready, state, offset, reloadFault *prometheus.Desc
+	tlsExpiry                                *prometheus.Desc
 	health, signer, issuerUp, issuerKeys     *prometheus.Desc
 }
 
@@ -29,6 +30,7 @@ func newCollector(status func() Status) *collector {
 		health: desc("sidesign_service_health",
 			"1 for the level of each service's health, by its latest calls and key checks.", "service", "level"),
 		signer:     desc("sidesign_signer_state", "1 for how a relay's last exchange with its signer went.", "state"),
+		tlsExpiry:  desc("sidesign_tls_expiry_timestamp_seconds", "When the listener's certificate expires."),
 		issuerUp:   desc("sidesign_issuer_up", "0 if the latest fetch of the OIDC issuer's keys failed, else 1."),
 		issuerKeys: desc("sidesign_issuer_keys", "The OIDC issuer's signing keys in use."),
 	}
@@ -59,6 +61,9 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 		for _, state := range relay.States() {
 			gauge(c.signer, oneIf(state == status.Signer.State), string(state))
 		}
+	}
+	if status.TLS != nil {
+		gauge(c.tlsExpiry, float64(status.TLS.NotAfter.Unix()))
 	}
 	if status.Issuer != nil {
 		gauge(c.issuerUp, oneIf(status.Issuer.Error == ""))

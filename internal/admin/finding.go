@@ -33,7 +33,7 @@ type Finding struct {
 	Summary string    `json:"summary"`
 	Cause   string    `json:"cause,omitempty"`
 	Advice  string    `json:"advice,omitempty"`
-	At      time.Time `json:"at,omitzero"`    // when it was last seen
+	At      time.Time `json:"at,omitzero"`    // when the service last answered well
 	Until   time.Time `json:"until,omitzero"` // when it may next change
 }
 
@@ -52,6 +52,15 @@ func (s *Status) findings() []Finding {
 		add(Failing, "The signer refuses this relay", signer.Fault.Cause, sentence(signer.Fault.Advice))
 	case signer.State == relay.Unreachable:
 		add(Failing, "The signer does not answer", signer.Fault.Cause, "Check that it runs, and SIDESIGN_SIGNER_URL."+clears)
+	}
+	if s.Clients != nil && *s.Clients == 0 {
+		add(Warning, "The clients file is empty, so every call is refused", "", "Add a client with `sidesign client add NAME`.")
+	}
+	if s.TLS != nil {
+		if level, fault := s.TLS.Judge(time.Now()); level != OK {
+			add(level, "The listener's certificate "+fault, "Clients and relays cannot connect once it has expired.",
+				"Renew SIDESIGN_TLS_CERT_FILE. It is read again by itself.")
+		}
 	}
 	if s.CAError != "" {
 		add(Failing, "The forward proxy's CA is out of date", s.CAFault.Cause, sentence(s.CAFault.Advice))
@@ -72,15 +81,28 @@ func (s *Status) findings() []Finding {
 		add(Warning, "A file was not reloaded, so its old content is in use ("+name+")", s.ReloadErrors[name],
 			"Mend the file. It is read again by itself.")
 	}
-	if s.Status == nil {
-		return all
+	if s.Status != nil {
+		all = append(all, s.quotaFindings()...)
 	}
+	return all
+}
+
+func (s *Status) quotaFindings() (all []Finding) {
 	if s.Store == "degraded" {
-		add(Warning, "Valkey has failed, so this replica keeps its own counts and cache", "",
-			"The log has the cause. It recovers by itself.")
+		all = append(all, Finding{
+			Level: Warning, Summary: "Valkey has failed, so this replica hands out only its own part of each share",
+			Advice: "The log has the cause. It recovers by itself.",
+		})
+	}
+	if until := s.BudgetExhaustedAt.Add(24 * time.Hour); time.Now().Before(until) {
+		all = append(all, Finding{
+			Level: Warning, Summary: "The budget of 50 new lessons a day is spent", Until: until,
+			Cause:  "Recalls get only the key's own lessons, and those served before.",
+			Advice: "Wait. The day is a rolling one, so some of the budget may come back sooner.",
+		})
 	}
 	for _, route := range s.Quotas {
-		if finding, ok := shortage(route); ok {
+		if finding, ok := shortage(route, s.Clients != nil); ok {
 			all = append(all, finding)
 		}
 	}
@@ -88,11 +110,12 @@ func (s *Status) findings() []Finding {
 }
 
 // shortage reports a quota that turns some calls away.
-func shortage(route quota.RouteStatus) (Finding, bool) {
-	spent := 0
+func shortage(route quota.RouteStatus, hasClients bool) (Finding, bool) {
+	const maxNamed = 5
+	var spent []string
 	for _, client := range route.Clients {
 		if client.Limit > 0 && client.Remaining == 0 {
-			spent++
+			spent = append(spent, client.Name)
 		}
 	}
 	finding := Finding{Level: Warning, Advice: "Wait for the reset. Until then, calls get 429.", Until: route.ResetsAt}
@@ -101,10 +124,18 @@ func shortage(route quota.RouteStatus) (Finding, bool) {
 		finding.Summary, finding.Cause = "The "+route.Route+" quota is paused", "The service has asked for a wait."
 		finding.Advice = "Wait: calls get 429 until then. If it keeps happening, see what else uses this key or this network."
 		finding.Until = route.ResetsAt.Add(time.Duration(route.PausedForSeconds-route.ResetsInSeconds) * time.Second)
+	case route.Spent >= route.Limit && !hasClients:
+		finding.Summary = "The hour's " + route.Route + " calls have reached their limit"
+		finding.Cause = "Without a clients file sidesign only counts, and refuses none."
+		finding.Advice = "Expect the service's own 429 if that limit is its quota."
 	case route.Spent >= route.Limit:
 		finding.Summary = "The hour's " + route.Route + " quota is spent"
-	case spent > 0:
-		finding.Summary = fmt.Sprintf("The %s quota is spent for %d of %d clients", route.Route, spent, len(route.Clients))
+	case spent != nil:
+		finding.Summary = fmt.Sprintf("The %s quota is spent for %d of %d clients: %s", route.Route, len(spent), len(route.Clients),
+			strings.Join(spent[:min(len(spent), maxNamed)], ", "))
+		if len(spent) > maxNamed {
+			finding.Summary += " and more"
+		}
 		finding.Cause = "What is left is beyond their share, or is reserved for others."
 		finding.Advice = "Wait for the reset, or give them more in the clients file. Until then, their calls get 429."
 	default:

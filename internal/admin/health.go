@@ -29,10 +29,16 @@ func (s *Service) health(contacts []record.Contact, signer *relay.Status, now ti
 	}
 
 	contacts = slices.DeleteFunc(contacts, func(c record.Contact) bool {
-		signersFault := signer != nil && !c.Replied
+		signersFault := signer != nil && !c.Replied && c.Fault != record.Silent
 		return signersFault || c.KeyInDoubt && s.State == service.Confirmed
 	})
 	slices.SortFunc(contacts, func(a, b record.Contact) int { return b.At.Compare(a.At) })
+	var workedAt time.Time
+	for _, c := range contacts {
+		if c.WorkedAt.After(workedAt) {
+			workedAt = c.WorkedAt
+		}
+	}
 	var latest record.Contact
 	if len(contacts) > 0 {
 		latest = contacts[0]
@@ -40,7 +46,7 @@ func (s *Service) health(contacts []record.Contact, signer *relay.Status, now ti
 
 	switch {
 	case latest.Fault != record.NoFault:
-		return s.failedCall(latest)
+		return s.failedCall(latest, workedAt)
 	case s.Cause != "":
 		return s.failedCheck(len(contacts) > 0)
 	case len(contacts) == 0 && s.State == service.Confirmed:
@@ -51,7 +57,7 @@ func (s *Service) health(contacts []record.Contact, signer *relay.Status, now ti
 	for _, c := range contacts {
 		// Any answer shows that the service can be reached, but not that its other routes work.
 		if c.Fault != record.NoFault && c.Fault != record.Unreachable && now.Sub(c.At) < faultMemory {
-			finding := s.failedCall(c)
+			finding := s.failedCall(c, workedAt)
 			finding.Level, finding.Summary = Warning, fmt.Sprintf("%s answers, but its latest %s call failed", s.Title, c.Route)
 			return finding
 		}
@@ -97,8 +103,8 @@ func (s *Service) failedCheck(answersCalls bool) Finding {
 	return finding
 }
 
-func (s *Service) failedCall(c record.Contact) Finding {
-	finding := Finding{Level: Failing, Summary: s.Title + " is failing", At: c.At}
+func (s *Service) failedCall(c record.Contact, workedAt time.Time) Finding {
+	finding := Finding{Level: Failing, Summary: s.Title + " is failing", At: workedAt}
 	call := "The latest " + c.Route + " call "
 	switch c.Fault {
 	case record.Unreachable:
@@ -107,7 +113,12 @@ func (s *Service) failedCall(c record.Contact) Finding {
 		if c.Replied {
 			finding.Cause, finding.Advice = "The signer cannot connect to it.", "See the signer's status."
 		}
+	case record.Silent:
+		finding.Summary = s.Title + " is not answering"
+		finding.Cause, finding.Advice = call+"had no answer when its agent gave up.",
+			"A calibration can take 20 seconds, so let agents wait that long. "+runDoctor
 	case record.TimedOut:
+		finding.Summary = s.Title + " is not answering"
 		finding.Cause, finding.Advice = call+"got no answer in time.",
 			"If the service is only slow, raise SIDESIGN_UPSTREAM_TIMEOUT."
 	case record.BrokeOff:

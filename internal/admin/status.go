@@ -31,9 +31,11 @@ type Status struct {
 	Findings []Finding `json:"findings,omitempty"`
 
 	// Each of these is nil unless it is in use.
-	Signer *relay.Status  `json:"signer,omitempty"`
-	Issuer *issuer.Status `json:"issuer,omitempty"`
-	Audit  *audit.Status  `json:"audit,omitempty"`
+	Clients *int           `json:"client_count,omitempty"`
+	TLS     *Validity      `json:"tls,omitempty"` // of the listener's certificate
+	Signer  *relay.Status  `json:"signer,omitempty"`
+	Issuer  *issuer.Status `json:"issuer,omitempty"`
+	Audit   *audit.Status  `json:"audit,omitempty"`
 
 	// CAError says why agents refuse the forward proxy's CA, if they do.
 	CAError string        `json:"ca_error,omitempty"`
@@ -57,6 +59,9 @@ type Service struct {
 	URL    string  `json:"url"`
 	Health Finding `json:"health"`
 
+	// Unused says that no agent has called it, and that nothing is known to be wrong.
+	Unused bool `json:"unused,omitempty"`
+
 	// Status is empty in a relay, which holds no key.
 	service.Status
 
@@ -70,6 +75,7 @@ func (s *Service) hasKey() bool { return s.State != "" }
 // contacts show. The status is ready only if the key is. Set Signer first.
 func (s *Status) AddService(svc Service, contacts []record.Contact) {
 	svc.Health = svc.health(contacts, s.Signer, time.Now())
+	svc.Unused = len(s.Services) > 0 && len(contacts) == 0 && svc.Health.Level == Unknown // The first is the main one.
 	s.Services = append(s.Services, svc)
 	if !svc.hasKey() {
 		return

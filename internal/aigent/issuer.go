@@ -29,6 +29,8 @@ const (
 
 	waitAfterLoss    = 10 * time.Minute
 	waitAfterRefusal = time.Minute
+	// longestWait is more than the service ever asks for. A longer one was written under a wrong clock.
+	longestWait = 25 * time.Hour
 )
 
 // An Issuer gets bearer keys from the service, which shows each once and gives
@@ -133,8 +135,10 @@ func (i *Issuer) issue(ctx context.Context, current *Key) (*Key, error) {
 // ask requests a key, if it may, and returns the reply once that is saved.
 func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	var earlier wait
-	if data, err := i.Dir.Read(waitFile); err == nil && json.Unmarshal(data, &earlier) == nil && i.Now().Before(earlier.Until) {
-		return nil, &earlier
+	if data, err := i.Dir.Read(waitFile); err == nil && json.Unmarshal(data, &earlier) == nil {
+		if left := earlier.Until.Sub(i.Now()); 0 < left && left <= longestWait {
+			return nil, &earlier
+		}
 	}
 
 	// Until a reply is in hand, the disk says that it was lost.

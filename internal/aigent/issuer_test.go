@@ -201,3 +201,16 @@ func TestAWaitCanBeForgotten(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAWaitThatAWrongClockWroteIsVoid(t *testing.T) {
+	o := newOffice(t, 0, "")
+	const years = 3 * 365 * 24 * time.Hour
+	for _, after := range []time.Duration{years, years - 24*time.Hour} {
+		if key, err := o.obtain(after); err == nil {
+			t.Fatalf("got %s during the wait", key)
+		}
+	}
+	if key, err := o.obtain(0); key != "key-2" {
+		t.Errorf("got %q and %v", key, err)
+	}
+}

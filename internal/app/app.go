@@ -12,7 +12,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -23,6 +22,7 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/achromat/receipt"
+	"sidesign/internal/admin"
 	"sidesign/internal/audit"
 	"sidesign/internal/clients"
 	"sidesign/internal/record"
@@ -69,6 +69,8 @@ type App struct {
 	sessionMu sync.Mutex // held to replace the session, or to give it a key
 	session   atomic.Pointer[session]
 
+	tlsValidity atomic.Pointer[admin.Validity]
+
 	// Each of these is nil unless the plan calls for it.
 	clients *clients.Registry
 	tls     *tls.Config
@@ -77,9 +79,10 @@ type App struct {
 	audit   *audit.Log
 	relay   *relay.Transport
 
-	ctx      context.Context // ends with Close
-	cancel   context.CancelFunc
-	cleanups []func()
+	ctx         context.Context // ends with Close
+	cancel      context.CancelFunc
+	cleanups    []func()
+	lostRecords error
 }
 
 // New returns an App that has done nothing yet, for a command that needs only some of its parts. Such a command
@@ -121,7 +124,7 @@ func newApp(s Settings) *App {
 	a.recorder = record.New(&a.screen, s.Log, a.metrics)
 	a.session.Store(new(session))
 	if s.SSHAgentKeyFile != "" { // Opened first, and so closed last: the audit file signs until it closes.
-		a.agent = sshagent.New(os.Getenv("SSH_AUTH_SOCK"))
+		a.agent = sshagent.New(s.SSHAgentSocket)
 		a.onClose(a.agent.Close)
 	}
 	return a
@@ -197,12 +200,13 @@ func (a *App) Reload() {
 	}
 }
 
-// Close stops the App's work and releases all that it holds.
-func (a *App) Close() {
+// Close stops the App's work and releases all that it holds. An error says that audit records are lost.
+func (a *App) Close() error {
 	a.cancel()
 	for _, cleanup := range slices.Backward(a.cleanups) {
 		cleanup()
 	}
+	return a.lostRecords
 }
 
 func (a *App) onClose(cleanup func()) { a.cleanups = append(a.cleanups, cleanup) }

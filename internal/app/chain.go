@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"sidesign/config"
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/audit"
 	"sidesign/internal/screen"
@@ -35,6 +36,7 @@ func (a *App) achromatChain() service.Handler {
 	return service.HandlerFunc(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
 		s := a.session.Load()
 		return service.Before(s.achromat,
+			achromat.NoteResult{},
 			s.cacheStep(),
 			s.quota,
 			auditCalibration,
@@ -50,7 +52,8 @@ func (a *App) startAudit() service.Step {
 	}
 	key := func() signer.Signer { return a.session.Load().keeper.Key() }
 	a.audit.Start(audit.Options{Key: key, Grace: a.ShutdownTimeout, Log: a.Log, Metrics: a.metrics})
-	a.onClose(a.audit.Close) // Registered late, so that it runs while the key and the connections are still there.
+	// Registered late, so that it runs while the key and the connections are still there.
+	a.onClose(func() { a.lostRecords = a.audit.Close() })
 	return a.audit.OutcomeStep()
 }
 

@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -11,7 +12,7 @@ import (
 
 // RunCommand runs a command with a proxy of its own. Signals are the command's
 // to act on, so the proxy lasts exactly as long as the command does.
-func RunCommand(ctx context.Context, settings Settings, args []string) (supervise.Exit, error) {
+func RunCommand(ctx context.Context, settings Settings, args []string) (_ supervise.Exit, err error) {
 	// Before the proxy starts, so that a mistyped command costs no registration.
 	command, err := supervise.Prepare(args)
 	if err != nil {
@@ -27,7 +28,7 @@ func RunCommand(ctx context.Context, settings Settings, args []string) (supervis
 		s.Close()
 		return supervise.Exit{}, err
 	}
-	defer s.Stop(0) // Nobody is left to wait for a reply.
+	defer func() { err = errors.Join(err, s.Stop(0)) }() // Nobody is left to wait for a reply.
 	if ctx.Err() != nil {
 		return supervise.Exit{}, context.Cause(ctx)
 	}

@@ -137,17 +137,16 @@ func (s *Server) Run(ctx context.Context) (err error) {
 		s.draining.Store(true) // Not ready, yet still serving, while load balancers take note.
 		time.Sleep(s.ShutdownDelay)
 	}
-	s.Stop(s.ShutdownTimeout)
-	return err
+	return errors.Join(err, s.Stop(s.ShutdownTimeout))
 }
 
 // Stop gives the requests in flight up to timeout to finish, and closes the App.
-func (s *Server) Stop(timeout time.Duration) {
+func (s *Server) Stop(timeout time.Duration) error {
 	s.draining.Store(true)
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	if s.proxy.Drain(ctx) != nil && timeout > 0 {
 		s.Log.Warn("cut the requests, streams and tunnels that outlasted SIDESIGN_SHUTDOWN_TIMEOUT")
 	}
-	s.Close()
+	return s.Close()
 }

@@ -77,7 +77,7 @@ func (a *App) connectRelay(services ...*service.Service) (err error) {
 			svc.Origin, svc.Transport = a.Signer, a.relay
 		}
 		if svc.On() && svc.Name == achromat.Name {
-			svc.Transport = service.Before(a.relay, a.receiptStep()) // Every other step is the signer's to take.
+			svc.Transport = service.Before(a.relay, achromat.NoteResult{}, a.receiptStep()) // Every other step is the signer's to take.
 		}
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/admin"
+	"sidesign/internal/clients"
+	"sidesign/internal/clients/issuer"
 	"sidesign/internal/listen"
 	"sidesign/internal/service"
 )
@@ -36,8 +38,17 @@ func (s *Server) Status() admin.Status {
 		}
 		status.AddService(part, s.recorder.Contacts(svc.Name))
 	}
+	status.TLS = s.TLSValidity()
+	if s.clients != nil {
+		status.Clients = new(len(s.clients.File().Names()))
+	}
 	if s.clients != nil && s.clients.Issuer != nil {
 		status.Issuer = new(s.clients.Issuer.Status())
+		// A signer that could admit nobody must not replace one that can. An outside issuer's outage
+		// does not hold up one that has other clients.
+		file := s.clients.File()
+		isNeeded := s.OIDCIssuer == issuer.Kubernetes || !file.Uses(clients.HashLabel) && !file.Uses(clients.TLSLabel)
+		status.Ready = status.Ready && !(isNeeded && status.Issuer.FetchedAt.IsZero())
 	}
 	if s.audit != nil {
 		status.Audit = new(s.audit.Status())

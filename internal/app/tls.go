@@ -8,6 +8,7 @@ import (
 	"os"
 	"sync/atomic"
 
+	"sidesign/internal/admin"
 	"sidesign/internal/clients"
 	"sidesign/internal/textfile"
 )
@@ -31,9 +32,19 @@ func (a *App) loadTLS() error {
 			return fmt.Errorf("cannot use SIDESIGN_TLS_CERT_FILE %s with SIDESIGN_TLS_KEY_FILE %s: %w", certFile, keyFile, err)
 		}
 		current.Store(&pair)
+		validity := admin.Validity{NotBefore: pair.Leaf.NotBefore, NotAfter: pair.Leaf.NotAfter}
+		for _, der := range pair.Certificate[1:] { // A chain ends with the first of its links to do so.
+			if link, err := x509.ParseCertificate(der); err == nil && link.NotAfter.Before(validity.NotAfter) {
+				validity.NotAfter = link.NotAfter
+			}
+		}
+		a.tlsValidity.Store(&validity)
 		return nil
 	}, certFile, keyFile)
 }
+
+// TLSValidity returns the life of the listener's certificate, or nil if none has been read.
+func (a *App) TLSValidity() *admin.Validity { return a.tlsValidity.Load() }
 
 // useClientCertificates has the listener verify a client's certificate, if it
 // presents one, by the CA file as it is at that moment.

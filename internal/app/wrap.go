@@ -16,7 +16,7 @@ const lastOutputTimeout = 500 * time.Millisecond
 
 // WrapServer runs an MCP server behind w, for the client on standard input. As under
 // [RunCommand], signals are the server's to act on, and the App lasts as long as it does.
-func WrapServer(ctx context.Context, settings Settings, w *guard.Wrapper, args []string) (supervise.Exit, error) {
+func WrapServer(ctx context.Context, settings Settings, w *guard.Wrapper, args []string) (_ supervise.Exit, err error) {
 	command, err := supervise.Prepare(args) // First, so that a mistyped command costs no registration.
 	if err != nil {
 		return supervise.Exit{}, err
@@ -25,7 +25,7 @@ func WrapServer(ctx context.Context, settings Settings, w *guard.Wrapper, args [
 	if err != nil {
 		return supervise.Exit{}, err
 	}
-	defer a.Close()
+	defer func() { err = errors.Join(err, a.Close()) }()
 	serverIn, toServer, inErr := os.Pipe()
 	fromServer, serverOut, outErr := os.Pipe()
 	if err := errors.Join(inErr, outErr, context.Cause(ctx)); err != nil {

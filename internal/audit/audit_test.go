@@ -27,10 +27,13 @@ func read(path string) string { return string(must(os.ReadFile(path))) }
 // verify returns the number of the first bad line, or zero.
 func verify(t *testing.T, text, receiptKey string) (Report, int) {
 	v := must(NewVerifier(nil, must(receipt.ParseKeys([]string{receiptKey}))))
-	if bad, ok := errors.AsType[*BadLine](v.Verify(t.Context(), "file", strings.NewReader(text))); ok {
-		return v.Report, bad.Number
+	inputs := Inputs{newInput("file", strings.NewReader(text))}
+	defer inputs.Close()
+	chain := append(v.Verify(t.Context(), inputs), new(Report))[0]
+	if bad, ok := errors.AsType[*BadLine](chain.Fault); ok {
+		return *chain, bad.Number
 	}
-	return v.Report, 0
+	return *chain, 0
 }
 
 func TestTheStoredFormatVerifiesAndEachChangeShows(t *testing.T) {
@@ -54,7 +57,7 @@ func TestTheStoredFormatVerifiesAndEachChangeShows(t *testing.T) {
 	}
 }
 
-func TestTheChainSurvivesACutAtAnyByteAndATruncation(t *testing.T) {
+func TestTheChainSurvivesAKillAtAnyByteAndATruncation(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "audit")
 	write := func(start string) string {
 		if err := os.WriteFile(path, []byte(start), 0o600); err != nil {
@@ -66,6 +69,10 @@ func TestTheChainSurvivesACutAtAnyByteAndATruncation(t *testing.T) {
 	first := write("")
 	both := first + write("")
 	for n := len(first); n <= len(both); n++ {
+		// A kill comes before the lock file is told of the record.
+		if err := os.WriteFile(lockPath(path), []byte(" "+hashOf(trimLine([]byte(first)))), 0o600); err != nil {
+			t.Fatal(err)
+		}
 		for _, text := range []string{both[:n], write(both[:n])} {
 			if _, bad := verify(t, text, ""); bad != 0 {
 				t.Fatalf("bad line %d in %s", bad, text)
@@ -77,6 +84,26 @@ func TestTheChainSurvivesACutAtAnyByteAndATruncation(t *testing.T) {
 	}
 }
 
+func TestACutShowsOnceMoreIsWritten(t *testing.T) {
+	for _, lockIsDeleted := range []bool{false, true} {
+		for _, rest := range []string{"", `{"v":1,"ti`} {
+			path := filepath.Join(t.TempDir(), "audit")
+			f := must(newFile(path, false))
+			write := func() { must(f.append(batch{records: []record{{Event: eventOutcome}}, key: signer.GenerateKey()})) }
+			write()
+			kept := read(path)
+			write()
+			if err := os.WriteFile(path, []byte(kept+rest), 0o600); err != nil || lockIsDeleted && os.Remove(lockPath(path)) != nil {
+				t.Fatal("cannot cut the file")
+			}
+			write()
+			if _, bad := verify(t, read(path), ""); bad != 2 {
+				t.Errorf("bad line %d in %s", bad, read(path))
+			}
+		}
+	}
+}
+
 func FuzzReaders(f *testing.F) {
 	f.Add(`{"v":1,"client":"\u001b[2J\u009b","request":{"size":1,"text":"\\u202e\r"}}`)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -84,7 +111,9 @@ func FuzzReaders(f *testing.F) {
 			t.Error("a record that nobody signed was accepted")
 		}
 		var out bytes.Buffer
-		_ = (&Printer{Out: &out, Skip: func(*BadLine) {}}).Print(t.Context(), "file", strings.NewReader(text))
+		inputs := Inputs{newInput("file", strings.NewReader(text))}
+		defer inputs.Close()
+		_ = (&Printer{Out: &out, Skip: func(*BadLine) {}}).Print(t.Context(), inputs)
 		if strings.ContainsAny(out.String(), "\x1b\r\u009b\u202e") {
 			t.Errorf("a control character in %q", &out)
 		}
@@ -94,7 +123,7 @@ func FuzzReaders(f *testing.F) {
 func BenchmarkCommit(b *testing.B) {
 	key := signer.GenerateKey()
 	w := startWriter(must(newFile(filepath.Join(b.TempDir(), "audit"), false)), func() signer.Signer { return key }, zap.NewNop())
-	defer w.close()
+	defer func() { _ = w.close() }()
 	b.SetParallelism(16)
 	b.RunParallel(func(pb *testing.PB) {
 		for pb.Next() {

@@ -3,7 +3,6 @@ package audit
 import (
 	"context"
 	"crypto/rand"
-	"net/http/httptrace"
 	"time"
 
 	"sidesign/internal/service"
@@ -86,14 +85,10 @@ func (l calibrationStep) unsent(r record, req *service.Request, err error) error
 	return err
 }
 
-// send passes req on. Once it has a connection, the agent can no longer cancel it.
+// send passes req on. Its agent can no longer cancel it, or a calibration could run and leave no verdict.
 func (l calibrationStep) send(agent context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(agent))
 	defer context.AfterFunc(l.stopped, cancel)()
 	defer func() { context.AfterFunc(agent, cancel) }() // The reply's body may be read until the agent is done.
-	detach := context.AfterFunc(agent, cancel)
-	defer detach()
-
-	return next.Handle(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { detach() }}),
-		req)
+	return next.Handle(ctx, req)
 }

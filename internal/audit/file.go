@@ -18,14 +18,15 @@ import (
 // So each batch opens it by name and reads its last line again, under a lock.
 //
 // The lock is on a hidden file beside it. That one also notes the hash of the
-// latest record, which carries the chain into a file that has none yet.
+// latest record, which carries the chain over a rotation or a cut (note.go).
 type file struct {
 	path    string
 	sandbox bool
 	lock    *flock.Flock
 
-	torn   []record    // lines that were taken off the end, and are not yet recorded
-	linked fs.FileInfo // the file whose name is known to be on disk
+	torn    []record    // lines that were taken off the end, and are not yet recorded
+	written string      // the hash of this process's latest record, in case the lock file is deleted
+	linked  fs.FileInfo // the file whose name is known to be on disk
 }
 
 func lockPath(path string) string {
@@ -115,7 +116,7 @@ func (f *file) append(b batch) (written bool, err error) {
 	if err := f.claim(note, end.last); err != nil {
 		return false, err
 	}
-	previous, err := note.catchUp(end.hash)
+	previous, err := f.latest(note, io.NewSectionReader(out, 0, info.Size()), end.hash)
 	if err != nil || len(b.records) == 0 {
 		return false, err
 	}
@@ -150,7 +151,7 @@ func (f *file) append(b batch) (written bool, err error) {
 		_ = note.set(previous) // The next batch corrects it too.
 		return false, err
 	}
-	f.torn = nil
+	f.torn, f.written = nil, last
 	return true, nil
 }
 
@@ -231,36 +232,4 @@ func readEnd(in *os.File, size int64) (fileEnd, error) {
 		}
 	}
 	return fileEnd{}, fmt.Errorf("the last line of %s is too long to be a record, so move the file away", in.Name())
-}
-
-// A note is the hash in the lock file.
-type note struct{ *os.File }
-
-const (
-	noteOffset = 1 // Windows lets nobody else touch the byte that is locked, which is the first.
-	noteLength = 64
-)
-
-func (f *file) openNote() (note, error) {
-	opened, err := os.OpenFile(f.lock.Path(), os.O_RDWR|os.O_CREATE, 0o600)
-	return note{opened}, err
-}
-
-// catchUp returns the hash that the next record follows: last, or the noted one
-// if the file has no line. A kill can leave the note behind the file.
-func (n note) catchUp(last string) (string, error) {
-	buf := make([]byte, noteLength)
-	length, err := n.ReadAt(buf, noteOffset)
-	if err != nil && !errors.Is(err, io.EOF) {
-		return "", err
-	}
-	if noted := string(bytes.Trim(buf[:length], " \x00")); last == "" || last == noted {
-		return noted, nil
-	}
-	return last, n.set(last)
-}
-
-func (n note) set(hash string) error {
-	_, err := n.WriteAt(fmt.Appendf(nil, "%*s", noteLength, hash), noteOffset)
-	return err
 }

@@ -26,9 +26,10 @@ type Options struct {
 
 // A Log takes the records of one process.
 type Log struct {
-	sink   sink
-	opts   Options
-	writer *writer
+	sink     sink
+	opts     Options
+	writer   *writer
+	refusals refusals
 
 	// Calibrations outlive their agents, and are cut short only when stopped ends.
 	stopped  context.Context
@@ -56,6 +57,7 @@ func Open(path string, sandbox bool) (*Log, error) {
 // Start begins to write, and registers the metrics. Close the Log after use.
 func (l *Log) Start(opts Options) {
 	l.opts, l.writer = opts, startWriter(l.sink, opts.Key, opts.Log)
+	l.refusals.add = l.writer.add
 	l.stopped, l.stop = context.WithCancel(context.Background())
 
 	with := promauto.With(opts.Metrics)
@@ -104,8 +106,8 @@ func (l *Log) begin() bool {
 }
 
 // Close waits for the calibrations in flight, records those that outlast their
-// grace as interrupted, and writes what is queued.
-func (l *Log) Close() {
+// grace as interrupted, and writes what is queued. An error says that records are lost.
+func (l *Log) Close() error {
 	l.mu.Lock()
 	l.closing = true
 	cutOff := time.AfterFunc(time.Until(l.latest.Add(l.opts.Grace)), l.stop)
@@ -113,5 +115,6 @@ func (l *Log) Close() {
 	l.inFlight.Wait()
 	cutOff.Stop()
 	l.stop()
-	l.writer.close()
+	l.refusals.flush()
+	return l.writer.close()
 }

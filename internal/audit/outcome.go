@@ -2,6 +2,7 @@ package audit
 
 import (
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -32,7 +33,11 @@ func (l outcomeStep) Handle(ctx context.Context, req *service.Request, next serv
 	if !req.Outcome.IsAudited && (carries || err != nil || req.Outcome.Decision != "") {
 		r.describe(req)
 		r.conclude(req, reply, err)
-		l.writer.add(r)
+		if isRefusal := r.Status >= http.StatusBadRequest && req.Outcome.ReceiptID == ""; isRefusal {
+			l.refusals.note(r)
+		} else {
+			l.writer.add(r)
+		}
 	}
 	return reply, err
 }
@@ -40,6 +45,7 @@ func (l outcomeStep) Handle(ctx context.Context, req *service.Request, next serv
 // describe says who asked for what. It leaves out the path, which could hold anything.
 func (r *record) describe(req *service.Request) {
 	r.Client, r.TraceID, r.Service, r.Route = req.Principal.Name, req.TraceID, req.Service.Name, req.Route.Name
+	r.Subject, r.Pod = req.Principal.Subject, req.Principal.Pod
 	r.Domain, r.Tool = req.Outcome.Domain, req.Outcome.Tool
 }
 
@@ -58,6 +64,7 @@ func (r *record) conclude(req *service.Request, reply *service.Reply, err error)
 
 func (r *record) fail(err *service.Error) {
 	r.Status, r.Source, r.Code = err.Status, string(service.FromProxy), err.Code
+	r.Reason = err.Why()
 }
 
 // short bounds a field that the service chose.

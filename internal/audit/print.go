@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
+	"sort"
 	"strings"
 	"time"
 )
@@ -23,31 +25,58 @@ type Printer struct {
 	Skip func(*BadLine)
 }
 
-// Print shows the records of one file.
-func (p *Printer) Print(ctx context.Context, name string, in io.Reader) error {
+// Print shows the inputs' records, merged by time.
+func (p *Printer) Print(ctx context.Context, inputs Inputs) error {
 	out := bufio.NewWriter(p.Out)
 	defer out.Flush()
-	for l, err := range lines(name, in) {
-		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+	type head struct {
+		in     *Input
+		record record
+	}
+	var heads []head // by time
+	load := func(in *Input) error {
+		r, found, err := p.find(ctx, in)
+		if found {
+			i := sort.Search(len(heads), func(i int) bool { return heads[i].record.Time.After(r.Time) })
+			heads = slices.Insert(heads, i, head{in, r})
+		}
+		return err
+	}
+	for _, in := range inputs {
+		if err := load(in); err != nil {
 			return err
 		}
-		r, err := parseLine(l.text)
-		switch {
-		case l.torn:
-		case err != nil:
-			p.Skip(&BadLine{name, l.number, err.Error()})
-		case r.Time.Before(p.Since), p.Client != "" && r.Client != p.Client:
-		case p.JSON:
-			if err := printLines(out, string(l.text)); err != nil {
-				return err
-			}
-		default:
-			if err := printLines(out, r.show()...); err != nil {
-				return err
-			}
+	}
+	for len(heads) > 0 {
+		first := heads[0]
+		heads = slices.Delete(heads, 0, 1)
+		shown := []string{string(first.in.line.text)}
+		if !p.JSON {
+			shown = first.record.show()
+		}
+		first.in.advance()
+		if err := cmp.Or(printLines(out, shown...), load(first.in)); err != nil {
+			return err
 		}
 	}
 	return out.Flush()
+}
+
+// find moves in on to its next record that is to be shown.
+func (p *Printer) find(ctx context.Context, in *Input) (r record, found bool, err error) {
+	for ; in.ok; in.advance() {
+		if err = cmp.Or(in.err, context.Cause(ctx)); err != nil {
+			return r, false, err
+		}
+		switch r, err = parseLine(in.line.text); {
+		case in.line.torn:
+		case err != nil:
+			p.Skip(&BadLine{in.name, in.line.number, err.Error()})
+		case !r.Time.Before(p.Since) && (p.Client == "" || r.Client == p.Client):
+			return r, true, nil
+		}
+	}
+	return r, false, nil
 }
 
 // printLines is the one way to the terminal, so that nothing in a record can
@@ -70,11 +99,14 @@ func (r *record) show() []string {
 		}
 	}
 	add("id", r.ID)
+	add("subject", r.Subject)
+	add("pod", r.Pod)
 	add("trace", r.TraceID)
 	if r.ID != "" {
 		add("nonce", r.Nonce)
 		add("receipt", r.ReceiptID)
 	}
+	add("reason", r.Reason)
 	add("failed check", r.ReceiptFault)
 	add("request", r.Request.show())
 	add("query", r.Query.show())
@@ -99,10 +131,13 @@ func (r *record) headline() string {
 	switch r.Event {
 	case eventLost:
 		return fmt.Sprintf("%d short records were lost, because the file could not take them", r.Lost)
+	case eventRepeated:
+		return fmt.Sprintf("%s  %d more refusals with %s were counted, and have no record each", cmp.Or(r.Client, "-"), r.Repeats,
+			join(" ", fmt.Sprint(r.Status), r.Code))
 	case eventTorn:
 		return fmt.Sprintf("a write was interrupted; its %d bytes are kept in this record", r.Torn.Size)
 	case eventOutcome:
-		outcome = join(": ", join(" ", fmt.Sprint(r.Status), r.Code, r.Verdict, r.Decision), r.Reason)
+		outcome = join(" ", fmt.Sprint(r.Status), r.Code, r.Verdict, r.Decision)
 		if r.Receipt != "" {
 			outcome += ", receipt " + r.Receipt
 		}

@@ -23,10 +23,11 @@ const version = 1
 type event string
 
 const (
-	eventSending event = "sending" // a calibration is about to leave
-	eventOutcome event = "outcome" // how a request ended
-	eventLost    event = "lost"    // short records found no room
-	eventTorn    event = "torn"    // the start of a line was found at the file's end, and moved here
+	eventSending  event = "sending"  // a calibration is about to leave
+	eventOutcome  event = "outcome"  // how a request ended
+	eventRepeated event = "repeated" // more refusals of one kind were only counted
+	eventLost     event = "lost"     // short records found no room
+	eventTorn     event = "torn"     // the start of a line was found at the file's end, and moved here
 )
 
 // A record is one line, less its signature.
@@ -38,6 +39,8 @@ type record struct {
 	// ID is the same in the records of one calibration.
 	ID      string `json:"id,omitempty"`
 	Client  string `json:"client,omitempty"`
+	Subject string `json:"subject,omitempty"`
+	Pod     string `json:"pod,omitempty"`
 	TraceID string `json:"trace_id,omitempty"`
 	Service string `json:"service,omitempty"`
 	Route   string `json:"route,omitempty"`
@@ -67,8 +70,9 @@ type record struct {
 	ReturnDeposits []content `json:"return_deposit,omitempty"`
 	Reply          content   `json:"reply,omitzero"`
 
-	Lost uint64  `json:"lost,omitempty"`
-	Torn content `json:"torn,omitzero"`
+	Repeats int     `json:"repeats,omitempty"`
+	Lost    uint64  `json:"lost,omitempty"`
+	Torn    content `json:"torn,omitzero"`
 
 	// NewStream marks the first record on a stream, where the one before cannot be read back.
 	NewStream bool   `json:"new_stream,omitempty"`

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"runtime"
 	"slices"
 	"strings"
@@ -26,17 +25,19 @@ const (
 // maxListed bounds the keys that a [Report] names, since a forger can make any number.
 const maxListed = 100
 
-// A Verifier checks files, which it must be given oldest first.
+// A Verifier checks files.
 type Verifier struct {
-	Report Report
-
 	trusted     []string
 	receiptKeys receipt.Keys
-	previous    string // the hash of the latest line
 }
 
-// A Report is what a [Verifier] has seen in the lines that were intact.
+// A Report is what a [Verifier] has seen of one chain, in the lines that were intact.
 type Report struct {
+	Files []string // oldest first
+	Fault error    // the first; a line that is not intact is a [*BadLine]
+
+	previous string // the hash of the latest line
+
 	Records  int
 	From, To time.Time
 
@@ -63,7 +64,7 @@ type KeyUse struct {
 // NewVerifier returns a Verifier that accepts only records signed by the trusted
 // public keys. If there are none, it accepts any key.
 func NewVerifier(trusted []string, receiptKeys receipt.Keys) (*Verifier, error) {
-	v := &Verifier{receiptKeys: receiptKeys, Report: Report{Receipts: map[receipt.Result]int{}}}
+	v := &Verifier{receiptKeys: receiptKeys}
 	for _, key := range trusted {
 		key = strings.TrimSuffix(strings.TrimSpace(key), "=")
 		if _, ok := decodeKey(key); !ok {
@@ -74,24 +75,63 @@ func NewVerifier(trusted []string, receiptKeys receipt.Keys) (*Verifier, error) 
 	return v, nil
 }
 
-// Verify checks the next file. The first line that is not intact is a [*BadLine].
-func (v *Verifier) Verify(ctx context.Context, name string, in io.Reader) error {
+// Verify sorts the inputs into chains by their first records, and checks each chain.
+func (v *Verifier) Verify(ctx context.Context, inputs Inputs) (chains []*Report) {
+	type start struct {
+		in    *Input
+		first record
+	}
+	var left []start
+	for _, in := range inputs {
+		if in.ok {
+			first, _ := parseLine(in.line.text) // It is checked in its turn.
+			left = append(left, start{in, first})
+		}
+	}
+	slices.SortStableFunc(left, func(a, b start) int { return a.first.Time.Compare(b.first.Time) })
+	for len(left) > 0 {
+		i := max(slices.IndexFunc(left, func(s start) bool { return s.first.Previous == "" }), 0)
+		chain := &Report{Receipts: map[receipt.Result]int{}}
+		// Replicas write side by side. A file that takes up where nothing leaves off,
+		// after another has ended, is the same writer's with something missing.
+		if first := left[i].first; first.Previous != "" {
+			if j := slices.IndexFunc(chains, func(c *Report) bool { return c.Fault == nil && !c.To.After(first.Time) }); j >= 0 {
+				chain.Fault = &BadLine{left[i].in.name, left[i].in.line.number, "it follows a record that is in none of the files: " +
+					"a file is missing, or records were cut, as from the end of " + chains[j].Files[len(chains[j].Files)-1]}
+			}
+		}
+		for i >= 0 {
+			chain.Files = append(chain.Files, left[i].in.name)
+			chain.Fault = cmp.Or(chain.Fault, v.verifyFile(ctx, chain, left[i].in))
+			left = slices.Delete(left, i, i+1)
+			i = slices.IndexFunc(left, func(s start) bool { return s.first.Previous == chain.previous && chain.previous != "" })
+		}
+		if chain.Records > 0 || chain.Fault != nil {
+			chains = append(chains, chain)
+		}
+	}
+	return chains
+}
+
+// verifyFile adds a file to a chain.
+func (v *Verifier) verifyFile(ctx context.Context, chain *Report, in *Input) error {
 	chunk, size := make([]checked, 0, chunkLines), 0
 	flush := func() error {
 		v.checkEach(chunk)
 		for i := range chunk {
-			if reason := v.follow(&chunk[i]); reason != "" {
-				return &BadLine{name, chunk[i].number, reason}
+			if reason := chain.follow(&chunk[i]); reason != "" {
+				return &BadLine{in.name, chunk[i].number, reason}
 			}
 		}
 		clear(chunk)
 		chunk, size = chunk[:0], 0
 		return context.Cause(ctx)
 	}
-	for l, err := range lines(name, in) {
-		if err != nil {
-			return cmp.Or(flush(), err)
+	for ; in.ok; in.advance() {
+		if in.err != nil {
+			return cmp.Or(flush(), in.err)
 		}
+		l := in.line
 		l.text = bytes.Clone(l.text)
 		if chunk, size = append(chunk, checked{line: l}), size+len(l.text); len(chunk) == chunkLines || size >= chunkBytes {
 			if err := flush(); err != nil {
@@ -150,8 +190,8 @@ func (v *Verifier) check(c *checked) (fault string) {
 }
 
 // follow adds a line to the chain, or returns the reason why it does not belong there.
-func (v *Verifier) follow(c *checked) (fault string) {
-	r, report := &c.record, &v.Report
+func (report *Report) follow(c *checked) (fault string) {
+	r := &c.record
 	switch {
 	case c.torn:
 		report.Torn++
@@ -163,11 +203,11 @@ func (v *Verifier) follow(c *checked) (fault string) {
 	case r.NewStream:
 		report.Restarts++
 	case r.Previous == "":
-		return "it begins a new chain: records are out of order, or the files do not belong together"
-	case r.Previous != v.previous:
-		return "it does not follow the record before it: a record was removed, added or moved, or the files are not oldest first"
+		return "it begins a new chain: records are out of order, or several files were joined into one"
+	case r.Previous != report.previous:
+		return "it does not follow the record before it: a record was removed, added or moved"
 	}
-	v.previous = c.hash
+	report.previous = c.hash
 	report.count(r, c.receipt)
 	return ""
 }

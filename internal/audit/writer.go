@@ -2,6 +2,7 @@ package audit
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -18,6 +19,8 @@ const (
 	// retryInterval is how often queued records are offered to a sink that fails.
 	retryInterval = time.Second
 
+	// backlogTimeout is how long a stop goes on writing what is queued.
+	backlogTimeout = 3 * time.Second
 	// maxQueued bounds the records that nobody waits for. More are counted as lost.
 	maxQueued = 8192
 
@@ -38,9 +41,8 @@ type writer struct {
 	key  func() signer.Signer
 	log  *zap.Logger
 
-	wake    chan struct{}
-	closing chan struct{}
-	closed  chan struct{}
+	wake   chan struct{}
+	closed chan struct{}
 
 	mu         sync.Mutex
 	queued     []record
@@ -52,13 +54,13 @@ type writer struct {
 }
 
 type waiter struct {
-	record record
-	done   chan error
+	records []record
+	done    chan error
 }
 
 func startWriter(s sink, key func() signer.Signer, log *zap.Logger) *writer {
 	w := &writer{
-		sink: s, key: key, log: log, wake: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
+		sink: s, key: key, log: log, wake: make(chan struct{}, 1), closed: make(chan struct{}),
 	}
 	go w.run()
 	w.nudge()
@@ -89,9 +91,9 @@ func (w *writer) add(r record) {
 	}
 }
 
-// commit returns nil once r is on disk. After [errHangs] it may yet get there.
-func (w *writer) commit(r record) error {
-	me := &waiter{r, make(chan error, 1)}
+// commit returns nil once the next batch, with these records, is on disk. After [errHangs] it may yet get there.
+func (w *writer) commit(records ...record) error {
+	me := &waiter{records, make(chan error, 1)}
 	w.mu.Lock()
 	if w.hangs() {
 		w.mu.Unlock()
@@ -117,14 +119,13 @@ func (w *writer) hangs() bool {
 }
 
 func (w *writer) run() {
-	defer close(w.closed)
 	var retry <-chan time.Time
-	for closing := false; !closing; {
+	for {
 		select {
 		case <-w.wake:
 		case <-retry:
-		case <-w.closing:
-			closing = true
+		case <-w.closed:
+			return
 		}
 		more, err := w.writeBatch()
 		for more && err == nil {
@@ -146,15 +147,16 @@ func (w *writer) writeBatch() (more bool, err error) {
 		b.records = append(b.records, record{Time: now(), Event: eventLost, Lost: lost})
 	}
 	for _, one := range waiting {
-		b.records = append(b.records, one.record)
+		b.records = append(b.records, one.records...)
 	}
 
 	written, err := w.sink.append(b)
 
 	w.mu.Lock()
 	if written {
-		clear(w.queued[:taken])
-		w.queued, w.unreported = w.queued[taken:], w.unreported-lost
+		kept := min(taken, len(w.queued)) // A stop may have counted them as lost meanwhile.
+		clear(w.queued[:kept])
+		w.queued, w.unreported = w.queued[kept:], w.unreported-lost-uint64(taken-kept)
 		w.counts.Records += uint64(len(b.records))
 	}
 	failed := w.err != nil
@@ -186,19 +188,38 @@ func (w *writer) status() Status {
 	return status
 }
 
-// close writes what is queued, unless the sink fails or hangs.
-func (w *writer) close() {
-	close(w.closing)
-	w.mu.Lock()
-	hangs := w.hangs()
-	w.mu.Unlock()
-	if !hangs {
-		select {
-		case <-w.closed:
-		case <-time.After(writeTimeout):
+// close writes what is queued. If the sink fails or is too slow for that, the verdicts go
+// to the log, the count goes into a lost record if it can, and there is an error.
+func (w *writer) close() error {
+	defer close(w.closed)
+	for deadline := time.Now().Add(backlogTimeout); w.unwritten() > 0 && time.Now().Before(deadline); {
+		if w.commit() != nil {
+			break
 		}
 	}
-	if status := w.status(); status.Queued > 0 {
-		w.log.Error("stopping with audit records unwritten", zap.Int("records", status.Queued), zap.String("error", status.Cause))
+	w.mu.Lock()
+	abandoned := w.queued
+	w.queued, w.unreported = nil, w.unreported+uint64(len(abandoned))
+	lost := w.unreported
+	w.mu.Unlock()
+	if lost == 0 {
+		return nil
 	}
+	for _, r := range abandoned {
+		if r.Reply.Size > 0 {
+			w.log.Error("this verdict is not in the audit file", zap.String("id", r.ID), zap.String("client", r.Client),
+				zap.String("domain", r.Domain), zap.String("tool", r.Tool), zap.String("verdict", r.Verdict),
+				zap.String("receipt_id", r.ReceiptID), zap.String("receipt", r.Receipt))
+		}
+	}
+	if err := w.commit(); err != nil {
+		return fmt.Errorf("%d audit records are lost, because the file cannot be written: %w", lost, err)
+	}
+	return fmt.Errorf("%d audit records were not written in time; a record in the file counts them", lost)
+}
+
+func (w *writer) unwritten() uint64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return uint64(len(w.queued)) + w.unreported
 }

@@ -9,8 +9,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"sidesign/internal/service"
 	"sidesign/signer"
@@ -73,7 +76,9 @@ func TestASignerThatFailsStopsCalibrationsAndLosesNoVerdict(t *testing.T) {
 	}
 
 	key.broken.Store(false)
-	l.Close()
+	if err := l.Close(); err != nil {
+		t.Error(err)
+	}
 	text := read(path)
 	if report, bad := verify(t, text, ""); bad != 0 || report.Records != 3 || !strings.Contains(text, `"verdict":"ALLOW"`) || strings.Contains(text, "second") {
 		t.Errorf("bad line %d in %s", bad, text)
@@ -107,12 +112,67 @@ func TestAFullQueueCountsWhatItDropsAndKeepsAVerdict(t *testing.T) {
 	}
 
 	s.released.Store(true)
-	w.close()
+	if err := w.close(); err != nil {
+		t.Error(err)
+	}
 	var lost uint64
 	for _, r := range s.records {
 		lost += r.Lost
 	}
 	if last := s.records[len(s.records)-1]; len(s.records) != maxQueued+2 || lost != 5 || last.Verdict != "BLOCK" {
 		t.Errorf("%d records tell of %d lost, and end in %+v", len(s.records), lost, last)
+	}
+}
+
+// A slowSink takes a second for each batch.
+type slowSink struct{ heldSink }
+
+func (s *slowSink) append(b batch) (bool, error) {
+	time.Sleep(time.Second)
+	return s.heldSink.append(b)
+}
+
+func TestAStopAccountsForWhatItCannotWrite(t *testing.T) {
+	for _, works := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			var s slowSink
+			s.released.Store(works)
+			core, logs := observer.New(zap.ErrorLevel)
+			w := startWriter(&s, func() signer.Signer { return nil }, zap.New(core))
+			for range 1000 {
+				w.add(record{Event: eventOutcome})
+			}
+			w.add(record{Event: eventOutcome, Verdict: "BLOCK", Reply: copyOf([]byte("{}"))})
+			if err := w.close(); err == nil || logs.FilterField(zap.String("verdict", "BLOCK")).Len() != 1 {
+				t.Errorf("got %v, and the log %v", err, logs.All())
+			}
+			time.Sleep(time.Minute)
+			var accounted uint64
+			for _, r := range s.records {
+				accounted += max(r.Lost, 1)
+			}
+			if works && accounted != 1001 {
+				t.Errorf("the file accounts for %d records", accounted)
+			}
+		})
+	}
+}
+
+func TestAnAgentThatHangsUpCannotCancelWhatIsOnRecordAsSent(t *testing.T) {
+	t.Parallel()
+	l, _, _ := startLog(t)
+	agent, hangUp := context.WithCancel(t.Context())
+	req := &service.Request{Service: &service.Service{}, Route: service.Route{Kind: service.Calibrate}, URL: &url.URL{}}
+	_, err := l.CalibrationStep().Handle(agent, req, service.HandlerFunc(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+		hangUp()
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+			return judge(func() {}).Handle(ctx, req)
+		}
+	}))
+	if err = errors.Join(err, l.Close()); err != nil {
+		t.Error(err)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 	"time"
@@ -17,7 +16,7 @@ import (
 )
 
 func (p *program) auditCommand() *cobra.Command {
-	const files = "\nFILE defaults to SIDESIGN_AUDIT_FILE, and - is standard input."
+	const files = "\nA FILE can be gzip, a directory, or - for standard input. The default is SIDESIGN_AUDIT_FILE."
 	printer := audit.Printer{Out: os.Stdout}
 	show := &cobra.Command{Use: "show [FILE...]", Short: "Print audit records", Long: "Print audit records." + files}
 	show.Flags().StringVar(&printer.Client, "client", "", "only this client's")
@@ -29,12 +28,12 @@ func (p *program) auditCommand() *cobra.Command {
 		}
 		return nil
 	})
-	show.RunE = withAuditFiles(func(ctx context.Context, _ *config.Plan, paths []string) (skipped error) {
+	show.RunE = withAuditFiles(func(ctx context.Context, _ *config.Plan, inputs audit.Inputs) (skipped error) {
 		printer.Skip = func(bad *audit.BadLine) {
 			fmt.Fprintln(os.Stderr, "sidesign:", bad)
 			skipped = exitCode(1)
 		}
-		if err := readEach(ctx, paths, printer.Print); err != nil {
+		if err := printer.Print(ctx, inputs); err != nil {
 			return err
 		}
 		return skipped
@@ -44,7 +43,7 @@ func (p *program) auditCommand() *cobra.Command {
 		Use: "verify [FILE...]", Short: "Exit 0 if every record is intact", Long: "Check every record." + files,
 	}
 	keys := verify.Flags().StringArray("key", nil, "a `PUBLIC_KEY` that may have signed; it can be given again")
-	verify.RunE = withAuditFiles(func(ctx context.Context, plan *config.Plan, paths []string) error {
+	verify.RunE = withAuditFiles(func(ctx context.Context, plan *config.Plan, inputs audit.Inputs) error {
 		receiptKeys, err := receipt.ParseKeys(plan.ReceiptKeys)
 		if err != nil {
 			return config.Faultf("SIDESIGN_RECEIPT_KEYS", "%w", err)
@@ -53,57 +52,61 @@ func (p *program) auditCommand() *cobra.Command {
 		if err != nil {
 			return usagef("--key: %w", err)
 		}
-		if err := readEach(ctx, paths, verifier.Verify); err != nil {
-			return err
-		}
-		printAuditReport(&verifier.Report, len(*keys) > 0)
-		return nil
+		return printChains(verifier.Verify(ctx, inputs), len(*keys) > 0)
 	})
 	return group("audit", "Read the audit file", show, verify)
 }
 
-func withAuditFiles(work func(ctx context.Context, plan *config.Plan, paths []string) error) action {
+func withAuditFiles(work func(context.Context, *config.Plan, audit.Inputs) error) action {
 	return func(cmd *cobra.Command, paths []string) error {
 		// Reading needs two settings, so a fault in another is no obstacle.
 		plan, _ := config.Resolve(os.Environ(), config.Command{})
-		if len(paths) > 0 {
-			return work(cmd.Context(), plan, paths)
-		}
-		if plan.AuditFile == "" || plan.AuditFile == audit.Stdout {
-			return usagef("audit needs a FILE, since SIDESIGN_AUDIT_FILE names none")
-		}
-		return work(cmd.Context(), plan, []string{plan.AuditFile})
-	}
-}
-
-func readEach(ctx context.Context, paths []string, read func(context.Context, string, io.Reader) error) (err error) {
-	for _, path := range paths {
-		in := os.Stdin
-		if path != audit.Stdout {
-			if in, err = os.Open(path); err != nil {
-				return err
+		if len(paths) == 0 {
+			if plan.AuditFile == "" || plan.AuditFile == audit.Stdout {
+				return usagef("audit needs a FILE, since SIDESIGN_AUDIT_FILE names none")
 			}
+			paths = []string{plan.AuditFile}
 		}
-		err = read(ctx, in.Name(), in)
-		if _ = in.Close(); err != nil {
+		inputs, err := audit.OpenInputs(paths)
+		if err != nil {
 			return err
 		}
+		defer inputs.Close()
+		return work(cmd.Context(), plan, inputs)
 	}
-	return nil
 }
 
-func printAuditReport(r *audit.Report, pinned bool) {
-	note := func(applies bool, format string, args ...any) {
-		if applies {
-			printField("Note", fmt.Sprintf(format, args...))
+// printChains prints those that are intact, and returns the faults of the others.
+func printChains(chains []*audit.Report, pinned bool) error {
+	if len(chains) == 0 {
+		return errors.New("there is no record, so nothing is shown to be intact; a file that was emptied looks the same")
+	}
+	var faults []error
+	for _, chain := range chains {
+		if chain.Fault != nil {
+			faults = append(faults, chain.Fault)
+			continue
 		}
+		printChain(chain)
+		fmt.Println()
 	}
-	if r.Records == 0 {
-		printField("Records", "0; a file that was emptied looks the same")
-	} else {
-		printField("Records",
-			fmt.Sprintf("%d, all intact, from %s to %s", r.Records, r.From.Format(time.RFC3339), r.To.Format(time.RFC3339)))
+	if len(faults) < len(chains) {
+		note(!pinned, "Anyone can write records like these with a key of their own. Only --key shows such a forgery.")
+		note(true, "Records cut from the end show only once another has been written.")
 	}
+	return errors.Join(faults...)
+}
+
+func note(applies bool, format string, args ...any) {
+	if applies {
+		printField("Note", fmt.Sprintf(format, args...))
+	}
+}
+
+func printChain(r *audit.Report) {
+	printField("Chain", strings.Join(r.Files, ", "))
+	printField("Records",
+		fmt.Sprintf("%d, all intact, from %s to %s", r.Records, r.From.Format(time.RFC3339), r.To.Format(time.RFC3339)))
 	for _, use := range r.Keys {
 		printField("Signed by", fmt.Sprintf("%s (%d)", use.Key, use.Records))
 	}
@@ -124,7 +127,5 @@ func printAuditReport(r *audit.Report, pinned bool) {
 	note(r.Restarts > 0, "Restarts on standard output: %d. Each begins a new chain, so a cut just before one does not show.",
 		r.Restarts)
 	note(r.Continues,
-		"The first record follows one that is not here. Name the previous file first, to tell a rotation from a cut beginning.")
-	note(!pinned, "Anyone can write records like these with a key of their own. Only --key shows such a forgery.")
-	note(true, "Records cut from the end leave no trace.")
+		"The first record follows one that is not here. Name the previous file too, to tell a rotation from a cut beginning.")
 }

@@ -46,7 +46,7 @@ func runDemo(ctx context.Context, version string) error {
 	if err != nil {
 		return err
 	}
-	defer server.Stop(0)
+	defer func() { _ = server.Stop(0) }() // It has no audit file.
 	identity := server.Services().Named(achromat.Name).Key
 	for identity().State != service.Confirmed {
 		if time.Sleep(5 * time.Millisecond); ctx.Err() != nil || time.Since(began) > time.Minute {

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -20,7 +22,9 @@ const printedCalls = 10
 // printStatus writes a status for a person to read.
 func printStatus(w io.Writer, status admin.Status) {
 	for _, svc := range status.Services {
-		printFinding(w, svc.Health)
+		if !svc.Unused {
+			printFinding(w, svc.Health)
+		}
 	}
 	for _, finding := range status.Findings {
 		printFinding(w, finding)
@@ -43,7 +47,7 @@ func printFinding(w io.Writer, finding admin.Finding) {
 	}
 	optionalRow(w, "  cause", finding.Cause)
 	optionalRow(w, "  what to do", finding.Advice)
-	optionalRow(w, "  last seen", localTime(finding.At))
+	optionalRow(w, "  last success", localTime(finding.At))
 	optionalRow(w, "  until", localTime(finding.Until))
 }
 
@@ -79,6 +83,9 @@ func printParts(w io.Writer, status admin.Status) {
 			row(w, "  clock offset", "%+gs", *offset)
 		}
 	}
+	if status.TLS != nil {
+		row(w, "certificate", "valid until %s", localTime(status.TLS.NotAfter))
+	}
 	if signer := status.Signer; signer != nil {
 		row(w, "signer", "%s (%s)", signer.State, signer.URL)
 	}
@@ -106,7 +113,7 @@ func printQuotas(w io.Writer, status admin.Status) {
 			line += ", counted since this process started"
 		}
 		row(w, route.Route, "%s", line)
-		for _, client := range route.Clients {
+		for _, client := range slices.SortedStableFunc(slices.Values(route.Clients), byNeed) {
 			row(w, "  "+client.Name, "%s (used %d, reserved %d)", standing(route, client.Limit, client.Remaining), client.Spent,
 				client.Reserved)
 		}
@@ -124,6 +131,17 @@ func printQuotas(w io.Writer, status admin.Status) {
 	}
 }
 
+// byNeed puts the clients that are spent first, and then those that have used most.
+func byNeed(a, b quota.ClientStatus) int {
+	rank := func(c quota.ClientStatus) int {
+		if c.Limit > 0 && c.Remaining == 0 {
+			return math.MaxInt
+		}
+		return c.Spent
+	}
+	return cmp.Compare(rank(b), rank(a))
+}
+
 // standing says what can still be spent of a quota, or of a client's share of it.
 func standing(route quota.RouteStatus, limit, remaining int) string {
 	switch {
@@ -131,6 +149,8 @@ func standing(route quota.RouteStatus, limit, remaining int) string {
 		return "not allowed"
 	case route.PausedForSeconds > 0:
 		return "paused"
+	case remaining <= 0 && route.Clients == nil:
+		return "at its limit"
 	case remaining <= 0:
 		return "spent"
 	default:
@@ -144,12 +164,19 @@ func printCalls(w io.Writer, calls []record.Call) {
 	}
 	_, _ = fmt.Fprintln(w, "\nlatest calls, newest first (--json has up to 50)")
 	for _, call := range calls[:min(len(calls), printedCalls)] {
-		words := slices.DeleteFunc([]string{call.Client, call.Route, call.Domain, call.Tool},
+		words := slices.DeleteFunc([]string{call.Client, call.Title, call.Domain, call.Tool},
 			func(s string) bool { return s == "" })
 		if call.Receipt != "" {
 			call.Outcome += ", receipt " + call.Receipt
 		}
-		row(w, "  "+call.Time.Local().Format(time.TimeOnly), "%s: %s", strings.Join(words, " "), call.Outcome)
+		if call.Repeats > 0 {
+			call.Outcome += fmt.Sprintf(" (%d times)", call.Repeats+1)
+		}
+		mark := "  "
+		if call.Stopped {
+			mark = "! "
+		}
+		row(w, mark+call.Time.Local().Format(time.TimeOnly), "%s: %s", strings.Join(words, " "), call.Outcome)
 	}
 }
 

@@ -77,9 +77,8 @@ func (p *program) mcpCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer a.Close()
 			onHangup(a.Reload)
-			return a.ServeTools(ctx, os.Stdin, os.Stdout)
+			return errors.Join(a.ServeTools(ctx, os.Stdin, os.Stdout), a.Close())
 		}),
 	})
 }

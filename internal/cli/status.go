@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,13 +12,14 @@ import (
 	"sidesign/config"
 	"sidesign/internal/admin"
 	"sidesign/internal/app"
+	"sidesign/internal/record"
 	"sidesign/internal/relay"
 	"sidesign/internal/service"
 )
 
 type statusFlags struct {
-	asJSON, live bool
-	wait         time.Duration
+	asJSON, live, stopped bool
+	wait                  time.Duration
 }
 
 func (p *program) statusCommand() *cobra.Command {
@@ -28,6 +30,7 @@ func (p *program) statusCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&f.live, "live", false, "exit 0 if the proxy answers at all")
+	cmd.Flags().BoolVar(&f.stopped, "stopped", false, "of the latest calls, print only BLOCKs, refusals and failures")
 	cmd.Flags().DurationVar(&f.wait, "wait", 0, "keep asking for this long")
 	return cmd
 }
@@ -45,6 +48,7 @@ func (f *statusFlags) status(ctx context.Context, s app.Settings, _ []string) er
 		case f.asJSON:
 			fmt.Printf("%s", raw)
 		default:
+			status.Calls = slices.DeleteFunc(status.Calls, func(c record.Call) bool { return f.stopped && !c.Stopped })
 			printStatus(os.Stdout, status)
 		}
 		if !good {

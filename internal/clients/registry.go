@@ -48,11 +48,14 @@ func (r *Registry) Trust(authorities []*x509.Certificate) { r.authorities.Store(
 func (r *Registry) Authenticate(ctx context.Context, credential service.Credential) (service.Principal, error) {
 	file := r.File()
 	name, ok := file.Lookup(credential.Token)
+	var workload service.Workload
 	if !ok {
-		subjects, err := r.subjects(ctx, credential)
+		subjects, pod, err := r.subjects(ctx, credential)
 		if err != nil {
 			return service.Principal{}, err
 		}
+		_, workload.Subject, _ = strings.Cut(subjects[0], ":")
+		workload.Pod = pod
 		file = r.File() // The issuer may have taken a while.
 		if name, ok = file.match(subjects...); !ok {
 			return service.Principal{}, service.Unauthenticated(fmt.Sprintf(
@@ -60,22 +63,20 @@ func (r *Registry) Authenticate(ctx context.Context, credential service.Credenti
 				strings.Join(subjects, " or ")))
 		}
 	}
-	return service.Principal{IsClient: true, Name: name, Rules: file.Rules(name), Credential: credential}, nil
+	return service.Principal{IsClient: true, Name: name, Rules: file.Rules(name), Workload: workload, Credential: credential}, nil
 }
 
-// subjects returns the names that a credential proves, each with its label.
-func (r *Registry) subjects(ctx context.Context, credential service.Credential) ([]string, error) {
+// subjects returns the names that a credential proves, each with its label, and the pod that it is bound to, if any.
+func (r *Registry) subjects(ctx context.Context, credential service.Credential) (_ []string, pod string, _ error) {
 	if credential.Certificate != nil {
-		return r.certified(credential)
+		subjects, err := r.certified(credential)
+		return subjects, "", err
 	}
 	if r.Issuer == nil {
-		return nil, errUnknownToken
+		return nil, "", errUnknownToken
 	}
-	subject, err := r.Issuer.Verify(ctx, credential.Token)
-	if err != nil {
-		return nil, err
-	}
-	return []string{OIDCLabel + subject}, nil
+	workload, err := r.Issuer.Verify(ctx, credential.Token)
+	return []string{OIDCLabel + workload.Subject}, workload.Pod, err
 }
 
 // certified checks again what can have changed since the handshake.

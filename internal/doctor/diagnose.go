@@ -7,9 +7,11 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"time"
 
 	"sidesign/config"
 	"sidesign/internal/achromat"
+	"sidesign/internal/admin"
 	"sidesign/internal/aigent"
 	"sidesign/internal/app"
 	"sidesign/internal/ca"
@@ -33,6 +35,7 @@ func Diagnose(ctx context.Context, settings app.Settings) []Finding {
 	for _, input := range d.Inputs() {
 		local.Expect(input.Name, input.Check(), input.Path)
 	}
+	d.checkCertificate(local)
 	d.checkCA(local)
 
 	reports := []*Report{local}
@@ -77,6 +80,21 @@ func (d diagnosis) probe(origin *url.URL, path, caSetting string) probe {
 	u := *origin
 	u.Path = path
 	return probe{URL: &u, Transport: d.Egress, UserAgent: d.UserAgent(), CASetting: caSetting}
+}
+
+func (d diagnosis) checkCertificate(r *Report) {
+	validity := d.TLSValidity()
+	if validity == nil {
+		return
+	}
+	switch level, fault := validity.Judge(time.Now()); level {
+	case admin.OK:
+		r.Add("certificate", OK, "valid until %s", validity.NotAfter.UTC().Format(time.RFC3339))
+	case admin.Warning:
+		r.Add("certificate", Warn, "it %s; renew SIDESIGN_TLS_CERT_FILE", fault)
+	default:
+		r.Add("certificate", Fail, "it %s, so no client or relay can connect; renew SIDESIGN_TLS_CERT_FILE", fault)
+	}
 }
 
 // checkCA only warns unless the forward proxy is on, since `run` turns that on by itself.

@@ -16,6 +16,7 @@ const (
 	NoFault     Fault = ""
 	Unreachable Fault = "unreachable"
 	TimedOut    Fault = "timed out"
+	Silent      Fault = "silent" // no answer had come when the agent gave up
 	BrokeOff    Fault = "broke off"
 	ServerError Fault = "server error"
 	Denied      Fault = "denied"   // a 401 or 403, where the key should have been enough
@@ -26,6 +27,9 @@ const (
 type Contact struct {
 	At    time.Time
 	Route string
+	// WorkedAt is when a call on the route last met no fault, if one has.
+	WorkedAt time.Time
+
 	Fault Fault
 
 	Status int
@@ -51,15 +55,18 @@ func (c *Contact) Answer() string { return describe(c.Status, c.Code) }
 // contact reports what the entry shows of its service, if anything. A cache hit
 // or a refusal of sidesign's own shows nothing.
 func (e *Entry) contact(now time.Time) (Contact, bool) {
-	if e.Request == nil || e.Status == StatusAgentGone || e.local {
+	if e.Request == nil || e.Status == StatusAgentGone && !e.gaveUp || e.local {
 		return Contact{}, false
 	}
 	route := &e.Request.Route
 	c := Contact{
-		At: now, Route: route.Name, Fault: faultOfCode(e.Code), Status: e.Status, Code: e.Code, Why: e.fault.Kind,
+		At: now, Route: routeTitle(route.Name), Fault: faultOfCode(e.Code), Status: e.Status, Code: e.Code, Why: e.fault.Kind,
 		Replied: e.Reply != nil,
 	}
 	switch {
+	case e.gaveUp:
+		c.Fault = Silent
+		return c, true
 	case e.isUnproven():
 		c.Fault, c.ReceiptFault = Unproven, e.Request.Outcome.ReceiptFault
 		return c, true

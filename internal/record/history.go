@@ -1,7 +1,9 @@
 package record
 
 import (
+	"cmp"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,7 +17,7 @@ const keptCalls = 50
 // request adds to it, so adding only copies: words are made when it is read.
 type history struct {
 	mu     sync.Mutex
-	calls  [keptCalls]Call // a ring, in which call n is at n%keptCalls
+	calls  []Call // oldest first, with no two alike
 	count  uint64
 	routes map[routeKey]Contact
 }
@@ -27,13 +29,15 @@ func (h *history) add(e *Entry, serviceName, route string, now time.Time) {
 		return
 	}
 	call := Call{
-		Time: now, Client: e.Principal.Name, Service: serviceName, Route: route,
-		Status: e.Status, Source: e.Source, Code: e.Code, local: e.local,
+		Time: now, CallKind: CallKind{
+			Client: e.Principal.Name, Service: serviceName, Route: route,
+			Status: e.Status, Source: e.Source, Code: e.Code, local: e.local, gaveUp: e.gaveUp,
+		},
 	}
 	if e.Request != nil {
 		o := &e.Request.Outcome
 		call.Domain, call.Tool, call.Verdict = o.Domain, o.Tool, knownVerdict(o.Verdict)
-		call.Decision, call.Reason = o.Decision, o.Reason
+		call.Decision, call.Reason, call.result = o.Decision, e.reason, o.Result
 		call.Receipt, call.ReceiptFault, call.withheld = o.Receipt, o.ReceiptFault, o.IsWithheld
 	}
 	contact, isNews := e.contact(now)
@@ -42,10 +46,30 @@ func (h *history) add(e *Entry, serviceName, route string, now time.Time) {
 	defer h.mu.Unlock()
 	h.count++
 	call.Number = h.count
-	h.calls[h.count%keptCalls] = call
+	h.keep(call)
 	if isNews {
-		h.routes[routeKey{serviceName, route}] = contact
+		key := routeKey{serviceName, route}
+		if contact.WorkedAt = h.routes[key].WorkedAt; contact.Fault == NoFault {
+			contact.WorkedAt = now
+		}
+		h.routes[key] = contact
 	}
+}
+
+// keep puts call last, in the place of any like it, so that one client's retries push out nobody's BLOCK.
+func (h *history) keep(call Call) {
+	i := len(h.calls) - 1
+	for i >= 0 && h.calls[i].CallKind != call.CallKind {
+		i--
+	}
+	if i >= 0 {
+		earlier := &h.calls[i]
+		call.Repeats, call.Since = earlier.Repeats+1, cmp.Or(earlier.Since, earlier.Time)
+		h.calls = slices.Delete(h.calls, i, i+1)
+	} else if len(h.calls) == keptCalls {
+		h.calls = slices.Delete(h.calls, 0, 1)
+	}
+	h.calls = append(h.calls, call)
 }
 
 // carriesOthers reports whether the request is no call in itself: a tunnel, a
@@ -60,13 +84,14 @@ func (e *Entry) carriesOthers() bool {
 func (r *Recorder) Calls() []Call {
 	h := &r.history
 	h.mu.Lock()
-	ring, count := h.calls, h.count
+	calls := append([]Call{}, h.calls...)
 	h.mu.Unlock()
 
-	calls := make([]Call, min(count, keptCalls))
+	slices.Reverse(calls)
 	for i := range calls {
-		calls[i] = ring[(count-uint64(i))%keptCalls]
-		calls[i].Outcome = calls[i].outcome()
+		c := &calls[i]
+		c.Title, c.Outcome = routeTitle(c.Route), c.outcome()
+		c.Stopped = c.Status >= http.StatusBadRequest || c.Code != "" || c.Verdict == "BLOCK"
 	}
 	return calls
 }

@@ -1,8 +1,10 @@
 package record
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,7 +57,7 @@ func TestWhatACallShowsOfItsService(t *testing.T) {
 		"from the cache":                    {answered(service.FromCache, 200, ""), nothing},
 		"the agent hung up":                 {gone, nothing},
 
-		"refused by sidesign: 503 SIDESIGN_NOT_READY":            {refused(service.NotReady("", 0)), nothing},
+		"refused by sidesign: 503 SIDESIGN_NOT_READY, no key":    {refused(service.NotReady("no key; wait", 0)), nothing},
 		"refused by sidesign: 502 SIDESIGN_UPSTREAM_INTERRUPTED": {refused(withheld), nothing},
 	} {
 		r := New(new(screen.Screen), zap.NewNop(), prometheus.NewRegistry())
@@ -102,5 +104,24 @@ func BenchmarkKeepingACall(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		h.add(e, "parrot", "recall", e.Start)
+	}
+}
+
+func TestRepeatsFoldIntoOneRowAndPushNothingOut(t *testing.T) {
+	t.Parallel()
+	r := New(new(screen.Screen), zap.NewNop(), prometheus.NewRegistry())
+	block := answered(service.FromService, 200, "")
+	block.Request.Outcome.Verdict = "BLOCK"
+	r.Record(block)
+	for range 60 {
+		r.Record(refused(service.Forbidden("no rights")))
+		r.Record(answered(service.FromService, 200, ""))
+	}
+	var rows []string
+	for _, c := range r.Calls() {
+		rows = append(rows, fmt.Sprint(c.Status, c.Repeats, c.Stopped, c.Verdict))
+	}
+	if got := strings.Join(rows, "|"); got != "200 59 false|403 59 true|200 0 trueBLOCK" {
+		t.Errorf("got %s", got)
 	}
 }

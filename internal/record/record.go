@@ -3,6 +3,7 @@
 package record
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
@@ -20,6 +21,9 @@ import (
 
 // StatusAgentGone stands, as in nginx, for an agent that hung up before its reply.
 const StatusAgentGone = 499
+
+// patience is how long an agent must have waited for its hanging up to count against the service.
+const patience = 4 * time.Second
 
 // maxCodes bounds the code label, since the services add codes without notice.
 const maxCodes = 100
@@ -46,8 +50,10 @@ type Entry struct {
 	Code    string
 	Failure string // sidesign's own words on what went wrong
 
-	fault service.Fault
-	local bool // the fault was on this machine, though Code names the service
+	reason string // Failure in a few words
+	gaveUp bool   // the agent hung up after waiting long for the service
+	fault  service.Fault
+	local  bool // the fault was on this machine, though Code names the service
 }
 
 // Answered notes the chain's reply.
@@ -58,14 +64,15 @@ func (e *Entry) Answered(reply *service.Reply) {
 // Refused notes an error of sidesign's own.
 func (e *Entry) Refused(err *service.Error) {
 	e.Status, e.Source, e.Code, e.Failure = err.Status, service.FromProxy, err.Code, err.Message
-	e.local, e.fault = err.Local, err.Fault
+	e.reason, e.local, e.fault = err.Why(), err.Local, err.Fault
 }
 
 // NoteHangUp marks a failure of sidesign's own as the agent's doing, if the
 // request's context has ended.
 func (e *Entry) NoteHangUp(ctx context.Context) {
 	if e.Status >= http.StatusInternalServerError && e.Source == service.FromProxy && ctx.Err() != nil && !e.isUnproven() {
-		e.Status, e.Code = StatusAgentGone, ""
+		e.gaveUp = faultOfCode(e.Code) != NoFault && time.Since(e.Start) >= patience
+		e.Status, e.Code, e.reason = StatusAgentGone, "", ""
 	}
 }
 
@@ -127,7 +134,10 @@ func (r *Recorder) Record(e *Entry) {
 
 	// A request may have been refused before the screen's step, or have passed with the screen off.
 	mask := r.screen.ForCaller(e.Principal.Token).Mask
-	e.Failure = mask(e.Failure)
+	e.Failure, e.reason = mask(e.Failure), mask(e.reason)
+	if e.Request != nil {
+		e.reason = cmp.Or(e.reason, e.Request.Outcome.Reason)
+	}
 	r.history.add(e, name, route, e.Start.Add(elapsed))
 
 	level := zap.InfoLevel
@@ -166,6 +176,8 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration, mask func(stri
 		}
 	}
 	add("client", e.Principal.Name)
+	add("subject", e.Principal.Subject)
+	add("pod", e.Principal.Pod)
 	add("service", serviceName)
 	add("method", mask(e.Method))
 	if e.Request != nil {
@@ -181,6 +193,7 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration, mask func(stri
 		add("source", string(e.Source))
 	}
 	add("code", e.Code)
+	add("reason", e.reason)
 	add("error", e.Failure)
 	if req := e.Request; req != nil && req.Route.Kind == service.Calibrate && req.Outcome.Nonce != "" {
 		add("nonce", req.Outcome.Nonce)
@@ -188,7 +201,7 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration, mask func(stri
 	}
 	if e.Request != nil {
 		add("decision", e.Request.Outcome.Decision)
-		add("reason", e.Request.Outcome.Reason)
+		add("result", e.Request.Outcome.Result)
 		add("verdict", e.Request.Outcome.Verdict)
 		add("receipt_id", e.Request.Outcome.ReceiptID)
 		add("receipt", e.Request.Outcome.Receipt)

@@ -50,7 +50,11 @@ func parsePattern(line string) (pattern, error) {
 	if name.IsPersonal() { // It would be taken for that kind, and might be sent.
 		name = "own-" + name
 	}
-	expression, err := regexp.Compile(strings.TrimSpace(line[gap:]))
+	text := strings.TrimSpace(line[gap:])
+	if err := checkTyping(text); err != nil {
+		return pattern{}, err
+	}
+	expression, err := regexp.Compile(text)
 	if err != nil {
 		cause := syntax.ErrInternalError
 		if bad, ok := errors.AsType[*syntax.Error](err); ok {
@@ -62,6 +66,30 @@ func parsePattern(line string) (pattern, error) {
 		return pattern{}, errors.New("the expression matches empty text, so it would refuse every request")
 	}
 	return pattern{name, expression}, nil
+}
+
+var (
+	escapedOrInClass = regexp.MustCompile(`\\Q.*?\\E|\\.|\[\^?\]?(\[:\w+:\]|\\.|[^\]])*\]`)
+	quoted           = regexp.MustCompile("^r?[\"'`“‘].*[\"'`”’][,;]?$")
+	slashed          = regexp.MustCompile(`^/.*/[a-z]{0,3}$`)
+	doublyEscaped    = regexp.MustCompile(`(^|[^\\])\\\\[bdsw]`)
+)
+
+// checkTyping refuses what would load as an expression, and then never match what its writer meant.
+func checkTyping(text string) error {
+	switch {
+	case quoted.MatchString(text):
+		return errors.New(`write the expression without quotes; a quote that is part of it is \x22 or \x27`)
+	case slashed.MatchString(text):
+		return errors.New("write the expression without slashes around it; a slash that starts it is [/]")
+	case text[0] == '=' || text[0] == ':':
+		return errors.New("only spaces go between the name and the expression; a sign that starts it is [=] or [:]")
+	case strings.ContainsFunc(escapedOrInClass.ReplaceAllString(text, ""), unicode.IsSpace):
+		return errors.New(`a name is one word, a comment needs a line of its own, and a space in the expression is \s or [ ]`)
+	case doublyEscaped.MatchString(text):
+		return errors.New(`write \d and the like with one backslash; a backslash that is part of the text is [\\]`)
+	}
+	return nil
 }
 
 func (patterns Patterns) appendFindings(found []Finding, text string) []Finding {

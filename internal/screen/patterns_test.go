@@ -36,3 +36,22 @@ func FuzzPatternsFile(f *testing.F) {
 		}
 	})
 }
+
+func TestAPatternMatchesOrItsLineIsNamed(t *testing.T) {
+	for _, line := range []string{
+		`id ^CUS-\d{8}$  # ours`, `id "^CUS-\d{8}$"`, `id '^CUS-\d{8}$'`, `id “^CUS-\d{8}$”`, `id r"CUS-\d{8}"`, `id /^CUS-\d{8}$/i`,
+		`id = ^CUS-\d{8}$`, `id =CUS-\d{8}`, `id=CUS-\d{8}`, `id: CUS-\d{8}`, `customer id ^CUS-\d{8}$`, `id CUS-\\d{8}`,
+	} {
+		if _, err := ParsePatterns([]byte("# ours\n" + line)); err == nil || !strings.HasPrefix(err.Error(), "line 2: ") {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+	for line, text := range map[string]string{
+		`id ^CUS-\d{8}$`: "CUS-12345678", `name Project[ _]Falcon\ 2`: "Project Falcon 2", `path [/]srv/keys/`: "/srv/keys/a",
+		`id CUS[[:digit:] -]+#`: "CUS 1#", `share [\\]data`: `x\data`,
+	} {
+		if patterns, err := ParsePatterns([]byte(line)); err != nil || !patterns[0].MatchString(text) {
+			t.Errorf("%s: got %v", line, err)
+		}
+	}
+}

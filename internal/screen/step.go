@@ -171,7 +171,7 @@ func kindsOf(sightings []sighting) (kinds []string) {
 func refusalOf(refused []sighting) *service.Error {
 	refusal := invalid(fmt.Sprintf("sidesign's screen found %s in the request, so nothing was sent; "+
 		"send a placeholder such as %s in its place", strings.Join(kindsOf(refused), ", "), refused[0].kind.Placeholder()))
-	refusal.Details = nil
+	refusal.Reason, refusal.Details = "the screen found "+strings.Join(kindsOf(refused), ", "), nil
 	for _, s := range refused[:min(len(refused), maxDetails)] {
 		message := fmt.Sprintf("found %s in %s; send %s in its place", s.kind, s, s.kind.Placeholder())
 		refusal.Details = append(refusal.Details, service.Detail{Path: s.field, Message: message})

@@ -1,9 +1,11 @@
 package service
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -47,6 +49,9 @@ type Error struct {
 
 	// Fault is the same for an operator, without the advice to the agent. It may be empty.
 	Fault Fault
+	// Reason stands for the message in the status and the audit file, if its first clause will not do.
+	Reason string
+
 	// Local says that the fault is on this machine, though the code names the service.
 	Local bool
 }
@@ -58,6 +63,12 @@ type Detail struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Why returns the cause in a few words, without the advice.
+func (e *Error) Why() string {
+	cause, _, _ := strings.Cut(e.Message, "; ")
+	return cmp.Or(e.Reason, cause)
+}
 
 // MayHaveRun reports whether the request may have reached a service's handler.
 func (e *Error) MayHaveRun() bool { return e.Code == codeInterrupted || e.Code == codeTimeout }

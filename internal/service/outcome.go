@@ -18,6 +18,11 @@ type Outcome struct {
 	IsWithheld         bool   // by this sidesign or by its signer
 	WithheldReply      []byte // the service's content, if this sidesign has put an error in its place
 
+	// Result says what a reply came to, beyond its status and verdict, as in "hit, exact".
+	Result string
+	// NotPaired is the service's reason why a fix has made no lesson.
+	NotPaired string
+
 	// Decision is the guard's.
 	Decision string
 	// Reason says in a word or two why the request or its tool call was refused. It holds no value.

@@ -12,10 +12,14 @@ type Principal struct {
 	IsClient bool
 	Name     string
 	Rules    Rules
+	Workload
 
 	// Credential is what it proved that with.
 	Credential
 }
+
+// A Workload is which of a client's many callers this is, as its token or certificate says.
+type Workload struct{ Subject, Pod string }
 
 // A Credential is one thing that a caller presents to say who it is.
 type Credential struct {

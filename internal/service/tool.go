@@ -25,6 +25,9 @@ type Tool struct {
 	// Notice says which parts of a reply are others' words. It is for a model that is not shown the Text.
 	Notice string
 
+	// Cautions, if set, returns what a model must know of a reply that is no failure, however its host shows that.
+	Cautions func(outcome *Outcome, fields rawjson.Object) []string
+
 	// Text tells the model of a reply that is no failure. Fields are its content's.
 	Text func(outcome *Outcome, reply *Reply, fields rawjson.Object) string
 }

@@ -15,14 +15,17 @@ type findings struct {
 	Masked       []service.Mask `json:"masked,omitempty"`
 	Warning      string         `json:"warning,omitempty"`
 	Source       string         `json:"source,omitempty"`
+	Cautions     []string       `json:"cautions,omitempty"`
 	Notice       string         `json:"notice,omitempty"`
 }
 
 // withFindings returns a reply's fields with the findings, which replace any that the service has made up.
-func withFindings(fields rawjson.Object, tool service.Tool, outcome *service.Outcome, reply *service.Reply) rawjson.Object {
+func withFindings(
+	fields rawjson.Object, tool service.Tool, outcome *service.Outcome, reply *service.Reply, cautions []string,
+) rawjson.Object {
 	found := findings{
 		Receipt: outcome.Receipt, ReceiptFault: outcome.ReceiptFault, Masked: service.Masks(reply.Header),
-		Warning: reply.Header.Get(service.WarningHeader), Source: reply.Header.Get(service.SourceHeader),
+		Warning: reply.Header.Get(service.WarningHeader), Source: reply.Header.Get(service.SourceHeader), Cautions: cautions,
 	}
 	if reply.Source() != service.FromProxy {
 		found.Notice = tool.Notice

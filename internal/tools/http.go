@@ -59,14 +59,27 @@ func (e endpoint) Handle(ctx context.Context, req *service.Request) (*service.Re
 	if req.Route.Name == routeMCP {
 		// The listener counts a batch as one request, so its calls take turns.
 		ctx = withCaller(ctx, req.Principal, req.TraceID, 1)
-		in := &http.Request{Method: req.Method, URL: req.URL, Header: req.Header, Body: io.NopCloser(bytes.NewReader(req.Body))}
-		e.sdk.ServeHTTP(w, in.WithContext(ctx))
+		e.serve(ctx, w, req)
 	} else {
 		http.Error(w, "not found; sidesign's MCP tools are at /sidesign/mcp", http.StatusNotFound)
 	}
 	reply := &service.Reply{Response: &http.Response{StatusCode: w.status, Header: w.header, Body: http.NoBody}}
 	reply.SetContent(w.Bytes())
 	return reply, nil
+}
+
+func (e endpoint) serve(ctx context.Context, w *replyWriter, req *service.Request) {
+	if body := req.Messages(); req.Method == http.MethodPost && !body.Batch {
+		if _, refusal := decode(body.Messages[0].Raw); refusal != nil {
+			w.header.Set("Content-Type", "application/json")
+			w.WriteHeader(http.StatusBadRequest)
+			_, _ = w.Write(refusal)
+			return
+		}
+	}
+	in := &http.Request{Method: req.Method, URL: req.URL, Header: req.Header.Clone(), Body: io.NopCloser(bytes.NewReader(req.Body))}
+	in.Header.Set("Accept", "application/json, text/event-stream") // The SDK insists on both, though it answers in JSON.
+	e.sdk.ServeHTTP(w, in.WithContext(ctx))
 }
 
 // A replyWriter keeps what a handler writes. Nothing here streams.

@@ -21,16 +21,14 @@ type schema struct {
 	Description string            `json:"description,omitempty"`
 	Properties  map[string]schema `json:"properties,omitempty"`
 	Required    []string          `json:"required,omitempty"`
-	Open        *bool             `json:"additionalProperties,omitempty"`
 }
 
+// schemaOf keeps to what Gemini accepts, which is neither additionalProperties nor an object with no
+// properties. So an object of any shape is asked for as a string, and is taken either way.
 func schemaOf(tool service.Tool) schema {
-	input := schema{Type: "object", Properties: map[string]schema{}, Open: new(false)}
+	input := schema{Type: "object", Properties: map[string]schema{}}
 	for _, p := range tool.Parameters {
 		input.Properties[p.Name] = schema{Type: "string", Description: p.Description}
-		if p.IsObject {
-			input.Properties[p.Name] = schema{Type: "object", Description: p.Description, Open: new(true)}
-		}
 		if p.Required {
 			input.Required = append(input.Required, p.Name)
 		}
@@ -52,6 +50,9 @@ func readInput(tool service.Tool, raw json.RawMessage) (input rawjson.Object, re
 	for _, p := range tool.Parameters {
 		value, fault := given[p.Name], ""
 		delete(given, p.Name)
+		if inner := rawjson.Unquote(value); p.IsObject && json.Valid([]byte(inner)) {
+			value = []byte(strings.TrimSpace(inner))
+		}
 		switch {
 		case !p.Required &&
 			slices.Contains([]string{"", "null", `""`}, string(value)): // Models leave a field out in all these ways.

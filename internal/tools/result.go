@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -22,9 +23,14 @@ func resultOf(tool service.Tool, req *service.Request, reply *service.Reply) *sd
 		content = nil
 	}
 	fields, isObject := rawjson.ParseObject(content)
-	fields = withFindings(fields, tool, &req.Outcome, reply)
-	if isObject && reply.StatusCode == http.StatusOK && reply.Code == "" {
-		return result(tool.Text(&req.Outcome, reply, fields)+maskedText(reply), fields)
+	isAnswer := isObject && reply.StatusCode == http.StatusOK && reply.Code == ""
+	var cautions []string
+	if isAnswer && tool.Cautions != nil {
+		cautions = tool.Cautions(&req.Outcome, fields)
+	}
+	fields = withFindings(fields, tool, &req.Outcome, reply, cautions)
+	if isAnswer {
+		return result(strings.Join(append(cautions, tool.Text(&req.Outcome, reply, fields)), "\n")+maskedText(reply), fields)
 	}
 	if !isObject {
 		fields = fields.With("success", []byte("false")).With("error", rawjson.Quote(
@@ -34,7 +40,7 @@ func resultOf(tool service.Tool, req *service.Request, reply *service.Reply) *sd
 	// Achromat does not say whether to retry. Its own 5xx is a passing fault, but
 	// one with no code may be an edge's, given after the call has run.
 	retryable := reply.StatusCode == http.StatusTooManyRequests ||
-		reply.StatusCode >= http.StatusInternalServerError && (reply.Code != "" || tool.ReadOnly)
+		reply.StatusCode >= http.StatusInternalServerError && (reply.Code != "" || tool.ReadOnly || req.Route.Kind == service.Recall)
 	if said := fields.Get("retryable"); said != nil {
 		retryable = string(said) == "true"
 	}
@@ -66,7 +72,7 @@ func failure(fields rawjson.Object, code string, retryable bool, wait time.Durat
 		}
 	}
 	r := result("The call failed with "+code+". "+advice+" The cause, as data:\n"+
-		service.AsData(fields, "error", "details", "hint", "fields", "known_units", "next_gate"), fields)
+		service.AsData(fields, "error", "details", "hint", "fields", "known_units", "next_gate", "fragment_id", "text"), fields)
 	r.IsError = true
 	return r
 }

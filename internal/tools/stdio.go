@@ -1,38 +1,55 @@
 package tools
 
 import (
-	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sync/semaphore"
 
+	"sidesign/internal/mcp"
 	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
 )
 
 const (
-	maxLine     = 16 << 20
 	callsAtOnce = 64
-	notJSONRPC  = `{"jsonrpc":"2.0","id":null,"error":{"code":-32700,` +
-		`"message":"each line must be one JSON-RPC 2.0 message, or a batch"}}`
-	idStillInUse = `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,` +
-		`"message":"a request with this id has not been answered yet"}}`
+
+	// No more is read while lines of maxOpenBytes await their answers. Each counts as at least minLineBytes.
+	maxOpenBytes = 4 << 20
+	minLineBytes = 8 << 10
+
+	// stopTimeout is how long a stop waits for a client that does not read.
+	stopTimeout = time.Second
+
+	parseError     = -32700
+	invalidRequest = -32600
 )
 
 // Serve speaks with one client, a line at a time. It returns when ctx ends, or
 // once in has ended and every request in it has been answered.
 func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
-	c := &lineConn{out: out, incoming: make(chan jsonrpc.Message), unanswered: map[jsonrpc.ID]*line{}}
-	c.life, c.end = context.WithCancelCause(ctx)
+	c := newLineConn(ctx, out)
 	defer c.end(nil)
 	go c.readAll(in)
-	_ = s.sdk().Run(withCaller(c.life, service.Principal{}, "", callsAtOnce), c) // The cause below says more.
+	ended := make(chan struct{})
+	go func() {
+		_ = s.sdk().Run(withCaller(c.life, service.Principal{}, "", callsAtOnce), c) // The cause below says more.
+		c.end(io.EOF)
+		close(ended)
+	}()
+	<-c.life.Done()
+	select {
+	case <-ended:
+	case <-time.After(stopTimeout):
+	}
 	if cause := context.Cause(c.life); ctx.Err() == nil && !errors.Is(cause, io.EOF) {
 		return cause
 	}
@@ -45,25 +62,34 @@ type lineConn struct {
 	incoming chan jsonrpc.Message
 	life     context.Context
 	end      context.CancelCauseFunc
-	open     sync.WaitGroup // lines that are not done with
+	open     *semaphore.Weighted // the lines that are not done with
 
 	mu         sync.Mutex // guards what follows, and the lines
 	out        io.Writer
 	unanswered map[jsonrpc.ID]*line
+	cancelled  map[jsonrpc.ID]bool // those of them that want no answer
+}
+
+func newLineConn(ctx context.Context, out io.Writer) *lineConn {
+	c := &lineConn{
+		incoming: make(chan jsonrpc.Message), open: semaphore.NewWeighted(maxOpenBytes), out: out,
+		unanswered: map[jsonrpc.ID]*line{}, cancelled: map[jsonrpc.ID]bool{},
+	}
+	c.life, c.end = context.WithCancelCause(ctx)
+	return c
 }
 
 // A line gathers the answers to one line of input.
 type line struct {
+	weight  int64
 	isBatch bool
 	awaited int
 	answers [][]byte
 }
 
 func (c *lineConn) readAll(in io.Reader) {
-	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, maxLine)
-	for lines.Scan() {
-		for _, message := range c.accept(bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\uFEFF")))) {
+	for text, tooLong := range mcp.Lines(in) {
+		for _, message := range c.accept(bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF"))), tooLong) {
 			select {
 			case c.incoming <- message:
 			case <-c.life.Done():
@@ -71,44 +97,79 @@ func (c *lineConn) readAll(in io.Reader) {
 			}
 		}
 	}
-	c.open.Wait()
-	if err := lines.Err(); err != nil {
-		c.end(fmt.Errorf("cannot read standard input, whose lines may have up to %d MiB: %w", maxLine>>20, err))
-	}
+	_ = c.open.Acquire(c.life, maxOpenBytes) // Either way, it is the end.
 	c.end(io.EOF)
 }
 
-// accept returns the messages in a line, and notes which of them await an answer.
-func (c *lineConn) accept(text []byte) (messages []jsonrpc.Message) {
-	if len(text) == 0 {
+// accept returns the messages in a line, and notes which of them await an answer. It waits until there is room for them.
+func (c *lineConn) accept(text []byte, refusal error) (messages []jsonrpc.Message) {
+	items, _ := rawjson.ParseArray(text)
+	l := &line{isBatch: len(items) > 0, weight: int64(min(len(text)+minLineBytes*max(len(items), 1), maxOpenBytes))}
+	if len(text) == 0 || c.open.Acquire(c.life, l.weight) != nil {
 		return nil
 	}
-	items, _ := rawjson.ParseArray(text)
-	l := &line{isBatch: len(items) > 0}
-	if !l.isBatch {
-		items = [][]byte{bytes.Clone(text)}
+	if len(items) > mcp.MaxBatch {
+		refusal = errors.New(batchTooLong)
+	}
+	if refusal != nil {
+		items, l.isBatch, l.answers = nil, false, [][]byte{mcp.Error(idOf(text), invalidRequest, refusal.Error())}
+	} else if !l.isBatch {
+		items = [][]byte{text}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.open.Add(1)
 	for _, item := range items {
-		message, err := jsonrpc.DecodeMessage(item)
-		if err != nil {
-			l.answers = append(l.answers, []byte(notJSONRPC))
-			continue
+		message, answer := decode(item)
+		if request, isRequest := message.(*jsonrpc.Request); isRequest {
+			answer = c.note(l, request)
 		}
-		if request, isRequest := message.(*jsonrpc.Request); isRequest && request.IsCall() {
-			if c.unanswered[request.ID] != nil {
-				l.answers = append(l.answers, []byte(idStillInUse))
-				continue
-			}
-			c.unanswered[request.ID] = l
-			l.awaited++
+		if answer != nil {
+			l.answers = append(l.answers, answer)
+		} else {
+			messages = append(messages, message)
 		}
-		messages = append(messages, message)
 	}
 	c.finish(l)
 	return messages
+}
+
+// note keeps track of a request, or returns the error that answers it.
+func (c *lineConn) note(l *line, request *jsonrpc.Request) (refusal []byte) {
+	switch {
+	case request.IsCall() && c.unanswered[request.ID] != nil:
+		return mcp.Error(nil, invalidRequest, "a request with this id has not been answered yet")
+	case request.IsCall():
+		c.unanswered[request.ID] = l
+		l.awaited++
+	case request.Method == "notifications/cancelled":
+		var params sdk.CancelledParams
+		_ = json.Unmarshal(request.Params, &params) // Then it names no call.
+		if id, _ := jsonrpc.MakeID(params.RequestID); c.unanswered[id] != nil {
+			c.cancelled[id] = true
+		}
+	}
+	return nil
+}
+
+// decode returns a message, or else the error that answers it.
+func decode(text []byte) (_ jsonrpc.Message, refusal []byte) {
+	if !json.Valid(text) {
+		return nil, mcp.Error(nil, parseError, "a message must be one JSON value")
+	}
+	message, err := jsonrpc.DecodeMessage(text)
+	if response, isResponse := message.(*jsonrpc.Response); err != nil || isResponse && response.Result == nil && response.Error == nil {
+		return nil, mcp.Error(idOf(text), invalidRequest, `a request is an object with "jsonrpc": "2.0", a method and perhaps an id`)
+	}
+	return message, nil
+}
+
+// idOf returns the id of a message that may be cut short, if it is a string or a number.
+func idOf(text []byte) []byte {
+	fields, _ := rawjson.ParseObject(text)
+	if id := fields.Get("id"); id != nil && !bytes.ContainsAny(id[:1], "{[tf") {
+		return id
+	}
+	return nil
 }
 
 // finish sends a line's answers, if it has them all.
@@ -116,7 +177,7 @@ func (c *lineConn) finish(l *line) {
 	if l.awaited > 0 {
 		return
 	}
-	defer c.open.Done()
+	defer c.open.Release(l.weight)
 	switch {
 	case l.answers == nil:
 	case l.isBatch:
@@ -146,8 +207,11 @@ func (c *lineConn) Write(_ context.Context, message jsonrpc.Message) error {
 		return nil
 	}
 	l := c.unanswered[response.ID]
+	if l.awaited--; !c.cancelled[response.ID] {
+		l.answers = append(l.answers, data)
+	}
 	delete(c.unanswered, response.ID)
-	l.answers, l.awaited = append(l.answers, data), l.awaited-1
+	delete(c.cancelled, response.ID)
 	c.finish(l)
 	return nil
 }

@@ -15,9 +15,9 @@ func FuzzALineGetsOneAnswerAtMost(f *testing.F) {
 	f.Add([]byte(`{"jsonrpc":`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var out bytes.Buffer
-		c := &lineConn{out: &out, unanswered: map[jsonrpc.ID]*line{}}
+		c := newLineConn(t.Context(), &out)
 		calls := 0
-		for _, message := range c.accept(bytes.TrimSpace(text)) {
+		for _, message := range c.accept(bytes.TrimSpace(text), nil) {
 			if request, ok := message.(*jsonrpc.Request); ok && request.IsCall() {
 				calls++
 				if err := c.Write(t.Context(), &jsonrpc.Response{ID: request.ID, Result: json.RawMessage("{}")}); err != nil {
@@ -28,8 +28,10 @@ func FuzzALineGetsOneAnswerAtMost(f *testing.F) {
 		if len(c.unanswered) > 0 {
 			t.Fatalf("%d calls would keep the process from ending", len(c.unanswered))
 		}
-		c.open.Wait()
-		if answer := out.Bytes(); (calls > 0 || len(answer) > 0) && (bytes.Count(answer, []byte("\n")) != 1 || !json.Valid(answer)) {
+		if !c.open.TryAcquire(maxOpenBytes) {
+			t.Fatal("the line still takes up room")
+		}
+		if answer := out.Bytes(); (calls > 0 && !bytes.Contains(text, []byte("cancel")) || len(answer) > 0) && (bytes.Count(answer, []byte("\n")) != 1 || !json.Valid(answer)) {
 			t.Errorf("%d calls got %q", calls, answer)
 		}
 	})

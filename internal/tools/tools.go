@@ -42,6 +42,7 @@ func (s *Server) build(version string) *sdk.Server {
 	// The list never changes, and saying so leaves clients no stream to hold open.
 	fixed := &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{}}
 	server := sdk.NewServer(&sdk.Implementation{Name: name, Version: version}, &sdk.ServerOptions{Capabilities: fixed})
+	server.AddReceivingMiddleware(discoverApart(server))
 	for _, svc := range s.backend.Services() {
 		if !svc.On() {
 			continue
@@ -55,6 +56,26 @@ func (s *Server) build(version string) *sdk.Server {
 		}
 	}
 	return server
+}
+
+// discoverApart answers server/discover in a session of its own. The SDK would take it for the
+// client's greeting, and refuse the initialize of one that has probed and then falls back.
+func discoverApart(server *sdk.Server) sdk.Middleware {
+	return func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+			probe, isProbe := req.(*sdk.ServerRequest[*sdk.DiscoverParams])
+			if !isProbe {
+				return next(ctx, method, req)
+			}
+			ours, _ := sdk.NewInMemoryTransports()
+			apart, err := server.Connect(ctx, ours, nil)
+			if err != nil {
+				return nil, err
+			}
+			defer apart.Close()
+			return next(ctx, method, &sdk.ServerRequest[*sdk.DiscoverParams]{Session: apart, Params: probe.Params, Extra: probe.Extra})
+		}
+	}
 }
 
 // A caller is the other end of a transport. The SDK hands a tool's handler nothing

@@ -22,13 +22,14 @@ type attempt struct {
 	// would cost the request its Content-Length.
 	unprotected bool
 
-	// now is when the attempt began, by which an idle connection's silence is measured.
+	// now is when the attempt began, by which a connection's silence is measured.
 	now time.Time
 
-	unsigned  bool // the credential failed, so nothing was sent
-	discarded bool // its connection may have been dead, and was closed before any write
-	connected bool
-	resent    bool // net/http set out to send an unprotected request again
+	unsigned   bool // the credential failed, so nothing was sent
+	discarded  bool // its connection may have been dead, so nothing was written to it
+	bypassPool bool // the pool would offer that connection again
+	connected  bool
+	resent     bool // net/http set out to send an unprotected request again
 }
 
 func (a *attempt) watch(ctx context.Context) context.Context {
@@ -42,7 +43,12 @@ func (a *attempt) gotConn(info httptrace.GotConnInfo) {
 	if !a.connected && a.distrusts(info) {
 		// A request written to a dead connection could never be shown not to have run.
 		a.discarded = true
-		if !isClosed(info.Conn) { // One that closed unused leaves the pool only once it has failed a request.
+		switch {
+		case isClosed(info.Conn): // One that closed unused leaves the pool only once it has failed a request.
+		case !info.WasIdle && isHTTP2(info.Conn): // Its calls may yet be answered, so it stays until its ping fails.
+			a.bypassPool = true
+			a.cancel(errResend)
+		default:
 			a.cancel(errResend)
 			_ = info.Conn.Close()
 		}
@@ -59,9 +65,9 @@ func (a *attempt) gotConn(info httptrace.GotConnInfo) {
 	a.connected = true
 }
 
-// distrusts reports whether a connection from the pool is closed, or is idle and may be dead.
+// distrusts reports whether a connection from the pool is closed, or may be dead.
 func (a *attempt) distrusts(info httptrace.GotConnInfo) bool {
-	return info.Reused && isClosed(info.Conn) || info.WasIdle && mayBeDead(info.Conn, isHTTP2(info.Conn), a.now)
+	return info.Reused && isClosed(info.Conn) || (info.Reused || info.WasIdle) && mayBeDead(info.Conn, isHTTP2(info.Conn), a.now)
 }
 
 func isHTTP2(conn net.Conn) bool {

@@ -102,6 +102,9 @@ func (c *Client) send(ctx context.Context, msg Message) (*service.Reply, error) 
 			return reply, err
 		}
 		if ctx.Err() == nil && time.Now().Before(deadline) {
+			if a.bypassPool {
+				c = c.unpooled()
+			}
 			if a.discarded {
 				continue // This is not counted, since the pool can hold any number of such connections.
 			} else if n++; turnedAway(err) && !a.resent && n <= maxAttempts {
@@ -111,6 +114,14 @@ func (c *Client) send(ctx context.Context, msg Message) (*service.Reply, error) 
 		// After a resend, err is about the second copy and says nothing of the first.
 		return nil, c.explain(msg.Method, err, !a.discarded && (a.resent || a.connected && !turnedAway(err)))
 	}
+}
+
+// unpooled returns a client like c that makes a connection for each request.
+func (c *Client) unpooled() *Client {
+	opts := c.opts
+	opts.Transport = opts.Transport.Clone()
+	opts.Transport.DisableKeepAlives = true
+	return NewClient(c.origin, opts)
 }
 
 // try makes one attempt. If that was cut short, the error is the reason why.

@@ -60,7 +60,7 @@ func isClosed(c net.Conn) bool {
 	return timed != nil && timed.closed.Load()
 }
 
-// mayBeDead reports whether an idle connection of a [NewTransport] has been silent
+// mayBeDead reports whether a connection of a [NewTransport] has been silent
 // for too long to be trusted with a request: with HTTP/2, whether a ping is overdue.
 func mayBeDead(c net.Conn, http2 bool, now time.Time) bool {
 	limit := maxHTTP1Silence

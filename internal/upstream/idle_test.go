@@ -93,3 +93,32 @@ func TestANewConnectionResumesTheTLSSession(t *testing.T) {
 		t.Errorf("got %+v, %v", reply, err)
 	}
 }
+
+func TestABusyConnectionWhosePingIsOverdueTakesNoNewCallAndKeepsItsOwn(t *testing.T) {
+	arrived, release := make(chan struct{}), make(chan struct{})
+	r := newRig(t, upstreamtest.HTTP2, func(w upstreamtest.Reply, req *http.Request) {
+		close(arrived)
+		<-release
+		answer(w, req)
+	}).warm()
+	first := make(chan error)
+	go func() {
+		_, err := r.send(t.Context(), http.MethodPost, nil, Message{Body: []byte("{}")})
+		first <- err
+	}()
+	<-arrived
+	busy := r.latest.Load()
+	busy.dead.Store(true)
+	r.client.now = func() time.Time { return time.Now().Add(18 * time.Second) }
+	for range 3 {
+		if _, err := r.send(t.Context(), http.MethodPost, nil, Message{Body: []byte("{}")}); err != nil {
+			t.Error(err)
+		}
+	}
+	busy.dead.Store(false)
+	close(release)
+	if err := <-first; err != nil {
+		t.Errorf("the call that was on it: %v", err)
+	}
+	r.wantArrivals(4)
+}

@@ -33,7 +33,7 @@ func Check(ctx context.Context, url string) error {
 	}
 	client := redis.NewClient(opts)
 	defer client.Close()
-	script, keys := redis.NewScript(checkSource), []string{"sidesign:check"}
+	script, keys := redis.NewScript(checkSource), []string{"sidesign:check", "sidesign:check:charges"} // Two, which a cluster refuses.
 	if err = script.Eval(ctx, client, keys).Err(); err == nil {
 		err = script.EvalSha(ctx, client, keys).Err()
 	}
@@ -52,6 +52,9 @@ func remedy(err error) string {
 			"SSL_CERT_FILE can name it)"
 	case redis.HasErrorPrefix(err, "WRONGPASS"), redis.HasErrorPrefix(err, "NOAUTH"):
 		return "check the user and password in SIDESIGN_REDIS_URL"
+	case redis.HasErrorPrefix(err, "CROSSSLOT"), redis.HasErrorPrefix(err, "CLUSTERDOWN"), redis.HasErrorPrefix(err, "MOVED"),
+		strings.Contains(err.Error(), "cluster mode"):
+		return "the server is in cluster mode, which sidesign cannot share; name a single primary, with cluster-enabled no"
 	case refused:
 		return "the server must be a single primary with free memory, and the user needs the ACL in docs/quota.md"
 	}

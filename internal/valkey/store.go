@@ -18,10 +18,11 @@ import (
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
-	// Allowance is the longest that one request waits for the store, over all its operations.
+	// Allowance is the longest that one request waits for a store that is silent, or for what it can do without.
 	Allowance = 200 * time.Millisecond
 
 	// operationTimeout is how long an operation goes on, whether or not its request
@@ -43,6 +44,7 @@ const (
 type Store struct {
 	client *redis.Client
 	log    *zap.Logger
+	turns  *semaphore.Weighted // one for each connection
 	failed atomic.Bool
 	warmed atomic.Bool // a probe has opened the connections
 
@@ -65,7 +67,7 @@ func Open(url string, log *zap.Logger) (*Store, error) {
 		return nil, err
 	}
 	opts.PoolSize, opts.MinIdleConns, opts.PoolFIFO = connections, connections, true
-	s := &Store{client: redis.NewClient(opts), log: log}
+	s := &Store{client: redis.NewClient(opts), log: log, turns: semaphore.NewWeighted(connections)}
 	s.life, s.end = context.WithCancel(context.Background())
 	go s.keepAlive()
 	return s, nil
@@ -80,7 +82,8 @@ func parseURL(url string) (*redis.Options, error) {
 	if opts.TLSConfig != nil {
 		upstream.UseFallbackRoots()
 	}
-	opts.MaxRetries = -1 // A command whose reply was lost would run twice.
+	opts.MaxRetries = -1       // A command whose reply was lost would run twice.
+	opts.PipelinePoolSize = -1 // Pipelines would get a second pool, which nothing keeps warm.
 	opts.DialerRetries = 1
 	opts.DialTimeout = operationTimeout
 	opts.ContextTimeoutEnabled = true
@@ -120,11 +123,42 @@ func (s *Store) Try(waited *time.Duration, op Operation) bool {
 		return false
 	}
 	start, answers := time.Now(), s.answers.Load()
-	succeeded, ended := within(waited, func() bool { return s.run(op) })
+	succeeded, ended := within(waited, func() bool { return s.runInTurn(op) })
 	if !ended && s.answers.Load() == answers {
 		s.unanswered.CompareAndSwap(nil, &start)
 	}
 	return succeeded
+}
+
+// Await is [Store.Try] for an answer that is worth more than the allowance: it waits for as long as the store is up.
+// The caller bounds how many wait at once.
+func (s *Store) Await(waited *time.Duration, op Operation) bool {
+	defer func(start time.Time) { *waited += time.Since(start) }(time.Now())
+	result := make(chan bool, 1)
+	go func() { result <- s.run(op) }()
+	for s.Up() {
+		start, answers := time.Now(), s.answers.Load()
+		select {
+		case succeeded := <-result:
+			return succeeded
+		case <-time.After(Allowance):
+			if s.answers.Load() == answers {
+				s.unanswered.CompareAndSwap(nil, &start)
+			}
+		}
+	}
+	return false
+}
+
+// runInTurn is run for work of which there can be any amount. A burst's own queue is no fault of the server's.
+func (s *Store) runInTurn(op Operation) bool {
+	ctx, cancel := context.WithTimeout(s.life, operationTimeout)
+	defer cancel()
+	if s.turns.Acquire(ctx, 1) != nil {
+		return false
+	}
+	defer s.turns.Release(1)
+	return s.run(op)
 }
 
 // Prepare is [Store.Try] for an operation that takes work to make. That work counts
@@ -137,7 +171,7 @@ func (s *Store) Prepare(waited *time.Duration, prepare func(context.Context) (Op
 		ctx, cancel := context.WithTimeout(s.life, operationTimeout)
 		defer cancel()
 		op, err := prepare(ctx)
-		return err == nil && s.run(op)
+		return err == nil && s.runInTurn(op)
 	})
 }
 
@@ -193,7 +227,7 @@ func (s *Store) run(op Operation) bool {
 	}
 	if s.life.Err() == nil && !s.failed.Swap(true) {
 		s.log.Warn("the shared store failed; going on with this replica's own quota counts and cache",
-			zap.String("error", reason(err)))
+			zap.String("error", reason(err)), zap.String("advice", remedy(err)))
 	}
 	return false
 }

@@ -31,10 +31,10 @@ TARGETS = [
     ("windows/arm64", "win_arm64", "win32", "arm64"),
 ]
 
-# Its programs are the names of their targets.
-STAND_IN_GO = """#!/bin/sh
+# Its programs are the names of their targets, after a Mach-O header that asks for macOS 13.
+STAND_IN_GO = r"""#!/bin/sh
 while [ "$1" != -o ]; do shift; done
-printf %s "$GOOS/$GOARCH" >"$2"
+printf '\317\372\355\376%28s2\0\0\0%8s\0\0\15\0%s' "" "" "$GOOS/$GOARCH" >"$2"
 """
 
 
@@ -74,7 +74,7 @@ def test_pip_and_npm_pick_the_targets_program(
     [from_npm] = tmp_path.glob(f"node_modules/@sidesign/*/{name}")
     assert from_npm.parent.name == f"cli-{system}-{cpu}"
     for program in [tmp_path / "bin" / name, from_npm, tmp_path / "archive" / name]:
-        assert program.read_text() == target
+        assert program.read_bytes().endswith(target.encode())
         assert system == "win32" or os.access(program, os.X_OK)
     found = run(
         sys.executable, "-c", "import sidesign; print(sidesign.__file__)", cwd=tmp_path
@@ -150,7 +150,7 @@ def test_a_release_replaces_the_last_and_nothing_else(tmp_path: Path) -> None:
         "sidesign-1.0.1.tar.gz",
         "sidesign-1.0.1.tgz",
         "sidesign-cli-darwin-arm64-1.0.1.tgz",
-        "sidesign-1.0.1-py3-none-macosx_12_0_arm64.whl",
+        "sidesign-1.0.1-py3-none-macosx_13_0_arm64.whl",
         "sidesign_1.0.1_darwin_arm64.tar.gz",
     }
     wanted = manifest(out / "sidesign-1.0.1.tgz")["optionalDependencies"]

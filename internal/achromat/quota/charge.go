@@ -4,14 +4,23 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"sidesign/internal/service"
 )
 
-// maxHeadroom is as much headroom as a claim needs. It keeps a huge quota from overflowing a bound.
-const maxHeadroom = 1 << 30
+const (
+	// maxHeadroom is as much headroom as a claim needs. It keeps a huge quota from overflowing a bound.
+	maxHeadroom = 1 << 30
+	// claimsAtOnce leaves connections for other work.
+	claimsAtOnce = 4
+	// maxClaims bounds one request's claims. Each that fails has lost to another replica's.
+	maxClaims = 50
+	// outageWait is the Retry-After of a refusal that the store's return may end.
+	outageWait = 30 * time.Second
+)
 
 // A claim asks the store for one charge. It holds while the charges of its client
 // and of all clients are under their bounds, and the pause is the one that was seen.
@@ -24,19 +33,27 @@ type claim struct {
 // charge adds one to c in t, or returns the refusal. The decision is always made in
 // this process. The store only confirms that other replicas have not used up the
 // headroom meanwhile. If they have, t learns of it and req is checked again.
-func (s *Step) charge(req *service.Request, t *tally, c counter, now moment) error {
+func (s *Step) charge(ctx context.Context, req *service.Request, t *tally, c counter, now moment) error {
 	if s.opts.Clients == nil {
 		t.admit(c)
 		return nil
 	}
 	d := s.division(t.route)
-	for again := false; s.opts.Store.Usable(&req.StoreWait); again = true {
-		cl, news, err := t.claim(d, c, now, again)
+	if s.opts.Store == nil {
+		return t.chargeAlone(d, c, now, 1)
+	}
+	// A burst waits here, and not for a connection, so that each claim is made on fresh counts.
+	if s.claims.Acquire(ctx, 1) != nil {
+		return service.Overloaded("the request was given up while it waited for its share")
+	}
+	defer s.claims.Release(1)
+	for n := 0; n < maxClaims && s.opts.Store.Up(); n++ {
+		cl, news, err := t.claim(d, c, now, n > 0)
 		if err != nil {
 			return err
 		}
 		granted := false
-		if s.opts.Store.Try(&req.StoreWait, func(ctx context.Context, server redis.Cmdable) (err error) {
+		if s.opts.Store.Await(&req.StoreWait, func(ctx context.Context, server redis.Cmdable) (err error) {
 			granted, err = s.exchange(ctx, server, t, ask, news, cl)
 			return err
 		}) && granted {
@@ -44,7 +61,7 @@ func (s *Step) charge(req *service.Request, t *tally, c counter, now moment) err
 			return nil
 		}
 	}
-	return t.checkAndCharge(d, c, now)
+	return t.chargeAlone(d, c, now, s.fleet.size())
 }
 
 // claim returns the claim for one more charge in c, or the refusal. It charges
@@ -68,15 +85,28 @@ func (t *tally) claim(d *division, c counter, now moment, again bool) (claim, co
 	}, news, nil
 }
 
-// checkAndCharge adds one to c, or returns the refusal, in one atomic step.
-func (t *tally) checkAndCharge(d *division, c counter, now moment) error {
+// chargeAlone adds one to c without the store, or returns the refusal. It takes each of the other replicas
+// to have spent as much as this one since they last agreed, so that together they keep every reserved part.
+func (t *tally) chargeAlone(d *division, c counter, now moment, replicas int) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	_, err := t.checkLocked(d, c.client, now)
-	if err == nil {
-		t.admitLocked(c)
+	if _, err := t.checkLocked(d, c.client, now); err != nil {
+		return err
 	}
-	return err
+	if replicas > 1 {
+		assumed := t.usage
+		assumed.spent = maps.Clone(t.usage.spent)
+		for client, n := range t.alone {
+			assumed.add(client, n*(replicas-1))
+		}
+		if assumed.remaining(c.client) < replicas {
+			return service.RateLimited(fmt.Sprintf("Valkey is down, and client %s has had this replica's part of its %s requests; "+
+				"try again after Retry-After", c.client, t.route), min(outageWait, t.end().Sub(now.service)))
+		}
+		t.alone[c.client]++
+	}
+	t.admitLocked(c)
+	return nil
 }
 
 func (t *tally) checkLocked(d *division, client string, now moment) (headroom, error) {

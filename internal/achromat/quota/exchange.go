@@ -42,7 +42,20 @@ func (s *Step) keepFresh(ctx context.Context) {
 
 // refresh syncs with the store, and is also what brings a failed one back into
 // use, for the cache as well.
-func (s *Step) refresh(ctx context.Context) { s.opts.Store.Probe(ctx, s.sync) }
+func (s *Step) refresh(ctx context.Context) {
+	t := s.current()[0]
+	t.mu.Lock()
+	t.raiseLocked(counter{kind: alive, replica: s.replica}, s.fleet.nextBeat())
+	t.mu.Unlock()
+	if s.opts.Store.Probe(ctx, s.sync) {
+		s.fleet.update(t.snapshot())
+		for _, t := range s.current() {
+			t.mu.Lock()
+			clear(t.alone)
+			t.mu.Unlock()
+		}
+	}
+}
 
 // sync merges this hour's tallies and the server's copies of them into each other.
 func (s *Step) sync(ctx context.Context, server redis.Cmdable) error {

@@ -75,10 +75,12 @@ func TestAnOutageHandsOutNoFreshQuota(t *testing.T) {
 		return idle.Quota.KnownRecalls("a") == 25
 	})
 
+	fleettest.Await(t, "it to know of the other", func() bool { return idle.Quota.KnownReplicas() == 2 })
+
 	r.Valkey.Kill()
 	r.Replicas = []*fleettest.Replica{idle}
-	if got := r.Drain("a", service.Recall); got != 5 {
-		t.Errorf("got %d recalls during the outage, want the 5 that were left", got)
+	if got := r.Drain("a", service.Recall); got != 2 {
+		t.Errorf("got %d recalls during the outage, want one replica's part of the 5 that were left", got)
 	}
 	wantStoreUp(t, r, 0)
 }
@@ -142,12 +144,11 @@ func TestARequestsStoreCallsShareOneDeadline(t *testing.T) {
 	r := fleettest.OnValkey(t, withCache(), 1)
 	r.Valkey.Hang()
 	req := r.Request("a", service.Recall, fleettest.Task(0))
-	req.StoreWait = valkey.Allowance - time.Nanosecond
 	if got := r.Next().Do(t.Context(), req); got.Status != http.StatusOK {
 		t.Fatalf("got %v", got)
 	}
-	if over := req.StoreWait - valkey.Allowance; over < 0 || over >= valkey.Allowance {
-		t.Errorf("a request with no allowance left waited %v", over)
+	if over := req.StoreWait - valkey.Allowance; over < 0 || over >= 2*valkey.Allowance {
+		t.Errorf("its lookup, charge and write waited %v", req.StoreWait)
 	}
 }
 

@@ -10,3 +10,6 @@ func (s *Step) KnownRecalls(client string) int {
 	defer t.mu.Unlock()
 	return t.usage.spent[client]
 }
+
+// KnownReplicas returns among how many this replica would divide what is left.
+func (s *Step) KnownReplicas() int { return s.fleet.size() }

@@ -2,8 +2,8 @@
 // that share it.
 //
 // Every replica keeps all the counts in memory and decides from them. Valkey,
-// where there is one, is how replicas learn of each other's counts, so losing it
-// changes what they know and not what they do.
+// where there is one, is how replicas learn of each other's counts, and while it
+// is down each hands out only its own part of what was left.
 package quota
 
 import (
@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 
 	"sidesign/internal/clients"
 	"sidesign/internal/service"
@@ -51,11 +52,14 @@ type Options struct {
 // A Step charges recalls and calibrations to their client, and refuses those of a
 // client whose share is spent. Without clients it refuses nothing, and only counts.
 type Step struct {
-	opts      Options
-	replica   string // tells this process's counters from those of other replicas
-	ledger    ledger
-	exhausted atomic.Uint64
-	started   time.Time // on the monotonic clock
+	opts        Options
+	replica     string // tells this process's counters from those of other replicas
+	ledger      ledger
+	fleet       fleet
+	claims      *semaphore.Weighted
+	exhausted   atomic.Uint64
+	exhaustedAt atomic.Pointer[time.Time]
+	started     time.Time // on the monotonic clock
 
 	recalls, calibrations atomic.Pointer[division]
 
@@ -71,6 +75,7 @@ func New(opts Options) *Step {
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Step{
 		opts: opts, replica: rand.Text()[:10], ledger: ledger{tallies: map[window]*tally{}},
+		fleet: fleet{peers: map[string]peer{}}, claims: semaphore.NewWeighted(claimsAtOnce),
 		started: opts.Monotonic(), stopRefreshing: cancel,
 	}
 	opts.Metrics.MustRegister(newCollector(s))
@@ -101,7 +106,7 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	now := s.now()
 	t := s.ledger.tally(s.opts.Identity.Key().PublicKey(), route, now)
 	c := counter{kind: charged, replica: s.replica, client: req.Principal.Name} // Agents that are not clients share one.
-	if err := s.charge(req, t, c, now); err != nil {
+	if err := s.charge(ctx, req, t, c, now); err != nil {
 		return nil, err
 	}
 
@@ -113,11 +118,14 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	if err != nil {
 		return nil, err
 	}
-	if s.opts.Clients != nil && asksForPause(reply) {
+	if asksForPause(reply) {
 		s.pause(req, reply)
+	} else if s.opts.Clients == nil && reply.StatusCode == http.StatusOK {
+		t.pause.until.Store(nil) // Without clients a pause holds nobody back, and is only for the status.
 	}
 	if route == service.Recall && isBudgetExhausted(reply) {
 		s.exhausted.Add(1)
+		s.exhaustedAt.Store(&now.service)
 	}
 	return reply, nil
 }

@@ -14,7 +14,8 @@ type Status struct {
 
 	// BudgetExhausted counts the recalls that this process has seen turned down
 	// because the key had had its lessons for the day.
-	BudgetExhausted uint64 `json:"budget_exhausted"`
+	BudgetExhausted   uint64    `json:"budget_exhausted"`
+	BudgetExhaustedAt time.Time `json:"budget_exhausted_at,omitzero"` // the latest
 }
 
 // RouteStatus is one route's quota in the current hour, over all replicas.
@@ -53,6 +54,9 @@ const (
 // Status returns the counts of all replicas. It waits for the store no longer than a request would.
 func (s *Step) Status(context.Context) Status {
 	status := Status{Store: storeMemory, BudgetExhausted: s.exhausted.Load()}
+	if at := s.exhaustedAt.Load(); at != nil {
+		status.BudgetExhaustedAt = at.UTC()
+	}
 	if s.opts.Store != nil {
 		status.Store = storeDegraded
 		if s.opts.Store.Try(new(time.Duration), s.sync) && s.opts.Store.Up() {

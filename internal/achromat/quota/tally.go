@@ -36,6 +36,8 @@ const (
 	charged  counterKind = "charged"
 	refunded counterKind = "refunded"
 
+	alive counterKind = "alive" // rises with each of a replica's refreshes
+
 	// A pause is until when the route is paused, in Unix milliseconds by the service's
 	// clock. It has no replica or client.
 	paused counterKind = "paused"
@@ -86,6 +88,8 @@ type tally struct {
 
 	admitted counts // the requests that this replica has let through
 
+	alone map[string]int // by client, those let through since the store last answered
+
 	// These are kept in step with counts.
 	usage      usage          // charges less refunds
 	charges    map[string]int // by client
@@ -135,6 +139,9 @@ func (t *tally) refund(c counter) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.writeLocked(c.refunds(), t.counts[c.refunds()]+1)
+	if t.alone[c.client] > 0 {
+		t.alone[c.client]--
+	}
 }
 
 func (c counter) refunds() counter {
@@ -187,7 +194,7 @@ func (l *ledger) tally(publicKey string, route service.Kind, now moment) *tally 
 	}
 	t := &tally{
 		window: w, pause: new(pause), counts: counts{}, unsent: counts{}, admitted: counts{}, usage: newUsage(),
-		charges: map[string]int{},
+		charges: map[string]int{}, alone: map[string]int{},
 	}
 	for _, old := range l.tallies {
 		if old.publicKey == w.publicKey && old.route == w.route {

@@ -14,7 +14,7 @@ func TestChargesMadeHereAndInTheStoreAtOnceAreEachCountedOnce(t *testing.T) {
 	storeGrants := func(n int64) { tally.merge(nil, counts{c: n}, moment{}) }
 	decideHere := func(wantSpent int) {
 		t.Helper()
-		if err := tally.checkAndCharge(d, c, moment{}); err != nil || tally.usage.total != wantSpent {
+		if err := tally.chargeAlone(d, c, moment{}, 1); err != nil || tally.usage.total != wantSpent {
 			t.Errorf("%d are spent, want %d; the error is %v", tally.usage.total, wantSpent, err)
 		}
 	}

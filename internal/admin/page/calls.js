@@ -8,8 +8,9 @@ import { time } from "./words.js";
 const columns = [
   { title: "Time", text: (call) => time(call.time) },
   { title: "Client", text: (call) => call.client },
-  { title: "Route", text: (call) => call.route },
-  { title: "Outcome", text: (call) => call.outcome, failed: (call) => call.status >= 400 || Boolean(call.code) },
+  { title: "Route", text: (call) => call.title },
+  { title: "Outcome", text: (call) => call.outcome, failed: (call) => Boolean(call.stopped) },
+  { title: "Times", text: (call) => (call.repeats ? `${call.repeats + 1} times` : undefined) },
   { title: "Domain", text: (call) => call.domain },
   { title: "Tool", text: (call) => call.tool },
   { title: "Receipt", text: (call) => call.receipt, failed: (call) => call.receipt === "invalid" },
@@ -18,9 +19,12 @@ const columns = [
 /** @type {Call[]} */
 let shown = [];
 
-// The time tells apart the calls of one process from those of the next.
+const onlyStopped = /** @type {HTMLInputElement} */ (byId("only-stopped"));
+onlyStopped.addEventListener("input", () => showCalls(shown));
+
+// A row keeps its key while repeats fold into it.
 /** @param {Call} call */
-const keyOf = (call) => `${call.number} ${call.time}`;
+const keyOf = (call) => `${call.since ?? call.time} ${call.client} ${call.route}`;
 
 /** @param {Call[]} latest */
 export function showCalls(latest) {
@@ -31,10 +35,11 @@ export function showCalls(latest) {
   for (const call of latest) selected.delete(keyOf(call));
   shown = [...latest, ...shown.filter((call) => selected.has(keyOf(call)))];
 
+  const listed = shown.filter((call) => call.stopped || !onlyStopped.checked);
   const used = columns.filter(({ text }) => shown.some(text));
   byId("calls").hidden = shown.length === 0;
   show("call-table",
     element("thead", {}, element("tr", {}, ...used.map(({ title }) => element("th", { scope: "col" }, title)))),
-    element("tbody", {}, ...shown.map((call) => element("tr", { "data-key": keyOf(call) },
+    element("tbody", {}, ...listed.map((call) => element("tr", { "data-key": keyOf(call), class: call.stopped ? "stopped" : "" },
       ...used.map(({ title, text, failed }) => element("td", { "data-key": title, class: failed?.(call) ? "failing" : "" }, text(call)))))));
 }

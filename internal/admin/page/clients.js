@@ -12,8 +12,16 @@ const collator = new Intl.Collator(undefined, { numeric: true });
 /** @type {Quota[]} */
 let quotas = [];
 
-// Column 0 is the name, and the rest are the quotas. At first, whoever has least left is on top.
-let order = { column: 1, descending: false };
+const [nameColumn, useColumn, firstQuotaColumn] = [0, 1, 2];
+
+// At first, whoever is spent is on top, and then whoever has used most.
+let order = { column: useColumn, descending: true };
+
+/** @param {Client} client */
+const used = ({ shares }) => shares.reduce((sum, { share }) => sum + share.spent, 0);
+
+/** @param {Client} client */
+const isSpent = ({ shares }) => Number(shares.some(({ share }) => share.limit > 0 && share.remaining === 0));
 
 /** @param {Quota[]} latest */
 export function showClients(latest) {
@@ -31,7 +39,7 @@ export function showClients(latest) {
   }
   const shown = [...clients.values()].filter(matches).sort(compare);
   show("client-table",
-    element("thead", {}, element("tr", {}, ...["Client", ...quotas.map((quota) => quota.route)].map(heading))),
+    element("thead", {}, element("tr", {}, ...["Client", "Used", ...quotas.map((quota) => quota.route)].map(heading))),
     element("tbody", {}, ...shown.map(row)));
   show("client-count", `${shown.length} of ${clients.size} clients. What is not reserved goes to whoever asks first.`);
 }
@@ -47,10 +55,11 @@ function matches({ name, shares }) {
  * @param {Client} b
  */
 function compare(a, b) {
-  const [x, y] = [a, b].map((client) => client.shares[order.column - 1]?.share);
+  const [x, y] = [a, b].map((client) => client.shares[order.column - firstQuotaColumn]?.share);
   const sign = order.descending ? -1 : 1;
   const byName = collator.compare(a.name, b.name);
-  if (!x || !y) return sign * byName;
+  if (order.column === useColumn) return isSpent(b) - isSpent(a) || sign * (used(a) - used(b)) || byName;
+  if (order.column === nameColumn || !x || !y) return sign * byName;
   return Number(x.limit === 0) - Number(y.limit === 0) || sign * (x.remaining - y.remaining || y.spent - x.spent) || byName;
 }
 
@@ -65,9 +74,11 @@ function heading(title, column) {
 }
 
 /** @param {Client} client */
-function row({ name, shares }) {
+function row(client) {
+  const { name, shares } = client;
   return element("tr", { "data-key": name },
     element("th", { scope: "row" }, name),
+    element("td", {}, String(used(client))),
     ...shares.map(({ quota, share }) => {
       const { text, tone } = standing(quota, share.limit, share.remaining);
       return element("td", {},

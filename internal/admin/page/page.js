@@ -40,7 +40,7 @@ function findingCard({ level, summary, cause, advice, at, until }, key) {
     element("h2", { "aria-live": "polite" }, element("span", { class: `level ${level}` }, level), " ", summary),
     amiss && cause && element("p", {}, ...withCode(cause)),
     advice && element("p", {}, element("b", {}, "What to do: "), ...withCode(advice)),
-    at && note(`${amiss ? "Last seen" : "Last answer"}: ${time(at)}`),
+    at && note(`Last success: ${time(at)}`),
     until && note(`Until ${time(until)}`));
 }
 
@@ -78,9 +78,10 @@ function cacheCard({ hits, misses }) {
  * Only what is in use has a card.
  * @param {Status} status
  */
-function partCards({ services, signer, issuer, audit, cache, store, budget_exhausted }) {
+function partCards({ services, tls, signer, issuer, audit, cache, store, budget_exhausted }) {
   return [
     ...(services ?? []).map(keyCard),
+    tls && card("Certificate", note(`Valid until ${time(tls.not_after)}`)),
     signer && card("Signer", figure(signer.state), note(signer.url)),
     issuer && card("OIDC issuer", figure(`signing keys: ${issuer.keys}`), note(issuer.issuer), note(`Audience: ${issuer.audience}`),
       issuer.fetched_at && note(`Fetched: ${time(issuer.fetched_at)}`)),
@@ -101,7 +102,7 @@ function render(status) {
   document.title = worst ? `${worst.summary} · sidesign` : "sidesign status";
   show("about", [status.version, status.listen, status.sandbox && "sandbox"].filter(Boolean).join(" · "));
   show("health",
-    ...services.map((service) => findingCard(service.health, service.name)),
+    ...services.filter(({ unused }) => !unused).map((service) => findingCard(service.health, service.name)),
     ...findings.map((finding) => findingCard(finding, finding.summary)));
   show("quotas", ...(status.quotas ?? []).map(quotaCard));
   showClients(status.quotas ?? []);

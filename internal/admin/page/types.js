@@ -11,7 +11,7 @@
  * @property {Key} [next]
  */
 
-/** @typedef {Key & {name: string, title: string, url: string, health: Finding, ssh_agent?: boolean}} Service */
+/** @typedef {Key & {name: string, title: string, url: string, health: Finding, ssh_agent?: boolean, unused?: boolean}} Service */
 
 /** @typedef {{name: string, spent: number, reserved: number, limit: number, remaining: number}} Share */
 
@@ -29,14 +29,15 @@
 
 /**
  * @typedef {object} Call
- * @property {number} number
  * @property {string} time
+ * @property {string} [since]
+ * @property {number} [repeats]
+ * @property {string} title
+ * @property {boolean} [stopped]
  * @property {string} [client]
  * @property {string} route
  * @property {string} [domain]
  * @property {string} [tool]
- * @property {number} status
- * @property {string} [code]
  * @property {string} outcome
  * @property {string} [receipt]
  */
@@ -51,6 +52,7 @@
  * @property {Quota[]} [quotas]
  * @property {Call[]} calls
  * @property {boolean} [calls_hidden]
+ * @property {{not_after: string}} [tls]
  * @property {string} [store]
  * @property {number} [budget_exhausted]
  * @property {{hits: number, misses: number}} [cache]

@@ -59,16 +59,16 @@ func New(source Source, audience string, log *zap.Logger) *Issuer {
 	return i
 }
 
-// Verify returns a valid token's subject. The error is [ErrNotJWT] or a
+// Verify returns whose a valid token is. The error is [ErrNotJWT] or a
 // [*service.Error], which has status 503 if the token may yet prove good.
-func (i *Issuer) Verify(ctx context.Context, text string) (subject string, err error) {
+func (i *Issuer) Verify(ctx context.Context, text string) (service.Workload, error) {
 	hash, keys := sha256.Sum256([]byte(text)), i.keys.Load()
 	if id, ok := keys.recall(hash); ok {
-		return id.subject, nil
+		return id.Workload, nil
 	}
 	t, err := parseToken(text)
 	if err != nil {
-		return "", err
+		return service.Workload{}, err
 	}
 	current := true
 	// A bad signature calls for a fetch too, since a new key may have an old one's id, or none.
@@ -80,17 +80,18 @@ func (i *Issuer) Verify(ctx context.Context, text string) (subject string, err e
 	}
 	switch {
 	case err == nil:
-		keys.verified.Add(hash, identity{t.Subject, t.Expiry.Time()})
-		return t.Subject, nil
+		workload := service.Workload{Subject: t.Subject, Pod: t.Kubernetes.Pod.Name}
+		keys.verified.Add(hash, identity{workload, t.Expiry.Time()})
+		return workload, nil
 	case errors.As(err, new(*service.Error)):
-		return "", err
-	case !errors.Is(err, errUnknownKey):
-		return "", service.Unauthenticated("the token's signature is not the issuer's; get a new token")
+		return service.Workload{}, err
+	case !errors.Is(err, errUnknownKey) && (current || t.keyID != ""):
+		return service.Workload{}, service.Unauthenticated("the token's signature is not the issuer's; get a new token")
 	case current:
-		return "", service.Unauthenticated("the token is signed with a key that the issuer does not publish; get a new token")
+		return service.Workload{}, service.Unauthenticated("the token is signed with a key that the issuer does not publish; get a new token")
 	default:
-		return "", service.NotReady("the signer cannot reach the token's issuer for its keys; try again, "+
-			"and see the signer's status for the cause", retryInterval)
+		return service.Workload{}, service.NotReady("the token's key is not among those that the signer last got from its issuer; "+
+			"try again, and if it lasts, see the signer's status", retryInterval)
 	}
 }
 
@@ -110,8 +111,9 @@ func (i *Issuer) Recognises(text string) bool {
 }
 
 // refresh has the keys fetched, unless a caller did so a moment ago. It waits a
-// little for that, and reports whether they are as the issuer last published them.
+// little for that, and reports whether they are as the issuer has published them since this call began.
 func (i *Issuer) refresh(ctx context.Context) bool {
+	began := time.Now()
 	i.mu.Lock()
 	if i.pending == nil && time.Since(i.demanded) >= retryInterval {
 		i.pending, i.demanded = newFetch(), time.Now()
@@ -123,18 +125,19 @@ func (i *Issuer) refresh(ctx context.Context) bool {
 	pending := i.pending
 	i.mu.Unlock()
 
-	if pending != nil {
-		ctx, cancel := context.WithDeadline(ctx, pending.start.Add(callerWait))
-		defer cancel()
-		select {
-		case <-pending.done:
-		case <-ctx.Done():
-			return false
-		}
+	if pending == nil {
+		return false
+	}
+	ctx, cancel := context.WithDeadline(ctx, pending.start.Add(callerWait))
+	defer cancel()
+	select {
+	case <-pending.done:
+	case <-ctx.Done():
+		return false
 	}
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	return i.fault == nil || errors.Is(i.fault, errNoKeys)
+	return !pending.start.Before(began) && (i.fault == nil || errors.Is(i.fault, errNoKeys))
 }
 
 // Run keeps the keys fresh until ctx ends.

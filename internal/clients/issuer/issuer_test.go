@@ -77,13 +77,13 @@ func start(t *testing.T, source Source) *Issuer {
 
 func want(t *testing.T, i *Issuer, token string, status int, words string) {
 	t.Helper()
-	subject, err := i.Verify(t.Context(), token)
+	workload, err := i.Verify(t.Context(), token)
 	if refusal, ok := errors.AsType[*service.Error](err); ok {
 		if refusal.Status != status || !strings.Contains(refusal.Message, words) || strings.Contains(refusal.Message, token) {
 			t.Errorf("got %d %v, want %d %q", refusal.Status, err, status, words)
 		}
-	} else if err != nil || status != 200 || subject != words {
-		t.Errorf("got %q, %v, want %d %q", subject, err, status, words)
+	} else if err != nil || status != 200 || workload.Subject != words {
+		t.Errorf("got %q, %v, want %d %q", workload, err, status, words)
 	}
 }
 
@@ -105,6 +105,7 @@ func TestSignatureIssuerAudienceAndExpiryAreAllRequired(t *testing.T) {
 			"not a whole JWT":  "eyJhbGciOiJub25lIn0." + strings.Split(good, ".")[1] + ".",
 		} {
 			want(t, i, token, 401, words)
+			time.Sleep(retryInterval)
 		}
 		if n := remembered(i.keys.Load()); n != 1 {
 			t.Errorf("%d tokens are remembered", n)
@@ -126,7 +127,11 @@ func TestKeysComeAndGoAtABoundedRate(t *testing.T) {
 		source.publish(old, next)
 		want(t, i, sign(next, nil), 200, "ann")
 		for n := range 200 {
-			want(t, i, sign(newKey(fmt.Sprint(n)), nil), 401, "does not publish")
+			if n%50 == 0 && n > 0 {
+				want(t, i, sign(newKey(fmt.Sprint(n)), nil), 401, "does not publish")
+			} else {
+				want(t, i, sign(newKey(fmt.Sprint(n)), nil), 503, "try again")
+			}
 			time.Sleep(100 * time.Millisecond)
 		}
 		if n := source.fetches.Load(); n != 5 {
@@ -231,3 +236,17 @@ func TestAWrongDiscoveryDocumentSaysWhy(t *testing.T) {
 }
 
 func remembered(set *keySet) int { return set.verified.Len() }
+
+func TestAKeyThatComesJustAfterAStrangersIsNotRefusedForGood(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		old, next, source := newKey("old"), newKey("next"), new(fakeSource)
+		source.publish(old)
+		i := start(t, source)
+		want(t, i, sign(newKey("stranger"), nil), 401, "does not publish")
+		source.publish(old, next)
+		want(t, i, sign(next, nil), 503, "try again")
+		time.Sleep(retryInterval)
+		want(t, i, sign(next, nil), 200, "ann")
+	})
+}

@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"time"
 
+	"sidesign/internal/service"
+
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-jose/go-jose/v4"
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -31,8 +33,8 @@ type tokenHash = [sha256.Size]byte
 
 // An identity is what counts of a token once it is verified.
 type identity struct {
-	subject string
-	expiry  time.Time
+	service.Workload
+	expiry time.Time
 }
 
 // newKeySet passes over the keys that it cannot use, so that a new kind of key

@@ -27,7 +27,16 @@ var ErrNotJWT = errors.New("not a JWT")
 type token struct {
 	text             string
 	algorithm, keyID string
+	claims
+}
+
+type claims struct {
 	jwt.Claims
+	Kubernetes struct {
+		Pod struct {
+			Name string `json:"name"`
+		} `json:"pod"`
+	} `json:"kubernetes.io"`
 }
 
 func parseToken(text string) (*token, error) {
@@ -41,7 +50,7 @@ func parseToken(text string) (*token, error) {
 		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 	})
 	t := &token{text: text}
-	if err != nil || parsed.UnsafeClaimsWithoutVerification(&t.Claims) != nil {
+	if err != nil || parsed.UnsafeClaimsWithoutVerification(&t.claims) != nil {
 		return nil, service.Unauthenticated("the token is not a whole JWT with an RSA, ECDSA or Ed25519 signature")
 	}
 	t.algorithm, t.keyID = parsed.Headers[0].Algorithm, parsed.Headers[0].KeyID

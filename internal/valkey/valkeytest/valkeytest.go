@@ -22,6 +22,7 @@ import (
 type Options struct {
 	Password string
 	TLS      bool
+	Cluster  bool // of one node
 
 	// IdleSeconds, if not zero, is how long the server lets a connection be idle.
 	IdleSeconds int
@@ -56,6 +57,9 @@ func Start(t testing.TB, opts Options) *Server {
 	dir, scheme, user, portFlag := t.TempDir(), "redis", "", "--port"
 	common := []string{cmp.Or(valkey, redis), "--bind", "127.0.0.1", "--dir", dir, "--save", "", "--requirepass", opts.Password}
 	common = append(common, "--timeout", strconv.Itoa(opts.IdleSeconds))
+	if opts.Cluster {
+		common = append(common, "--cluster-enabled", "yes", "--cluster-port", freePort(t))
+	}
 	if opts.Password != "" {
 		user = ":" + opts.Password + "@"
 	}

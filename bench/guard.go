@@ -1,0 +1,73 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"crypto/x509"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http/httptest"
+	"os/exec"
+	"strings"
+	"time"
+
+	"sidesign/internal/sandbox"
+)
+
+const guardRules = "[[rule]]\ntools = ['pay']\ndomain = 'fintech'\ntask = 'Pay the supplier by wire'\n"
+
+// guard measures the wrapper around cat, which stands for a server that takes no time, and the hook.
+// Only the sandbox signs verdicts, so it stands in for Achromat, a round trip away.
+func (r *rig) guard() {
+	stand := sandbox.New(sandbox.Options{Difficulty: 8})
+	server := httptest.NewServer(stand)
+	defer server.Close()
+	kid, key := stand.ReceiptKey()
+	settings := []string{
+		"SIDESIGN_ACHROMAT_URL=http://" + delayingRelay(server.Listener.Addr().String()),
+		"SIDESIGN_RECEIPT_KEYS=" + kid + "=" + base64.StdEncoding.EncodeToString(must(x509.MarshalPKIXPublicKey(key))),
+	}
+	rules := r.write(guardRules)
+	wrapper := func() *exec.Cmd { return r.command(settings, "guard", "--rules", rules, "--", "cat") }
+
+	fmt.Println("\n| the guard | median ms |\n|---|---|")
+	fmt.Printf("| An MCP call, direct | %.3f |\n", timeToolCalls(exec.Command("cat"), "read", 5001))
+	fmt.Printf("| Wrapped, unchecked | %.3f |\n", timeToolCalls(wrapper(), "read", 5001))
+	fmt.Printf("| Wrapped and checked, at a %s round trip | %.1f |\n", roundTrip, timeToolCalls(wrapper(), "pay", 51))
+
+	python := strings.TrimSpace(r.exec("python3", "-c", "import sys; print(sys.executable)")) // Not a version manager's shim.
+	var hooks, pythons []float64
+	for range 101 {
+		hook := r.command(settings, "hook", "--rules", rules)
+		hook.Stdin = strings.NewReader(`{"tool_name":"read","tool_input":{"path":"a"}}`)
+		hooks, pythons = append(hooks, timeRun(hook)), append(pythons, timeRun(exec.Command(python, "-c", "pass")))
+	}
+	fmt.Printf("| A hook that no rule fits | %.1f |\n| python3 -c pass | %.1f |\n", median(hooks), median(pythons))
+}
+
+// timeToolCalls returns the median milliseconds until a call comes back from a server that echoes.
+func timeToolCalls(server *exec.Cmd, tool string, calls int) float64 {
+	in, out := must(server.StdinPipe()), bufio.NewReader(must(server.StdoutPipe()))
+	check(server.Start())
+	call := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + tool + `","arguments":{"amount":1200}}}` + "\n"
+	var times []float64
+	for range calls {
+		began := time.Now()
+		must(io.WriteString(in, call))
+		if answer := must(out.ReadString('\n')); answer != call {
+			panic(answer)
+		}
+		times = append(times, time.Since(began).Seconds()*1000)
+	}
+	check(in.Close())
+	check(server.Wait())
+	return median(times)
+}
+
+func timeRun(cmd *exec.Cmd) float64 {
+	began := time.Now()
+	check(cmd.Run())
+	return time.Since(began).Seconds() * 1000
+}
