@@ -25,7 +25,7 @@ import (
 
 func TestReplicasKeepSharesExactBesideAReleasedOne(t *testing.T) {
 	c, dir := startCluster(t, 4), t.TempDir()
-	build := exec.Command("sh", "-c", `git -C .. archive f8ec053 | tar -xC "$0" && cd "$0" && go build -o released .`, dir)
+	build := exec.Command("sh", "-c", `git -C .. archive 134bbc5 | tar -xC "$0" && cd "$0" && go build -o released .`, dir)
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("cannot build the release: %v\n%s", err, out)
 	}

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
@@ -89,7 +90,7 @@ func TestACertificatesEndIsSeenComing(t *testing.T) {
 	for left, level := range map[time.Duration]admin.Level{24 * time.Hour: admin.Warning, -time.Hour: admin.Failing} {
 		public, key, _ := ed25519.GenerateKey(nil)
 		template := &x509.Certificate{NotBefore: time.Now().AddDate(-1, 0, 0), NotAfter: time.Now().Add(left).Truncate(time.Second)}
-		cert, _ := x509.CreateCertificate(nil, template, template, public, key)
+		cert, _ := x509.CreateCertificate(rand.Reader, template, template, public, key)
 		der, _ := x509.MarshalPKCS8PrivateKey(key)
 		file := filepath.Join(t.TempDir(), "tls.pem")
 		testkit.WriteFile(t, file, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert}))+

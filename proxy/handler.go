@@ -32,7 +32,8 @@ type exchange struct {
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	e := &exchange{w: w, in: r, conn: connOf(r), bodyRead: r.ContentLength == 0}
 	e.Start, e.Method = time.Now(), r.Method
-	headBytes := e.conn.endHead(false)
+	headBytes := e.conn.endHead()
+	defer e.conn.releaseHead(false) // A refused request holds its head to the end.
 	e.conn.socket.markBusy()
 	defer s.record(e) // Deferred, because a cut reply ends in a panic.
 	if r.ProtoMajor == 2 {
@@ -95,6 +96,7 @@ func (s *Server) serve(e *exchange, headBytes int) error {
 	if err := s.charge(e, 1+headBytes/headBytesPerSlot); err != nil {
 		return err
 	}
+	e.conn.releaseHead(false) // The client has paid for it.
 	s.inFlight.Inc()
 	defer s.inFlight.Dec()
 	if err := s.route(e); err != nil {

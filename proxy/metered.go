@@ -75,15 +75,22 @@ func (m *meteredConn) chargeHead() bool {
 	return true
 }
 
-// endHead gives a head's slots back, and returns its size. Next says whether another head is read next.
-func (m *meteredConn) endHead(next bool) (size int) {
+// endHead returns the size of the head that has come. Its slots stay taken until [meteredConn.releaseHead].
+func (m *meteredConn) endHead() (size int) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.inHead = false
+	return m.headBytes
+}
+
+// releaseHead gives a head's slots back. Next says whether another head is read next.
+func (m *meteredConn) releaseHead(next bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.slots > 0 {
 		m.socket.listener.slots.Give(unknownClient, m.slots)
 	}
-	size, m.inHead, m.headBytes, m.slots = m.headBytes, next, 0, 0
-	return size
+	m.inHead, m.headBytes, m.slots = next, 0, 0
 }
 
 func (m *meteredConn) shakeHands(c *tls.Conn) bool {
@@ -107,7 +114,7 @@ func (m *meteredConn) shakeHands(c *tls.Conn) bool {
 }
 
 func (m *meteredConn) Close() error {
-	m.endHead(false)
+	m.releaseHead(false)
 	return m.Conn.Close()
 }
 
@@ -117,7 +124,7 @@ func (m *meteredConn) CloseWrite() error { return forward.CloseWrite(m.Conn) }
 func trackState(c net.Conn, state http.ConnState) {
 	if m := c.(*meteredConn); state == http.StateIdle {
 		m.socket.markIdle()
-		m.endHead(true)
+		m.releaseHead(true)
 	}
 }
 

@@ -77,3 +77,37 @@ func TestAStopOnAFullDiskLogsTheVerdictAndExits1(t *testing.T) {
 		testkit.Equal(t, "the logged verdict", p.WaitForLog("this verdict is not in the audit file").Verdict, "BLOCK")
 	})
 }
+
+func TestAnExportVerifiesWithEveryKeyThatTheIdentityHasHad(t *testing.T) {
+	t.Parallel()
+	a, elsewhere := newAudited(t), t.TempDir()
+	stateDir := a.env["SIDESIGN_STATE_DIR"]
+	for _, retireTo := range []string{elsewhere, filepath.Join(stateDir, "retired"), ""} {
+		p := a.start()
+		post(t, p, auditedRoute, testkit.AllowedCall).OK()
+		if retireTo == "" {
+			break // This one runs during the export.
+		}
+		p.Stop()
+		succeed(t, a.env, "rotate", "achromat")
+		run(t, "sh", "-ec", `mkdir -p "$1"; mv "$0"/*.retired-* "$1"`, stateDir, retireTo)
+	}
+	archive, out, list := filepath.Join(elsewhere, "a.tar"), t.TempDir(), filepath.Join(elsewhere, "keys")
+	testkit.WriteFile(t, archive, succeed(t, a.env, "audit", "export", filepath.Dir(a.path)).Stdout())
+	run(t, "tar", "-xf", archive, "-C", out)
+	testkit.Equal(t, "the copy", testkit.ReadFile(t, filepath.Join(out, a.path)), testkit.ReadFile(t, a.path))
+
+	verify := func(keys string) int {
+		testkit.WriteFile(t, list, keys)
+		return testkit.Run(t, a.env, "audit", "verify", "--keys", list, out).Wait()
+	}
+	all := succeed(t, a.env, "keys", elsewhere).Stdout()
+	testkit.Equal(t, "retired keys", strings.Count(all, " retired 20"), 2)
+	testkit.Equal(t, "with all keys", verify("\uFEFF\r\n"+strings.ReplaceAll(all, "\n", "\r\n")), 0)
+	testkit.Equal(t, "with one missing", verify(succeed(t, a.env, "keys").Stdout()), 1)
+	testkit.Equal(t, "with none", verify("\n"), 2)
+
+	withKeys := testkit.Run(t, a.env, "audit", "export", a.path, stateDir)
+	testkit.Equal(t, "an export of the state directory", [2]any{withKeys.Wait(), withKeys.Stdout()}, [2]any{1, ""})
+	testkit.Contains(t, withKeys.Logs(), "is no audit file")
+}

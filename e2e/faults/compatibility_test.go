@@ -10,8 +10,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
@@ -30,8 +32,8 @@ const (
 
 var v1Tokens = map[string]string{"alice": "sdsn_TCSBKF76ADZPCOTY2D74N5CF5J", "build-bot.2": "sdsn_AWM56N4AMOVFQHST2QZOS6YPPG"}
 
-// restore copies a state directory from testdata/v1, with any wait ending in the given year.
-func restore(t *testing.T, name, year string) (*testkit.Services, testkit.Env) {
+// restore copies a state directory from testdata/v1, with any wait ending at until, unless that is zero.
+func restore(t *testing.T, name string, until time.Time) (*testkit.Services, testkit.Env) {
 	t.Helper()
 	services := testkit.NewServices(t, sandbox.Options{})
 	services.Handle(pathNext, testkit.Answer(http.StatusOK, "{}")) // This sandbox has not issued those keys.
@@ -39,7 +41,10 @@ func restore(t *testing.T, name, year string) (*testkit.Services, testkit.Env) {
 	entries, err := os.ReadDir(from)
 	must(t, err)
 	for _, entry := range entries {
-		content := strings.Replace(testkit.ReadFile(t, filepath.Join(from, entry.Name())), `{"until":"2026`, `{"until":"`+year, 1)
+		content := testkit.ReadFile(t, filepath.Join(from, entry.Name()))
+		if !until.IsZero() {
+			content = regexp.MustCompile(`"until":"[^"]+`).ReplaceAllString(content, `"until":"`+until.UTC().Format(time.RFC3339))
+		}
 		testkit.WriteFile(t, filepath.Join(env["SIDESIGN_STATE_DIR"], entry.Name()), content)
 	}
 	return services, env
@@ -56,7 +61,7 @@ func wantKeysInUse(t *testing.T, services *testkit.Services, env testkit.Env, pu
 
 func TestAV1StateDirectoryOpensWholeAndUnchanged(t *testing.T) {
 	t.Parallel()
-	services, env := restore(t, "complete", "")
+	services, env := restore(t, "complete", time.Time{})
 	before := readState(t, env)
 	succeed(t, env, "init", "--aigent")
 	p := wantKeysInUse(t, services, env.With("SIDESIGN_FORWARD_PROXY", "true"), v1PublicKey, v1AIgentKey)
@@ -77,7 +82,7 @@ func TestAV1StateDirectoryOpensWholeAndUnchanged(t *testing.T) {
 
 func TestV1RetiredKeysCanBeUsedAgain(t *testing.T) {
 	t.Parallel()
-	services, env := restore(t, "complete", "")
+	services, env := restore(t, "complete", time.Time{})
 	dir := env["SIDESIGN_STATE_DIR"]
 	wantKeysInUse(t, services, env.With(
 		"ACHROMAT_AGENT_KEY_FILE", filepath.Join(dir, "achromat_agent_key.retired-20261225T213446.680Z.pem"),
@@ -87,7 +92,7 @@ func TestV1RetiredKeysCanBeUsedAgain(t *testing.T) {
 
 func TestAnInterruptedV1RotationGoesOnWithItsKey(t *testing.T) {
 	t.Parallel()
-	services, env := restore(t, "complete", "")
+	services, env := restore(t, "complete", time.Time{})
 	before := readState(t, env)
 	succeed(t, env, "rotate", "achromat")
 	wantKeysInUse(t, services, env, v1NextPublicKey, v1AIgentKey)
@@ -96,7 +101,7 @@ func TestAnInterruptedV1RotationGoesOnWithItsKey(t *testing.T) {
 
 func TestAV1SavedReplyBecomesTheAIgentKey(t *testing.T) {
 	t.Parallel()
-	services, env := restore(t, "reply-saved", "2200")
+	services, env := restore(t, "reply-saved", time.Now().Add(time.Hour))
 	succeed(t, env, "init", "--aigent")
 	testkit.Equal(t, "the key file", readState(t, env)[aigentKeyFile], v1SavedAIgentKey+"\n")
 	testkit.Equal(t, "keys asked for", len(services.Seen(pathKey)), 0)
@@ -105,20 +110,23 @@ func TestAV1SavedReplyBecomesTheAIgentKey(t *testing.T) {
 func TestAV1WaitIsKeptUntilItEnds(t *testing.T) {
 	t.Parallel()
 	for name, state := range map[string]service.KeyState{"reply-lost": service.Absent, "limited": service.Limited} {
-		services, env := restore(t, name, "2200")
+		until := time.Now().UTC().Add(time.Hour)
+		services, env := restore(t, name, until)
 		p := testkit.Start(t, env)
-		testkit.Contains(t, post(t, p, pathNext, "").Want(http.StatusServiceUnavailable, "SIDESIGN_NOT_READY").Error, "2200-12-2")
+		testkit.Contains(t, post(t, p, pathNext, "").Want(http.StatusServiceUnavailable, "SIDESIGN_NOT_READY").Error, until.Format(time.DateOnly))
 		testkit.Equal(t, "the state in "+name, p.Status().AIgent.State, state)
 		testkit.Equal(t, "keys asked for in "+name, len(services.Seen(pathKey)), 0)
 
-		_, env = restore(t, name, "2000")
-		post(t, testkit.Start(t, env), pathNext, "").OK()
+		for _, years := range []int{-1, 100} { // One is over, and the other is void.
+			_, env = restore(t, name, until.AddDate(years, 0, 0))
+			post(t, testkit.Start(t, env), pathNext, "").OK()
+		}
 	}
 }
 
 func TestAV1ClientsFileAdmitsItsClients(t *testing.T) {
 	t.Parallel()
-	_, env := restore(t, "complete", "")
+	_, env := restore(t, "complete", time.Time{})
 	env["SIDESIGN_CLIENTS_FILE"] = filepath.Join(t.TempDir(), "clients")
 	testkit.WriteFile(t, env["SIDESIGN_CLIENTS_FILE"], testkit.ReadFile(t, "testdata/v1/clients"))
 	testkit.Equal(t, "the list", succeed(t, env, "client", "list").Stdout(), "alice\nbuild-bot.2\n")

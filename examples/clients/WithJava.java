@@ -4,7 +4,7 @@ import java.net.http.*;
 class WithJava {
     public static void main(String[] args) throws Exception {
         post(System.getenv("ACHROMAT_BASE_URL") + "/api/v1/recall", """
-            {"domain":"fintech","tool":"send_wire","task_description":"Pay a supplier by wire","arguments":{"amount":1}}""");
+            {"domain":"fintech","tool":"dispatch_wire","task_description":"Pay a supplier by wire","arguments":{"amount":1}}""");
         post(System.getenv("AIGENT_BASE_URL") + "/v0/tablet/next", "{}");
     }
 

@@ -4,6 +4,6 @@ async function post(url, body) {
   console.log(await reply.text());
 }
 
-const call = { domain: "fintech", tool: "send_wire", task_description: "Pay a supplier by wire", arguments: { amount: 1 } };
+const call = { domain: "fintech", tool: "dispatch_wire", task_description: "Pay a supplier by wire", arguments: { amount: 1 } };
 await post(`${process.env.ACHROMAT_BASE_URL}/api/v1/recall`, call);
 await post(`${process.env.AIGENT_BASE_URL}/v0/tablet/next`, {});

@@ -2,7 +2,7 @@ import requests
 
 call: dict[str, object] = {
     "domain": "fintech",
-    "tool": "send_wire",
+    "tool": "dispatch_wire",
     "task_description": "Pay a supplier by wire",
     "arguments": {"amount": 1},
 }

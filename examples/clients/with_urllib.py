@@ -1,6 +1,6 @@
 from urllib.request import Request, urlopen
 
-CALL = b"""{"domain": "fintech", "tool": "send_wire",
+CALL = b"""{"domain": "fintech", "tool": "dispatch_wire",
   "task_description": "Pay a supplier by wire", "arguments": {"amount": 1}}"""
 
 

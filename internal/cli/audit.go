@@ -13,6 +13,7 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/audit"
+	"sidesign/internal/textfile"
 )
 
 func (p *program) auditCommand() *cobra.Command {
@@ -43,6 +44,11 @@ func (p *program) auditCommand() *cobra.Command {
 		Use: "verify [FILE...]", Short: "Exit 0 if every record is intact", Long: "Check every record." + files,
 	}
 	keys := verify.Flags().StringArray("key", nil, "a `PUBLIC_KEY` that may have signed; it can be given again")
+	verify.Flags().Func("keys", "a `FILE` of such keys, as sidesign keys prints them", func(path string) error {
+		listed, err := readKeyList(path)
+		*keys = append(*keys, listed...)
+		return err
+	})
 	verify.RunE = withAuditFiles(func(ctx context.Context, plan *config.Plan, inputs audit.Inputs) error {
 		receiptKeys, err := receipt.ParseKeys(plan.ReceiptKeys)
 		if err != nil {
@@ -54,7 +60,27 @@ func (p *program) auditCommand() *cobra.Command {
 		}
 		return printChains(verifier.Verify(ctx, inputs), len(*keys) > 0)
 	})
-	return group("audit", "Read the audit file", show, verify)
+
+	export := &cobra.Command{
+		Use: "export [FILE...]", Short: "Write audit files to standard output, as a tar archive",
+		Long: "Write audit files to standard output, as a tar archive.\nA FILE can be a directory. The default is SIDESIGN_AUDIT_FILE.",
+		RunE: withAuditFiles(func(_ context.Context, _ *config.Plan, inputs audit.Inputs) error { return inputs.Export(os.Stdout) }),
+	}
+	return group("audit", "Read the audit file", show, verify, export)
+}
+
+// readKeyList returns the first word of each line.
+func readKeyList(path string) (keys []string, err error) {
+	data, err := os.ReadFile(path)
+	for _, line := range textfile.Lines(data) {
+		if words := strings.Fields(line); len(words) > 0 && words[0][0] != '#' {
+			keys = append(keys, words[0])
+		}
+	}
+	if err == nil && len(keys) == 0 { // Or any key would do.
+		err = errors.New("it lists no key")
+	}
+	return keys, err
 }
 
 func withAuditFiles(work func(context.Context, *config.Plan, audit.Inputs) error) action {

@@ -92,7 +92,8 @@ func (p *program) root() *cobra.Command {
 	root.AddCommand(
 		p.serveCommand(), p.runCommand(), p.mcpCommand(), p.guardCommand(), p.hookCommand(),
 		p.demoCommand(), p.sandboxCommand(),
-		p.initCommand(), p.doctorCommand(), p.statusCommand(), p.rotateCommand(), p.clientCommand(), p.auditCommand(),
+		p.initCommand(), p.doctorCommand(), p.statusCommand(), p.rotateCommand(), p.keysCommand(),
+		p.clientCommand(), p.auditCommand(),
 		&cobra.Command{Use: "version", Short: "Print the version", Args: noArgs, RunE: p.printVersion},
 	)
 	return root

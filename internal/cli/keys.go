@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -131,6 +134,48 @@ func rotateAIgent(ctx context.Context, a *app.App, dir state.Dir) error {
 	printField("AIgent key", dir.Path(aigent.KeyFile))
 	printField("Old key", kept)
 	return nil
+}
+
+func (p *program) keysCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "keys [DIR...]", Short: "Print every public key that the Achromat identity has had",
+		Long: "Print the Achromat identity's public key, and those retired in the state directory, in each DIR or below them.",
+		RunE: p.with(config.Read, listKeys),
+	}
+}
+
+func listKeys(_ context.Context, s app.Settings, dirs []string) error {
+	a := app.New(s)
+	defer a.Close()
+	source, err := a.AchromatKey()
+	if err != nil {
+		return err
+	}
+	current, err := source.Read()
+	if err != nil {
+		return err
+	}
+	list := current.PublicKey() + "  current\n"
+	if _, err := os.Stat(s.StateDir); err == nil {
+		dirs = append(dirs, s.StateDir)
+	}
+	for _, dir := range dirs {
+		retired, err := state.Dir(dir).Retired(achromat.KeyFile)
+		if err != nil {
+			return err
+		}
+		for _, file := range retired {
+			key, err := achromat.ReadKey(file.Path, s.KeyPassphraseFile)
+			if err != nil {
+				return err
+			}
+			if !strings.Contains(list, key.PublicKey()) { // A mounted Secret has each file twice.
+				list += key.PublicKey() + "  retired " + file.At.Format(time.RFC3339) + "\n"
+			}
+		}
+	}
+	_, err = fmt.Print(list)
+	return err
 }
 
 // printField prints nothing for an empty value.

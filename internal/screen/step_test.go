@@ -265,7 +265,7 @@ func TestABadPatternsFileGivesItsLineAndQuotesNothing(t *testing.T) {
 	t.Parallel()
 	for _, line := range []string{"hunter2", "a (hunter2", "a/b hunter2", "a (hunter2)?", "a (?=hunter2)"} {
 		for _, newline := range []string{"\n", "\r\n", "\r"} {
-			_, err := ParsePatterns([]byte(strings.Join([]string{"\uFEFF# ours", "", " good\ta b ", line}, newline)))
+			_, err := ParsePatterns([]byte(strings.Join([]string{"\uFEFF# ours", "", " good\ta[ ]b ", line}, newline)))
 			if err == nil || !strings.HasPrefix(err.Error(), "line 4: ") || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%q: got %v", line, err)
 			}

@@ -135,8 +135,8 @@ func (d Dir) Fill(name string, data []byte) error {
 func (d Dir) Promote(next, name string, now time.Time) (kept string, err error) {
 	switch old, err := d.Read(name); {
 	case err == nil:
-		ext := filepath.Ext(name)
-		kept = strings.TrimSuffix(name, ext) + ".retired-" + now.UTC().Format("20060102T150405.000Z") + ext
+		before, after := retiredName(name)
+		kept = before + now.UTC().Format(retiredLayout) + after
 		if err := d.Create(kept, old); err != nil {
 			return "", err
 		}
@@ -148,6 +148,39 @@ func (d Dir) Promote(next, name string, now time.Time) (kept string, err error) 
 		return "", err
 	}
 	return kept, d.sync()
+}
+
+const retiredLayout = "20060102T150405.000Z"
+
+// retiredName returns what stands around the time in the names under which a file is kept.
+func retiredName(name string) (before, after string) {
+	ext := filepath.Ext(name)
+	return strings.TrimSuffix(name, ext) + ".retired-", ext
+}
+
+// A RetiredFile is one that [Dir.Promote] has replaced.
+type RetiredFile struct {
+	Path string
+	At   time.Time
+}
+
+// Retired returns what the named file has held before, from the directory and those below it.
+func (d Dir) Retired(name string) (files []RetiredFile, err error) {
+	before, after := retiredName(name)
+	err = fs.WalkDir(os.DirFS(string(d)), ".", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case path == "lost+found":
+			return fs.SkipDir
+		case err != nil:
+			return fmt.Errorf("%s: %w", d, err)
+		}
+		stamp, isOurs := strings.CutPrefix(entry.Name(), before)
+		if at, err := time.Parse(retiredLayout, strings.TrimSuffix(stamp, after)); isOurs && err == nil {
+			files = append(files, RetiredFile{d.Path(path), at})
+		}
+		return nil
+	})
+	return files, err
 }
 
 // Remove deletes the named file, if it exists. It is not for keys.

@@ -11,7 +11,7 @@ import (
 
 func main() {
 	post("https://mom.achromat.ai/api/v1/recall",
-		`{"domain":"fintech","tool":"send_wire","task_description":"Pay a supplier by wire","arguments":{"amount":1}}`)
+		`{"domain":"fintech","tool":"dispatch_wire","task_description":"Pay a supplier by wire","arguments":{"amount":1}}`)
 	post("https://aigentsphere.ai/v0/tablet/next", `{}`)
 }
 

@@ -11,7 +11,7 @@ import (
 type collector struct {
 	step *Step
 
-	spent, limit, clientSpent, exhausted, storeUp *prometheus.Desc
+	spent, limit, clientSpent, clientLeft, exhausted, storeUp *prometheus.Desc
 }
 
 func newCollector(s *Step) *collector {
@@ -24,6 +24,8 @@ func newCollector(s *Step) *collector {
 		limit: desc("sidesign_quota_limit", "The hourly quota.", "route"),
 		clientSpent: desc("sidesign_client_quota_spent",
 			"One client's requests counted against this hour's quota, by all replicas.", "route", "client"),
+		clientLeft: desc("sidesign_client_quota_remaining",
+			"How many more requests one client could make this hour, if no other made any.", "route", "client"),
 		exhausted: desc("sidesign_lesson_budget_exhausted_total",
 			"Recalls turned down because the key has had its lessons for the day."),
 		storeUp: desc("sidesign_store_up", "1 while quota and cache are shared through Valkey or Redis, else 0."),
@@ -31,7 +33,7 @@ func newCollector(s *Step) *collector {
 }
 
 func (c *collector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{c.spent, c.limit, c.clientSpent, c.exhausted, c.storeUp} {
+	for _, desc := range []*prometheus.Desc{c.spent, c.limit, c.clientSpent, c.clientLeft, c.exhausted, c.storeUp} {
 		out <- desc
 	}
 }
@@ -50,6 +52,7 @@ func (c *collector) Collect(out chan<- prometheus.Metric) {
 		gauge(c.limit, quota.Limit, quota.Route)
 		for _, client := range quota.Clients {
 			gauge(c.clientSpent, client.Spent, quota.Route, client.Name)
+			gauge(c.clientLeft, client.Remaining, quota.Route, client.Name)
 		}
 	}
 	total(c.exhausted, status.BudgetExhausted)

@@ -125,7 +125,7 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	}
 	if route == service.Recall && isBudgetExhausted(reply) {
 		s.exhausted.Add(1)
-		s.exhaustedAt.Store(&now.service)
+		s.exhaustedAt.Store(new(now.service))
 	}
 	return reply, nil
 }

@@ -276,7 +276,7 @@ func TestStatusAndMetricsTellTheSameStory(t *testing.T) {
 	}
 	onTheHour := r.Now().Add(50 * time.Minute)
 	want := quota.Status{
-		Store: "memory", BudgetExhausted: 1,
+		Store: "memory", BudgetExhausted: 1, BudgetExhaustedAt: r.Now(),
 		Quotas: []quota.RouteStatus{
 			{
 				Route: "recall", Limit: 240, Spent: 2, ResetsInSeconds: 3000, ResetsAt: onTheHour, SinceStart: true,
@@ -297,15 +297,17 @@ func TestStatusAndMetricsTellTheSameStory(t *testing.T) {
 
 	r.UseClients("b")
 	wantMetrics := map[string]float64{
-		"sidesign_quota_spent route=recall":                    2,
-		"sidesign_quota_spent route=calibrate":                 1,
-		"sidesign_quota_limit route=recall":                    240,
-		"sidesign_quota_limit route=calibrate":                 120,
-		"sidesign_client_quota_spent client=b route=recall":    2,
-		"sidesign_client_quota_spent client=b route=calibrate": 0,
-		"sidesign_lesson_budget_exhausted_total":               1,
-		"sidesign_recall_cache_lookups_total result=hit":       3,
-		"sidesign_recall_cache_lookups_total result=miss":      2,
+		"sidesign_quota_spent route=recall":                        2,
+		"sidesign_quota_spent route=calibrate":                     1,
+		"sidesign_quota_limit route=recall":                        240,
+		"sidesign_quota_limit route=calibrate":                     120,
+		"sidesign_client_quota_spent client=b route=recall":        2,
+		"sidesign_client_quota_spent client=b route=calibrate":     0,
+		"sidesign_client_quota_remaining client=b route=recall":    238,
+		"sidesign_client_quota_remaining client=b route=calibrate": 119,
+		"sidesign_lesson_budget_exhausted_total":                   1,
+		"sidesign_recall_cache_lookups_total result=hit":           3,
+		"sidesign_recall_cache_lookups_total result=miss":          2,
 	}
 	if got := r.Next().Scrape(t); !maps.Equal(got, wantMetrics) {
 		t.Errorf("with a removed, the metrics are\n%v, want\n%v", got, wantMetrics)

@@ -149,8 +149,8 @@ func TestAHungIssuerHoldsUpOnlyUnknownKeys(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		key, source := newKey("1"), new(fakeSource)
 		i, began := start(t, source), time.Now()
-		want(t, i, sign(key, nil), 503, "cannot reach")
-		want(t, i, sign(key, nil), 503, "cannot reach")
+		want(t, i, sign(key, nil), 503, "try again")
+		want(t, i, sign(key, nil), 503, "try again")
 		if waited := time.Since(began); waited != callerWait {
 			t.Errorf("callers waited %v", waited)
 		}
