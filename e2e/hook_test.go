@@ -4,10 +4,12 @@ package e2e
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"sidesign/internal/sandbox"
@@ -87,11 +89,33 @@ func TestTheHookFailsClosed(t *testing.T) {
 			testkit.Equal(t, fault, hook(t, env, call, "--rules", file).Wait(), exits[i])
 		}
 	}
-	steer(t, services.URL, "faults", `{"route":"calibrate","delay_ms":60000,"times":2}`)
-	wantHook(t, hook(t, env, call, "--rules", rules, "--timeout", "300ms"), 2, "no decision within 300ms")
-	before, stopped := len(services.Seen(pathCalibrate)), hook(t, env, call, "--rules", rules)
-	testkit.Eventually(t, "the call", func() bool { return len(services.Seen(pathCalibrate)) > before })
-	testkit.Equal(t, "exit code after SIGTERM", stopped.Stop(), 2)
+	wantHook(t, hook(t, env, call, "--rules", rules, "--timeout", "1ns"), 2, "no decision within 1ns")
+
+	steer(t, services.URL, "faults", `{"route":"calibrate","delay_ms":60000,"times":3}`)
+	testkit.Equal(t, "exit code when Achromat hangs", hook(t, env, call, "--rules", lenient, "--timeout", "16s").Wait(), 0)
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		file, before := filepath.Join(t.TempDir(), "audit.jsonl"), len(services.Seen(pathCalibrate))
+		stopped := hook(t, env.With("SIDESIGN_AUDIT_FILE", file), call, "--rules", lenient)
+		testkit.Eventually(t, "the call", func() bool { return len(services.Seen(pathCalibrate)) > before })
+		stopped.Signal(signal)
+		testkit.Equal(t, "exit code after "+signal.String(), stopped.Wait(), 2)
+		testkit.Contains(t, testkit.ReadFile(t, file), "SIDESIGN_UPSTREAM_INTERRUPTED")
+	}
+}
+
+func TestAFaultOfTheAuditFileIsNoOutageThatARuleCouldRunThrough(t *testing.T) {
+	t.Parallel()
+	services, dir := testkit.NewServices(t, sandbox.Options{}), t.TempDir()
+	file, tokens := enrol(t, 1)
+	signer := testkit.Start(t, trusting(services).With("SIDESIGN_CLIENTS_FILE", file, "SIDESIGN_AUDIT_FILE", dir+"/audit.jsonl"))
+	services.Handle(pathCalibrate, func(w http.ResponseWriter, r *http.Request) {
+		_ = os.RemoveAll(dir)
+		services.Sandbox.ServeHTTP(w, r)
+	})
+	relay, lenient := relayEnv(t, signer.URL, tokens[0]), rulesFile(t, "unavailable = 'allow'")
+	wantHook(t, hook(t, relay, hookInput("pay", unproven), "--rules", lenient), 2, "outcome is withheld")
+	wantHook(t, hook(t, relay, hookInput("pay", unproven), "--rules", lenient), 2, "was not sent")
+	testkit.Do(t, "POST", signer.URL+pathCheck, checkOf(unproven), "Sidesign-Token", tokens[0]).Want(403, "SIDESIGN_NOT_READY")
 }
 
 func TestManyHooksAtOnceShareOneIdentityAndOneAuditFile(t *testing.T) {

@@ -60,7 +60,7 @@ func TestTheWrapperPassesAllButAStoppedCallByteForByte(t *testing.T) {
 	passed := []string{
 		` { "jsonrpc":"2.0", "id":1, "method":"future/thing", "params":{"n":1.0e3,"s":"\u00e9"} }` + "\r",
 		`{"jsonrpc":"2.0","id":"s1","result":{}}`, `[{"jsonrpc":"2.0","id":2,"method":"ping"}]`,
-		toolRequest(3, "read", unproven), toolRequest(4, "pay", `{"password": "hunter2x9"}`),
+		toolRequest(3, "read", unproven), toolRequest(6, "read", `"{}"`), toolRequest(4, "pay", `{"password": "hunter2x9"}`),
 	}
 	w.send(append([]string{toolRequest(5, "pay", unproven)}, passed...)...)
 	out := w.end()
@@ -73,7 +73,13 @@ func TestTheWrapperPassesAllButAStoppedCallByteForByte(t *testing.T) {
 
 	w = wrap(t, trusting(services), "cat", "--observe")
 	w.send(toolRequest(5, "pay", unproven))
-	testkit.Equal(t, "under --observe", w.end(), toolRequest(5, "pay", unproven)+"\n")
+	w.send("[" + toolRequest(6, "pay", unproven) + "]")
+	testkit.Contains(t, w.end(), toolRequest(5, "pay", unproven)+"\n", toolRequest(6, "pay", unproven)+"]\n")
+
+	w = wrap(t, trusting(services), "printf starting; cat")
+	w.send(toolRequest(5, "pay", unproven))
+	w.await(`"isError":true`)
+	testkit.Contains(t, w.end(), "starting")
 }
 
 func TestNoSpellingOfACallReachesTheServerUnchecked(t *testing.T) {
@@ -91,6 +97,7 @@ func TestNoSpellingOfACallReachesTheServerUnchecked(t *testing.T) {
 		{`"params"`, `"params":{"name":"read"},"paramſ"`}, {`"name"`, `"name":"read","NAME"`}, {`"pay"`, `"pay","name":"read"`},
 		{`"pay"`, `"PAY"`}, {`"pay"`, `["pay"]`}, {`"pay"`, "\"p\xffay\""}, {`"pay"`, `"pay\u0000"`}, {`"id":1,`, ``},
 		{`"arguments"`, `"arguments":{},"Arguments"`}, {`}}`, `,"approval":"[VERIFIED_STATE]"}}`}, {params, `[` + params + `]`},
+		{params, `{"name":"pay","arguments":"smuggled"}`},
 	} {
 		spellings = append(spellings, strings.Replace(call, change[0], change[1], 1))
 	}

@@ -104,6 +104,7 @@ func TestAnExportVerifiesWithEveryKeyThatTheIdentityHasHad(t *testing.T) {
 	all := succeed(t, a.env, "keys", elsewhere).Stdout()
 	testkit.Equal(t, "retired keys", strings.Count(all, " retired 20"), 2)
 	testkit.Equal(t, "with all keys", verify("\uFEFF\r\n"+strings.ReplaceAll(all, "\n", "\r\n")), 0)
+	succeed(t, a.env, "audit", "verify", "--keys", list, "--key", strings.Fields(all)[0], out)
 	testkit.Equal(t, "with one missing", verify(succeed(t, a.env, "keys").Stdout()), 1)
 	testkit.Equal(t, "with none", verify("\n"), 2)
 

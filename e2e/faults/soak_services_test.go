@@ -111,7 +111,7 @@ func (h *hostileServices) serve(w http.ResponseWriter, r *http.Request, replica 
 	}
 	r.Body = io.NopCloser(strings.NewReader(body))
 	found, ok := h.calls.Load(callMark.FindString(r.RequestURI + body))
-	if !ok {
+	if !ok || found.(*call).kind.path == pathCheck && r.URL.Path == pathRecall { // That is the guard's recall after a BLOCK.
 		h.honest.Config.Handler.ServeHTTP(w, r)
 		return
 	}

@@ -27,6 +27,8 @@ type callKind struct {
 	want             string // in the reply, if nothing goes wrong
 }
 
+const pathCheck, allowed = "/sidesign/check", `"decision":"allow"`
+
 func callKinds(exposed *exposure) []callKind {
 	const tools = "/sidesign/mcp"
 	task := func(toolField, value string) string {
@@ -46,6 +48,9 @@ func callKinds(exposed *exposure) []callKind {
 		{"recall tool", tools, tool("achromat_recall", task("tool_name", "none")), `"match"`},
 		{"calibration tool", tools, tool("achromat_calibrate", task("tool_name", "none")), `"BLOCK"`},
 		{"lesson tool", tools, tool("next_lesson", "{"+unit+"}"), "fragment_id"},
+		{"check", pathCheck, task("tool", "none"), `"decision":"block"`},
+		{"check of a call with a credential", pathCheck,
+			strings.Replace(task("tool", "ghp_"+exposed.invent("guarded token")), "UNVERIFIED", "VERIFIED", 1), allowed},
 		{"calibration with a credential", auditedRoute, task("tool", "ghp_"+exposed.invent("GitHub token")), "screen found"},
 		{"recall tool with a credential", tools, tool("achromat_recall", task("tool_name", "postgres://app:"+exposed.invent("URL's password")+"@db")), "screen found"},
 	}
@@ -192,6 +197,10 @@ func (tr *traffic) send(c *call) string {
 	}
 	text := string(body)
 	c.retryable = strings.Contains(text, `"SIDESIGN_`) && strings.Contains(text, `"retryable":true`)
-	c.gotVerdict = strings.Contains(text, `"BLOCK"`)
+	c.gotVerdict = strings.Contains(text, `"BLOCK"`) || strings.Contains(text, allowed) || strings.Contains(text, `"code":"POLICY"`)
+	mayRun := c.kind.path == pathCheck && resp != nil && resp.StatusCode == http.StatusOK
+	if mayRun && (c.kind.want != allowed || c.fault != nil || c.runs.Load() == 0) {
+		tr.t.Errorf("%v: the guard allowed it, and the service did not", c)
+	}
 	return text
 }

@@ -29,10 +29,9 @@ func wantPeakUnder128MiB(t *testing.T, p limited) {
 }
 
 // secure starts TLS on conn.
-func secure(conn *testkit.Conn, config *tls.Config) *testkit.Conn {
+func secure(conn *testkit.Conn, config *tls.Config) {
 	conn.Conn = tls.Client(conn.Conn, config)
 	conn.Reader = bufio.NewReader(conn.Conn)
-	return conn
 }
 
 // dialDeaf returns a connection whose segments and window are so small that the

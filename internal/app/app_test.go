@@ -88,7 +88,7 @@ func TestAThirdServiceIsOneValue(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer server.Stop(0)
+	defer func() { _ = server.Stop(0) }()
 	base, admin := "http://"+server.Addr().String(), "http://"+server.AdminAddr().String()
 
 	testkit.Equal(t, "by path", testkit.Do(t, "POST", base+"/say", "hello").Body, "HELLO")

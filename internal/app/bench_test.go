@@ -40,7 +40,7 @@ func BenchmarkRecall(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	defer server.Stop(0)
+	defer func() { _ = server.Stop(0) }()
 
 	agent := testkit.Dial(b, "http://"+server.Addr().String())
 	b.ReportAllocs()

@@ -48,7 +48,7 @@ func (s *Server) Status() admin.Status {
 		// does not hold up one that has other clients.
 		file := s.clients.File()
 		isNeeded := s.OIDCIssuer == issuer.Kubernetes || !file.Uses(clients.HashLabel) && !file.Uses(clients.TLSLabel)
-		status.Ready = status.Ready && !(isNeeded && status.Issuer.FetchedAt.IsZero())
+		status.Ready = status.Ready && (!isNeeded || !status.Issuer.FetchedAt.IsZero())
 	}
 	if s.audit != nil {
 		status.Audit = new(s.audit.Status())

@@ -39,7 +39,9 @@ func (l calibrationStep) Handle(ctx context.Context, req *service.Request, next 
 		r.Request, r.Domain, r.Tool = r.Request.digest(), "", ""
 	}
 	if l.writer.commit(r) != nil {
-		return nil, l.unsent(r, req, service.NotReady(cannotRecord, retryInterval))
+		refusal := service.NotReady(cannotRecord, retryInterval)
+		refusal.Unaudited = true
+		return nil, l.unsent(r, req, refusal)
 	}
 	if ctx.Err() != nil {
 		return nil, l.unsent(r, req, errAbandoned())
@@ -67,7 +69,7 @@ func (l calibrationStep) Handle(ctx context.Context, req *service.Request, next 
 		_ = reply.Body.Close()
 	}
 	withheld := service.Interrupted(req.Method, unrecorded)
-	withheld.Local = true
+	withheld.Local, withheld.Unaudited = true, true
 	r.fail(withheld)
 	l.writer.add(r) // The verdict is recorded after all if the file recovers.
 	return nil, withheld

@@ -105,6 +105,16 @@ func openInput(path string) (*Input, error) {
 	return input, nil
 }
 
+// Empty returns the names of the files that have no line. Call it before any is read.
+func (inputs Inputs) Empty() (names []string) {
+	for _, in := range inputs {
+		if !in.ok {
+			names = append(names, in.name)
+		}
+	}
+	return names
+}
+
 // Close releases the files.
 func (inputs Inputs) Close() {
 	for _, in := range inputs {

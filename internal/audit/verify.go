@@ -97,7 +97,8 @@ func (v *Verifier) Verify(ctx context.Context, inputs Inputs) (chains []*Report)
 		if first := left[i].first; first.Previous != "" {
 			if j := slices.IndexFunc(chains, func(c *Report) bool { return c.Fault == nil && !c.To.After(first.Time) }); j >= 0 {
 				chain.Fault = &BadLine{left[i].in.name, left[i].in.line.number, "it follows a record that is in none of the files: " +
-					"a file is missing, or records were cut, as from the end of " + chains[j].Files[len(chains[j].Files)-1]}
+					"a file is missing, or records were cut, as from the end of " + chains[j].Files[len(chains[j].Files)-1] +
+					"; if the two are different replicas', verify each alone"}
 			}
 		}
 		for i >= 0 {

@@ -44,9 +44,10 @@ func (p *program) auditCommand() *cobra.Command {
 		Use: "verify [FILE...]", Short: "Exit 0 if every record is intact", Long: "Check every record." + files,
 	}
 	keys := verify.Flags().StringArray("key", nil, "a `PUBLIC_KEY` that may have signed; it can be given again")
+	var listed []string
 	verify.Flags().Func("keys", "a `FILE` of such keys, as sidesign keys prints them", func(path string) error {
-		listed, err := readKeyList(path)
-		*keys = append(*keys, listed...)
+		more, err := readKeyList(path)
+		listed = append(listed, more...)
 		return err
 	})
 	verify.RunE = withAuditFiles(func(ctx context.Context, plan *config.Plan, inputs audit.Inputs) error {
@@ -54,11 +55,14 @@ func (p *program) auditCommand() *cobra.Command {
 		if err != nil {
 			return config.Faultf("SIDESIGN_RECEIPT_KEYS", "%w", err)
 		}
-		verifier, err := audit.NewVerifier(*keys, receiptKeys)
+		verifier, err := audit.NewVerifier(append(listed, *keys...), receiptKeys)
 		if err != nil {
 			return usagef("--key: %w", err)
 		}
-		return printChains(verifier.Verify(ctx, inputs), len(*keys) > 0)
+		for _, name := range inputs.Empty() {
+			fmt.Fprintf(os.Stderr, "sidesign: %s has no record; a new file and an emptied one look the same\n", name)
+		}
+		return printChains(verifier.Verify(ctx, inputs), len(listed)+len(*keys) > 0)
 	})
 
 	export := &cobra.Command{

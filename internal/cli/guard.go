@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -91,11 +92,13 @@ func (h *hook) run(ctx context.Context) error {
 	case err = <-done:
 	case <-ctx.Done():
 		select {
-		case <-done: // The audit file has its record.
-		case <-time.After(time.Second):
+		case err = <-done: // The audit file has its record.
+		case <-time.After(2 * time.Second):
 		}
-		if err = context.Cause(ctx); h.observe {
+		if h.observe {
 			return nil
+		} else if !errors.Is(err, blockingExit) {
+			err = context.Cause(ctx)
 		}
 	}
 	if err == nil {
@@ -126,17 +129,20 @@ func (h *hook) decide(ctx context.Context) error {
 	case rule == nil:
 		return nil
 	}
-	s.ChecksKeyLazily = true
+	// Achromat's silence must become a decision while there is time for one, and a stop must not wait.
+	s.ChecksKeyLazily, s.UpstreamTimeout, s.ShutdownTimeout = true, min(s.UpstreamTimeout, h.timeout*7/8), 0
 	a, err := app.Open(s)
 	if err != nil {
 		return err
 	}
-	defer a.Close()
+	closeApp := sync.OnceFunc(func() { _ = a.Close() })
+	defer closeApp()
+	context.AfterFunc(ctx, closeApp) // It cuts an audited calibration, which is then recorded as interrupted.
 	d, mayRun := rule.Decide(ctx, a, tool, arguments)
 	if mayRun || h.observe {
 		return nil
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil && d.Answer != guard.Block {
 		return context.Cause(ctx)
 	}
 	fmt.Fprintln(h.stderr, d.Message)

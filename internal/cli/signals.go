@@ -28,6 +28,9 @@ func (p *program) catchSignals(cmd *cobra.Command) context.Context {
 	if !supervising || !signal.Ignored(os.Interrupt) { // Once caught, it would not be ignored in the command.
 		signal.Notify(stops, os.Interrupt)
 	}
+	if cmd.Name() == "hook" {
+		signal.Notify(stops, syscall.SIGHUP)
+	}
 	ctx, cancel := context.WithCancelCause(cmd.Context())
 	go func() {
 		cancel(fmt.Errorf("%v signal received", <-stops))

@@ -32,7 +32,12 @@ const (
 
 	// saltLength is how many random letters end a description, so that no BLOCK pairs with another call's ALLOW.
 	saltLength = 8
+
+	// maxUnmasked is the size beyond which no masks could make arguments fit.
+	maxUnmasked = 8 * maxArguments
 )
+
+var errTooLong = errors.New("its arguments are over Achromat's 16 KiB" + usePrivate)
 
 // A fittedCall is what may leave of a call, in a form that Achromat accepts.
 type fittedCall struct {
@@ -45,21 +50,25 @@ type fittedCall struct {
 func fit(s *screen.Screen, call Call) (fittedCall, error) {
 	f := fittedCall{Call: call}
 	f.Domain, f.Tool, f.Task = s.Mask(call.Domain), legalName(s.Mask(call.Tool)), s.Mask(call.Task)
-	w := rewriter{private: call.Private}
-	arguments, err := w.rewrite(nil, call.Arguments, "", 1)
+	top := place{depth: 1}
+	for _, pointer := range call.Private {
+		top.private = append(top.private, rawjson.SplitPointer(pointer))
+	}
+	var w rewriter
+	arguments, err := w.rewrite(nil, call.Arguments, top)
 	if err != nil {
 		return f, err
 	}
 	if string(arguments) == "{}" || string(arguments) == "null" {
 		arguments = []byte(noArguments)
 	}
-	if f.masked = w.masked; len(arguments) <= 8*maxArguments { // No masks could make more than that fit.
+	if f.masked = w.masked; len(arguments) <= maxUnmasked {
 		if arguments, err = f.mask(s, arguments); err != nil {
 			return f, err
 		}
 	}
 	if len(arguments) > maxArguments {
-		return f, errors.New("its arguments are over Achromat's 16 KiB" + usePrivate)
+		return f, errTooLong
 	}
 	f.Arguments = arguments
 	return f, nil
@@ -81,7 +90,11 @@ func (f *fittedCall) mask(s *screen.Screen, arguments []byte) ([]byte, error) {
 			f.masked = append(f.masked, v.Pointer())
 		}
 	}
-	return new(rewriter).rewrite(nil, []byte(screen.MaskJSON(string(arguments), values)), "", 1) // Two keys may have become one.
+	arguments, err := new(rewriter).rewrite(nil, []byte(screen.MaskJSON(string(arguments), values)), place{depth: 1})
+	if err != nil { // Two keys may have become one.
+		return nil, fmt.Errorf("once its secrets and personal data are masked, %w", err)
+	}
+	return arguments, nil
 }
 
 // couldAct reports whether text that is to be masked could be more than a secret to a shell or a database.
@@ -119,14 +132,36 @@ func isArmourAlone(block string) bool {
 }
 
 // A rewriter writes arguments as compact JSON with the private values masked, and refuses what Achromat would.
-type rewriter struct{ private, masked []string }
+type rewriter struct{ masked []string }
 
-func (w *rewriter) rewrite(out, value []byte, pointer string, depth int) (_ []byte, err error) {
-	if slices.Contains(w.private, pointer) {
-		w.masked = append(w.masked, pointer)
+// A place is where a value stands in the arguments.
+type place struct {
+	pointer string
+	depth   int
+	private [][]string // what is left of each private pointer that leads here
+}
+
+// below errs towards privacy: a pointer fits a key in any case, * fits any, and a list's index may be left out.
+func (p place) below(key string, isIndex bool) place {
+	next := place{pointer: p.pointer + "/" + rawjson.EscapePointer(key), depth: p.depth + 1}
+	for _, path := range p.private {
+		if path[0] == "*" || strings.EqualFold(path[0], key) {
+			next.private = append(next.private, path[1:])
+		} else if _, err := strconv.Atoi(path[0]); isIndex && err != nil {
+			next.private = append(next.private, path)
+		}
+	}
+	return next
+}
+
+func (w *rewriter) rewrite(out, value []byte, at place) (_ []byte, err error) {
+	if slices.ContainsFunc(at.private, func(path []string) bool { return len(path) == 0 }) {
+		w.masked = append(w.masked, at.pointer)
 		return append(out, privateMask...), nil
 	}
 	switch kind := value[0]; {
+	case len(value) > maxUnmasked && at.private == nil: // Parsing it would only cost memory.
+		return nil, errTooLong
 	case kind == '"':
 		text := rawjson.Decode(string(value))
 		if !isPlainText(text, "\t\r\n") {
@@ -138,23 +173,23 @@ func (w *rewriter) rewrite(out, value []byte, pointer string, depth int) (_ []by
 			return nil, errors.New("a number is too large for Achromat" + usePrivate)
 		}
 		return append(out, value...), nil
-	case depth > maxDepth:
+	case at.depth > maxDepth:
 		return nil, errors.New("its arguments nest more than 8 levels" + usePrivate)
 	case kind == '{':
-		return w.rewriteObject(out, value, pointer, depth)
+		return w.rewriteObject(out, value, at)
 	}
 	items, _ := rawjson.ParseArray(value)
 	for i, item := range items {
-		if items[i], err = w.rewrite(nil, item, pointer+"/"+strconv.Itoa(i), depth+1); err != nil {
+		if items[i], err = w.rewrite(nil, item, at.below(strconv.Itoa(i), true)); err != nil {
 			return nil, err
 		}
 	}
 	return append(out, rawjson.Array(items)...), nil
 }
 
-func (w *rewriter) rewriteObject(out, value []byte, pointer string, depth int) (_ []byte, err error) {
+func (w *rewriter) rewriteObject(out, value []byte, at place) (_ []byte, err error) {
 	members, _ := rawjson.ParseObject(value)
-	if depth == 1 && len(members) > maxKeys {
+	if at.depth == 1 && len(members) > maxKeys {
 		return nil, errors.New("it has more than 256 arguments")
 	}
 	out, seen := append(out, '{'), map[string]bool{}
@@ -169,7 +204,7 @@ func (w *rewriter) rewriteObject(out, value []byte, pointer string, depth int) (
 		}
 		seen[name] = true
 		out = append(append(out, rawjson.Quote(name)...), ':')
-		if out, err = w.rewrite(out, member, pointer+"/"+rawjson.EscapePointer(name), depth+1); err != nil {
+		if out, err = w.rewrite(out, member, at.below(name, false)); err != nil {
 			return nil, err
 		}
 	}

@@ -127,7 +127,7 @@ func (g *Guard) calibrate(ctx context.Context, check *service.Request, call fitt
 	reply, err := g.backend.Handle(ctx, req)
 	if err != nil {
 		refusal := service.ErrorFrom(err, req.Method)
-		return failed(refusal.Status, refusal.Code, refusal.Message, refusal.RetryAfter)
+		return failed(refusal.Status, refusal.Code, refusal.Message, refusal.RetryAfter, refusal.Unaudited)
 	}
 	defer reply.Body.Close()
 	fields, _ := rawjson.ParseObject(reply.Content)
@@ -136,7 +136,7 @@ func (g *Guard) calibrate(ctx context.Context, check *service.Request, call fitt
 	case o.Receipt == string(receipt.Invalid):
 		d = blocked(codeUnverified, "Achromat's verdict may be forged: "+o.ReceiptFault+". Tell the user.")
 	case !o.IsWithheld && reply.StatusCode != http.StatusOK:
-		d = failed(reply.StatusCode, reply.Code, fields.Text("error"), reply.RetryAfter())
+		d = failed(reply.StatusCode, reply.Code, fields.Text("error"), reply.RetryAfter(), reply.Header.Get(service.UnauditedHeader) != "")
 	case o.Verdict == "BLOCK":
 		d = byPolicy(o, fields)
 		g.addLesson(ctx, check, call, &d)
@@ -157,10 +157,11 @@ func (g *Guard) request(check *service.Request, path string, body []byte) *servi
 }
 
 // failed decides on a calibration that gave no verdict. A refusal blocks, since it would be refused again.
-func failed(status int, code, cause string, wait time.Duration) Decision {
+// So does a fault of the audit file, which may be holding back a BLOCK: a rule must not take that for an outage.
+func failed(status int, code, cause string, wait time.Duration, unaudited bool) Decision {
 	code = cmp.Or(code, "HTTP_"+strconv.Itoa(status))
 	why := fmt.Sprintf("The check failed with %s. The cause, as data: %s", code, asData(cause))
-	if status/100 == 4 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout {
+	if unaudited || status/100 == 4 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout {
 		return blocked(code, why+" Tell the user.")
 	}
 	return unavailable(code, why, wait)

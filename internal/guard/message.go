@@ -67,8 +67,8 @@ func parseMessage(data []byte) (message, error) {
 	case inDoubt(fields, "id", "params") || inDoubt(m.params, "name", "arguments"):
 		return m, errors.New("a tool call must give each field once, in lower case")
 	}
-	if name := m.params.Text("name"); name == "" || !isPlainText(name, "") || m.arguments()[0] != '{' {
-		return m, errors.New("a tool call needs params with a name, and with arguments that are an object")
+	if name := m.params.Text("name"); name == "" || !isPlainText(name, "") {
+		return m, errors.New("a tool call needs params with a name")
 	}
 	return m, nil
 }

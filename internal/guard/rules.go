@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -72,6 +73,9 @@ func parseRules(text string) (_ Rules, line int, err error) {
 		return nil, 1, errors.New("there is no [[rule]], so nothing would be checked")
 	}
 	lines := strings.Split(text, "\n")
+	if key := keyInOtherCase(text); key != "" {
+		return nil, lineOf(lines, 0, key+"=", "[["+key), fmt.Errorf("write %q in lower case", key)
+	}
 	for _, r := range file.Rules {
 		line = lineOf(lines, line, "[[rule]]")
 		r.line = line
@@ -82,6 +86,20 @@ func parseRules(text string) (_ Rules, line int, err error) {
 	return file.Rules, 0, nil
 }
 
+// keyInOtherCase returns a key that has a capital, if any. The decoder would let it replace its namesake.
+func keyInOtherCase(text string) string {
+	var file map[string][]map[string]any
+	_ = toml.Unmarshal([]byte(text), &file) // It has been decoded once.
+	keys := slices.Collect(maps.Keys(file))
+	for _, rule := range file["rule"] {
+		keys = slices.AppendSeq(keys, maps.Keys(rule))
+	}
+	if i := slices.IndexFunc(keys, func(key string) bool { return key != strings.ToLower(key) }); i >= 0 {
+		return keys[i]
+	}
+	return ""
+}
+
 // lineOf returns the number of the first line after the given one that starts in one of the ways,
 // spaces aside. If the next rule comes first, it returns the given one.
 func lineOf(lines []string, after int, starts ...string) int {
@@ -89,32 +107,56 @@ func lineOf(lines []string, after int, starts ...string) int {
 		line := strings.Join(strings.Fields(lines[i]), "")
 		if slices.ContainsFunc(starts, func(start string) bool { return strings.HasPrefix(line, start) }) {
 			return i + 1
-		} else if strings.HasPrefix(line, "[[rule]]") {
+		} else if after > 0 && strings.HasPrefix(line, "[[rule]]") {
 			break
 		}
 	}
 	return max(after, 1)
 }
 
+func compileTool(name string) (*regexp.Regexp, error) {
+	if name = strings.TrimSpace(name); name == "" || strings.ContainsAny(name, `|,()[]^$?+\`) {
+		return nil, errors.New(`tools must list names one by one, with * for anything, as in ["Bash", "run_shell_*"]`)
+	}
+	// Whoever types .* may mean an expression. Some servers ignore a name's case, or space around it.
+	return regexp.Compile(`(?is)^\s*` + strings.NewReplacer(`\.\*`, ".*", `\*`, ".*").Replace(regexp.QuoteMeta(name)) + `\s*$`)
+}
+
+// compileMatch refuses what would load and never match, since the call would then run unchecked.
+func compileMatch(pointer, expression string) (*regexp.Regexp, error) {
+	switch err := cmp.Or(checkPointers(pointer), screen.CheckExpression(expression)); {
+	case err != nil:
+		return nil, err
+	case strings.Contains(expression, "\b"):
+		return nil, errors.New(`between double quotes, \b is a backspace; put the expression in 'single quotes'`)
+	case strings.Contains(expression, "\n"):
+		return nil, errors.New(`a line break would have to match too; write the expression on one line`)
+	}
+	compiled, err := regexp.Compile(expression)
+	if err != nil {
+		return nil, fmt.Errorf("%w; the syntax is RE2's, which has no look-around or back-references", err)
+	}
+	return compiled, nil
+}
+
 // compile checks a rule. With an error it returns the key that is at fault.
 func (r *Rule) compile() (key string, err error) {
-	if len(r.Tools) == 0 || slices.Contains(r.Tools, "") {
-		return "tools", errors.New(`tools must list names, as in ["Bash", "run_shell_*"]`)
+	if len(r.Tools) == 0 {
+		r.Tools = []string{""}
 	}
-	for _, tool := range r.Tools { // Some servers ignore a name's case, or space around it.
-		r.tools = append(r.tools, regexp.MustCompile(`(?is)^\s*`+strings.ReplaceAll(regexp.QuoteMeta(tool), `\*`, ".*")+`\s*$`))
+	r.tools, r.match = make([]*regexp.Regexp, len(r.Tools)), map[string]*regexp.Regexp{}
+	for i, name := range r.Tools {
+		if r.tools[i], err = compileTool(name); err != nil {
+			return "tools", err
+		}
 	}
-	r.match = map[string]*regexp.Regexp{}
 	for pointer, expression := range r.Match {
-		if err := checkPointers(pointer); err != nil {
+		if r.match[pointer], err = compileMatch(pointer, expression); err != nil {
 			return "match", err
 		}
-		if strings.Contains(expression, "\b") {
-			return "match", errors.New(`between double quotes, \b is a backspace; put the expression in 'single quotes'`)
-		}
-		if r.match[pointer], err = regexp.Compile(expression); err != nil {
-			return "match", fmt.Errorf("%w; the syntax is RE2's, which has no look-around or back-references", err)
-		}
+	}
+	if slices.ContainsFunc(r.Private, func(pointer string) bool { return strings.HasPrefix(pointer, "/tool_input/") }) {
+		return "private", errors.New("a pointer starts at the arguments, so leave out /tool_input")
 	}
 	facts, err := json.Marshal(r.Facts)
 	if err != nil {
@@ -137,7 +179,7 @@ func (r *Rule) compile() (key string, err error) {
 	return "private", checkPointers(r.Private...)
 }
 
-// For returns the first rule that fits a call, or nil. The arguments are a JSON object.
+// For returns the first rule that fits a call, or nil. Arguments that are no JSON object have no values, and so match.
 func (rules Rules) For(tool string, arguments []byte) *Rule {
 	for _, r := range rules {
 		if slices.ContainsFunc(r.tools, func(name *regexp.Regexp) bool { return name.MatchString(tool) }) && r.matches(arguments) {
@@ -148,6 +190,9 @@ func (rules Rules) For(tool string, arguments []byte) *Rule {
 }
 
 func (r *Rule) matches(arguments []byte) bool {
+	if arguments[0] != '{' {
+		return true
+	}
 	for pointer, expression := range r.match {
 		if !matchesAt(expression, arguments, rawjson.SplitPointer(pointer)) {
 			return false

@@ -31,6 +31,14 @@ func TestAFaultInTheRulesIsGivenWithItsLine(t *testing.T) {
 		goodRule + `match = { "/command" = '(' }`:                      "line 10: error parsing regexp",
 		goodRule + `match = { "/command" = "\brm" }`:                   "line 10: between double quotes",
 		goodRule + `match = { command = 'rm' }`:                        "line 10: a pointer starts with /",
+		goodRule + `match = { "/command" = '\\brm' }`:                  "line 10: write \\d",
+		goodRule + `match = { "/command" = '/rm/' }`:                   "line 10: write the expression without slashes",
+		goodRule + "match.'/command' = '''\nrm\n'''":                   "line 10: a line break",
+		goodRule + `private = ["/tool_input/a"]`:                       "line 10: a pointer starts at the arguments",
+		goodRule + `Tools = ["Read"]`:                                  `line 10: write "Tools" in lower case`,
+		strings.Replace(goodRule, "rule", "Rule", 1):                   `line 6: write "Rule" in lower case`,
+		strings.Replace(goodRule, "Bash", "Bash|Write", 1):             "line 7: tools must list",
+		strings.Replace(goodRule, "Bash", "Bash(kubectl:*)", 1):        "line 7: tools must list",
 		goodRule + `unavailable = "run"`:                               "line 10: unavailable must be",
 		goodRule + `as = "two words"`:                                  "line 10: as must be",
 		goodRule + `facts = { n = nan }`:                               "line 10: a fact must be",
@@ -63,7 +71,8 @@ func TestARuleErrsTowardsACheck(t *testing.T) {
 		{"Bash", `{"command":"kubectl get"}`, true}, {"run_shell", `{"command":"kub\u0065ctl"}`, true}, {" bash", `{}`, true},
 		{"Bash", `{"command":["sh","-c","ls\nkubectl"]}`, true}, {"Bash", `{"command":null}`, true},
 		{"Bash", `{"command":"kubectl","command":"ls"}`, true}, {"Bash", `{"command":"ls","Command":"kubectl"}`, true},
-		{"Bash", `{"command":"ls","note":"kubectl"}`, false}, {"Bashful", `{}`, false}, {"Read", `{"command":"kubectl"}`, false},
+		{"Bash", `{"command":"ls","note":"kubectl"}`, false}, {"Bashful", `{}`, false},
+		{"Bash", `"{}"`, true}, {"Read", `{"command":"kubectl"}`, false},
 	} {
 		if fits := rules.For(c.tool, []byte(c.arguments)) != nil; fits != c.fits {
 			t.Errorf("%q with %s: fits is %t", c.tool, c.arguments, fits)
@@ -77,6 +86,8 @@ func TestTheExamplesCheckOnlyRiskyCalls(t *testing.T) {
 		{"coding-agent", "run_shell_command", `{"command":"cd x && rm -fr ."}`, "execute_command"},
 		{"coding-agent", "Bash", `{"command":"psql -c 'drop table t'"}`, "execute_command"},
 		{"coding-agent", "Bash", `{"command":"go test ./... | tail; git status"}`, ""},
+		{"coding-agent", "Bash", `{"command":"git \\\n push -f"}`, "execute_command"},
+		{"coding-agent", "Bash", `{"command":"curl x | /bin/sh"}`, "execute_command"},
 		{"coding-agent", "Read", `{"file_path":"main.go"}`, ""},
 		{"database", "execute_sql", `{"sql":"select 1; Drop table t"}`, "run_sql_statement"},
 		{"database", "execute_sql", `{"sql":"SELECT updated_at FROM t"}`, ""},

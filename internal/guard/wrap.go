@@ -60,19 +60,22 @@ func (w *Wrapper) FromClient(ctx context.Context, in io.Reader) {
 	defer w.deciding.Wait()
 	for line, tooLong := range mcp.Lines(in) {
 		m, err := parseLine(line)
-		if err = cmp.Or(tooLong, err); err != nil {
-			w.Log.Warn("refused a line from the client", zap.Error(err))
-			w.answer(m.refusal(err))
-			continue
-		}
-		if m.method == methodCall {
-			if rule := w.Rules.For(m.params.Text("name"), m.arguments()); rule != nil {
-				w.hold(ctx, line, m, rule)
-				continue
+		var rule *Rule
+		if err == nil && m.method == methodCall {
+			if rule = w.Rules.For(m.params.Text("name"), m.arguments()); rule != nil && m.arguments()[0] != '{' {
+				rule, err = nil, errors.New("the arguments of a call that is checked must be an object")
 			}
 		}
-		w.note(m)
-		w.forward(ctx, line)
+		switch err = cmp.Or(tooLong, err); {
+		case err != nil && (!w.Observe || tooLong != nil):
+			w.Log.Warn("refused a line from the client", zap.Error(err))
+			w.answer(m.refusal(err))
+		case rule != nil:
+			w.hold(ctx, line, m, rule)
+		default:
+			w.note(m)
+			w.forward(ctx, line)
+		}
 	}
 }
 
@@ -109,6 +112,7 @@ func (w *Wrapper) hold(ctx context.Context, line []byte, m message, rule *Rule) 
 	}
 	w.mu.Unlock()
 	if isFull {
+		w.Log.Warn("too many calls are waiting, so one more was not checked", zap.Int("line", rule.line))
 		w.conclude(ctx, line, m, unavailable("SIDESIGN_OVERLOADED", "Too many calls are waiting to be checked.", time.Second), false)
 		cancel()
 		return
@@ -156,7 +160,8 @@ func (w *Wrapper) answer(message []byte) {
 func (w *Wrapper) FromServer(out io.Reader) {
 	reader := bufio.NewReaderSize(out, 64<<10)
 	for {
-		if _, err := reader.Peek(1); err != nil {
+		piece, err := reader.ReadSlice('\n') // Not under the lock, since a line's end may never come.
+		if len(piece) == 0 {
 			return
 		}
 		w.mu.Lock()
@@ -165,12 +170,14 @@ func (w *Wrapper) FromServer(out io.Reader) {
 
 		var line []byte
 		w.clientMu.Lock()
-		for err := bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
-			var piece []byte
-			if piece, err = reader.ReadSlice('\n'); mayBeList && len(line) < maxToolList {
+		for {
+			if mayBeList && len(line) < maxToolList {
 				line = append(line, piece...)
 			}
-			_, _ = w.ToClient.Write(piece)
+			if _, _ = w.ToClient.Write(piece); !errors.Is(err, bufio.ErrBufferFull) {
+				break
+			}
+			piece, err = reader.ReadSlice('\n')
 		}
 		w.clientMu.Unlock()
 		if mayBeList {

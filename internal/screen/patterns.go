@@ -80,12 +80,19 @@ func checkTyping(text string) error {
 	switch {
 	case quoted.MatchString(text):
 		return errors.New(`write the expression without quotes; a quote that is part of it is \x22 or \x27`)
-	case slashed.MatchString(text):
-		return errors.New("write the expression without slashes around it; a slash that starts it is [/]")
 	case text[0] == '=' || text[0] == ':':
 		return errors.New("only spaces go between the name and the expression; a sign that starts it is [=] or [:]")
 	case strings.ContainsFunc(escapedOrInClass.ReplaceAllString(text, ""), unicode.IsSpace):
 		return errors.New(`a name is one word, a comment needs a line of its own, and a space in the expression is \s or [ ]`)
+	}
+	return CheckExpression(text)
+}
+
+// CheckExpression refuses an expression that is written as in another language's source, and so would never match.
+func CheckExpression(text string) error {
+	switch {
+	case slashed.MatchString(text):
+		return errors.New("write the expression without slashes around it; a slash that starts it is [/]")
 	case doublyEscaped.MatchString(text):
 		return errors.New(`write \d and the like with one backslash; a backslash that is part of the text is [\\]`)
 	}

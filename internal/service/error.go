@@ -54,6 +54,8 @@ type Error struct {
 
 	// Local says that the fault is on this machine, though the code names the service.
 	Local bool
+	// Unaudited says that the audit file holds back the call or its verdict. [UnauditedHeader] tells a relay so.
+	Unaudited bool
 }
 
 // A Detail says what is wrong with one top-level field of a request.

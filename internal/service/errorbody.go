@@ -48,8 +48,14 @@ func (e *Error) Header() http.Header {
 	if e.RetryAfter > 0 {
 		h.Set("Retry-After", strconv.Itoa(Seconds(e.RetryAfter)))
 	}
+	if e.Unaudited {
+		h.Set(UnauditedHeader, "true")
+	}
 	return h
 }
+
+// UnauditedHeader is on the reply for an [Error] that is Unaudited.
+const UnauditedHeader = "Sidesign-Unaudited"
 
 // Seconds returns a wait as Retry-After gives it: rounded up, and never negative.
 func Seconds(wait time.Duration) int { return int((max(wait, 0) + time.Second - 1) / time.Second) }

@@ -29,9 +29,20 @@ test("a tool runs only on a verified ALLOW, and gets the real values", async () 
 test("Achromat sees the whole of each value", async () => {
   assert.ok((await check({ ...wire, arguments: { to: new Set(["a"]), by: new Map([["k", 1n]]) } })).allowed);
   assert.match(JSON.stringify(await box.calls("calibrate")), /"arguments":{"to":\["a"\],"by":{"k":"1"}}/);
-  for (const value of [Number.NaN, /x/, Promise.resolve(), () => 1]) {
+  for (const value of [Number.NaN, /x/, Promise.resolve(), () => 1, new (class {})(), { toJSON: () => 1 }, "x".repeat(1 << 20)]) {
     assert.equal((await check({ ...wire, arguments: { value } })).code, "UNCHECKABLE");
   }
+});
+
+test("a tool gets only what was judged", async () => {
+  const wire1 = { amount: 1 };
+  const paying = guard(wire, (/** @type {object[]} */ ...all) => all);
+  const paid = paying(wire1, { amount: 5000 });
+  wire1.amount = 5000;
+  assert.deepEqual(await paid, [{ amount: 1 }]);
+  const two = (/** @type {object} */ _, /** @type {string} */ second) => second;
+  assert.throws(() => guard(wire, two), /option context/);
+  assert.equal(await guard({ ...wire, context: true }, two)({}, "id"), "id");
 });
 
 test("no answer is no ALLOW, and a mistake is an error", async () => {

@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import pydantic
 import pytest
 import sidesign
 from langchain_core.tools import tool
@@ -135,3 +136,22 @@ def test_a_program_that_cannot_be_run(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr("sidesign._process.program", lambda: os.devnull)
     with pytest.raises(sidesign.Error, match="cannot run"), sidesign.sandbox():
         pass
+
+
+def test_nothing_that_the_function_gets_is_kept_from_the_check(
+    box: sidesign.Sandbox,
+) -> None:
+    class Order(pydantic.BaseModel):
+        amount: int = pydantic.Field(exclude=True)
+        site: pydantic.HttpUrl
+
+    @sidesign.guard(domain="fintech", task=TASK, private=["/more"])
+    def place(cls: str, order: Order, **more: object) -> None: ...
+
+    place("first", Order(amount=7, site=pydantic.HttpUrl("https://a.test/")), who="Ann")
+    assert judged(box) == {
+        "cls": "first",
+        "order": {"amount": 7, "site": "https://a.test/"},
+        "more": "[PLACEHOLDER_PRIVATE]",
+    }
+    assert check(memo="x" * (1 << 20)).code == "UNCHECKABLE"

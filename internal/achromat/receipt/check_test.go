@@ -49,7 +49,7 @@ func TestRecordedReceiptsVerifyOnlyWithTheirKey(t *testing.T) {
 		if exchange.Text("target") != "/api/v1/calibrate" || string(exchange.Get("status")) != "200" {
 			continue
 		}
-		request, reply, at := []byte(exchange.Text("body")), []byte(exchange.Get("reply")), time.Date(2026, 12, 26, 5, 4, 0, 0, time.UTC)
+		request, reply, at := []byte(exchange.Text("body")), exchange.Get("reply"), time.Date(2026, 12, 26, 5, 4, 0, 0, time.UTC)
 		if with, without := Check(keys, request, reply, at), Check(mustKeys(t), request, reply, at); with.Result != Verified || without.Result != UnknownKey {
 			t.Errorf("%s: %s with the key, %s without", exchange.Text("name"), with, without)
 		}

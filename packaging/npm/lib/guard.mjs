@@ -27,21 +27,41 @@ export async function check({ task, url, signal, ...call }) {
   try {
     body = JSON.stringify({ ...call, task_description: task }, plain);
   } catch (error) {
-    const message = `This tool call was blocked, and has not run: ${/** @type {Error} */ (error).message}.`;
-    return { allowed: false, decision: "block", code: "UNCHECKABLE", message };
+    return uncheckable(/** @type {Error} */ (error).message);
   }
   return send(base, "/sidesign/check", body, signal).then(read, (error) => undecided(`${error.message}; is sidesign running?`));
 }
 
 /** @type {typeof import("./types.mjs").guard} */
-export function guard(options, tool) {
+export function guard({ context, ...options }, tool) {
   const name = options.tool ?? tool.name;
   if (!name) throw new TypeError("the function has no name, so guard needs the option tool");
+  if (tool.length > 1 && !context) {
+    throw new TypeError("only the first parameter is judged; if the others are a framework's context, set the option context");
+  }
   return /** @this {unknown} */ async function (...args) {
+    const judged = copyOf(args[0]); // The caller may change the original while the answer is on its way.
     const decision = await check({ ...options, tool: name, arguments: args[0] ?? {} });
     if (!decision.allowed) throw decision.decision === "block" ? new Blocked(decision) : new Unavailable(decision);
-    return await tool.apply(this, args);
+    return await tool.apply(this, /** @type {typeof args} */ ([judged, ...(context ? args.slice(1) : [])]));
   };
+}
+
+/** @param {unknown} value */
+function copyOf(value) {
+  try {
+    return structuredClone(value);
+  } catch (error) {
+    throw new Blocked(uncheckable(/** @type {Error} */ (error).name));
+  }
+}
+
+/**
+ * @param {string} cause
+ * @returns {Decision}
+ */
+function uncheckable(cause) {
+  return { allowed: false, decision: "block", code: "UNCHECKABLE", message: `This tool call was blocked, and has not run: ${cause}.` };
 }
 
 /**
@@ -59,6 +79,7 @@ function read(reply) {
   if (expected && fields?.decision === expected) return { ...fields, allowed: expected === "allow" };
   const cause = fields?.error ?? "is that sidesign's address?";
   if (reply.status === 400) throw new TypeError(cause);
+  if (reply.status === 413) return uncheckable(cause);
   return undecided(`the answer was ${reply.status} and no decision (${cause})`);
 }
 
@@ -72,7 +93,8 @@ function undecided(cause) {
 }
 
 /**
- * Gives JSON the whole of a value. By itself it writes a Set as {} and NaN as null, which is less than what runs.
+ * Gives JSON the whole of a value. By itself it writes a Set as {}, NaN as null and a class without its private fields, which is less than what runs.
+ * @this {Record<string, unknown>}
  * @param {string} key
  * @param {unknown} value
  * @returns {unknown}
@@ -81,7 +103,12 @@ function plain(key, value) {
   if (typeof value === "bigint") return String(value);
   if (value instanceof Set) return [...value];
   if (value instanceof Map) return Object.fromEntries(value);
-  const isOpaque = typeof value === "object" && !/ (Object|Array|Null)\]/.test(Object.prototype.toString.call(value));
+  const original = this[key]; // before any toJSON
+  const isOpaque =
+    typeof original === "object" &&
+    original !== null &&
+    !(Array.isArray(original) || original instanceof Date) &&
+    (value !== original || Object.getPrototypeOf(Object.getPrototypeOf(original) ?? Object.prototype) !== null);
   if (isOpaque || typeof value === "function" || (typeof value === "number" && !Number.isFinite(value))) {
     throw new TypeError(`${JSON.stringify(key)} has no JSON form`);
   }

@@ -42,9 +42,12 @@ export class Unavailable extends Error {
 /** Asks whether a call may run. No answer is the decision "unavailable", and a malformed check is a TypeError. */
 export function check(call: GuardOptions & { tool: string; arguments: object; signal?: AbortSignal }): Promise<Decision>;
 
-/** Lets a function run only on a verified ALLOW of its first parameter, which is the object of the tool's arguments. */
+/**
+ * Lets a function run only on a verified ALLOW of its first parameter, which is the object of the tool's arguments.
+ * It gets a copy of what was judged. Further parameters are not judged, and are passed on only with `context`.
+ */
 export function guard<Args extends [object?, ...unknown[]], Result>(
-  options: GuardOptions,
+  options: GuardOptions & { context?: boolean },
   tool: (...args: Args) => Result,
 ): (...args: Args) => Promise<Awaited<Result>>;
 

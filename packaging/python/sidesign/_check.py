@@ -10,9 +10,9 @@ import enum
 import json
 import os
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Any, Literal, cast
 from urllib.parse import urlsplit
 
 from ._reply import Error, Reply, send
@@ -78,8 +78,7 @@ def check(
     try:
         text = json.dumps(body, allow_nan=False, default=_plain)
     except (TypeError, ValueError) as error:
-        message = f"This tool call was blocked, and has not run: {error}."
-        return Decision("block", message, "UNCHECKABLE")
+        return _uncheckable(str(error))
     try:
         reply = send(url, "/sidesign/check", text, timeout)
     except Error as error:
@@ -112,6 +111,11 @@ async def acheck(
     )
 
 
+def _uncheckable(cause: str) -> Decision:
+    message = f"This tool call was blocked, and has not run: {cause}."
+    return Decision("block", message, "UNCHECKABLE")
+
+
 def _undecided(cause: str) -> Decision:
     message = f"This tool call could not be checked, and has not run: {cause}"
     return Decision("unavailable", message, "NO_DECISION")
@@ -129,6 +133,8 @@ def _read(reply: Reply) -> Decision:
     cause = fields.get("error", "is that sidesign's address?")
     if reply.status == 400:
         raise Error(cause)
+    if reply.status == 413:
+        return _uncheckable(cause)
     return _undecided(f"the answer was {reply.status} and no decision ({cause})")
 
 
@@ -138,7 +144,7 @@ def _plain(value: object) -> object:
         return value.value
     if isinstance(value, (datetime.date, datetime.time)):
         return value.isoformat()
-    if isinstance(value, (decimal.Decimal, uuid.UUID, PurePath)):
+    if isinstance(value, (decimal.Decimal, uuid.UUID, PurePath, datetime.timedelta)):
         return str(value)
     if isinstance(value, (set, frozenset)):
         return list(value)
@@ -146,7 +152,9 @@ def _plain(value: object) -> object:
         return dict(value)
     if dataclasses.is_dataclass(value):
         return {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
-    if hasattr(value, "model_dump"):  # Pydantic's
-        return value.model_dump(mode="json")
+    if hasattr(value, "model_dump"):  # Pydantic's own dump can leave fields out.
+        return dict(cast("Iterable[tuple[str, object]]", value))
+    if type(value).__module__.startswith("pydantic"):  # a URL, or a masked secret
+        return str(value)
     kind = type(value).__name__
     raise TypeError(f"a {kind} has no JSON form; list its argument as private")

@@ -48,13 +48,14 @@ def guard(
     def decorate(function: F) -> F:
         signature = inspect.signature(function)
         _check_private(signature, private)
+        is_method = "." in function.__qualname__.split("<locals>.")[-1]
 
         def decide(args: Sequence[object], kwargs: Mapping[str, object]) -> None:
             decision = check(
                 domain=domain,
                 tool=tool or function.__name__,
                 task=task,
-                arguments=_by_name(signature.bind(*args, **kwargs)),
+                arguments=_by_name(signature.bind(*args, **kwargs), is_method, private),
                 private=private,
                 teach=teach,
                 url=url,
@@ -85,18 +86,19 @@ def _check_private(signature: inspect.Signature, private: Sequence[str]) -> None
     if any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):
         return
     for pointer in private:
-        if not any(f"{pointer}/".startswith(f"/{n}/") for n in signature.parameters):
+        if not any(f"{pointer}/".startswith(f"/{n}/") for n in [*signature.parameters, "*"]):
             known = ", ".join(f"/{name}" for name in signature.parameters)
             raise Error(f"private must list pointers into {known}, and not {pointer!r}")
 
 
-def _by_name(bound: inspect.BoundArguments) -> dict[str, object]:
+def _by_name(bound: inspect.BoundArguments, is_method: bool, private: Sequence[str]) -> dict[str, object]:
     bound.apply_defaults()
     arguments: dict[str, object] = {}
     for position, (name, value) in enumerate(bound.arguments.items()):
         is_rest = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
-        if is_rest and arguments.keys().isdisjoint(value):
+        is_named = any(f"{pointer}/".startswith(f"/{name}/") for pointer in private)
+        if is_rest and not is_named and arguments.keys().isdisjoint(value):
             arguments.update(value)
-        elif position > 0 or name not in ("self", "cls"):
+        elif position > 0 or not is_method or name not in ("self", "cls"):
             arguments[name] = value
     return arguments
