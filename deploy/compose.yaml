@@ -1,4 +1,4 @@
-# An agent and its sidecar. See docs/deploy.md.
+# An agent and its sidecar. See docs/install.md.
 name: sidesign
 
 services:

@@ -26,19 +26,17 @@ from project import (
     current_version,
     host_target,
     parse_version,
+    source_files,
 )
 
 
 def release_archive(target: Target, version: Version, program: bytes) -> File:
+    # The manual, and the files that it links to.
+    manual = ("README.md", "CHANGELOG.md", "docs/", "examples/", "deploy/")
     members = [File(target.program, program, executable=True)] + [
-        File(path.relative_to(ROOT).as_posix(), path.read_bytes())
-        for pattern in (
-            "README.md",
-            "CHANGELOG.md",
-            "docs/*.md",
-            "deploy/sidesign.service",
-        )
-        for path in sorted(ROOT.glob(pattern))
+        File(name, (ROOT / name).read_bytes())
+        for name in source_files()
+        if name.startswith(manual) and not name.startswith("deploy/check/")
     ]
     stem = f"sidesign_{version.semver}_{target.goos}_{target.goarch}"
     if target.goos == "windows":

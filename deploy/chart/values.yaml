@@ -1,15 +1,16 @@
-# docs/kubernetes.md shows an install. The chart creates no Secret and mounts the
+# docs/fleet.md shows an install. The chart creates no Secret and mounts the
 # keys read-only, so no install, upgrade or rollback can change the identity.
 
 image:
-  # Required, with a tag or a digest. No image is published: see docs/deploy.md.
+  # Required, with a tag or a digest. No image is published: see docs/install.md.
   repository: ""
   tag: ""
   digest: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-replicaCount: 2
+# Unset, it is 2 with a Valkey, and otherwise 1, since each replica would hand out the whole quota.
+replicaCount:
 
 keys:
   # Required. A Secret made from the directory that `sidesign init` fills.
@@ -18,6 +19,7 @@ keys:
 # The file that `sidesign client add` writes, in one of two ways.
 clients:
   # Its text, for a ConfigMap: use --set-file. It holds names, subjects and hashes, and no token.
+  # A Job checks it before each install and upgrade, and screen.patterns too.
   text: ""
   # Or a Secret that holds it.
   existingSecret: ""
@@ -84,6 +86,9 @@ trustedCA:
 
 # More settings, in the form of a container's env. `sidesign --help` lists them.
 extraEnv: []
+# More volumes and mounts, in the form of a pod's and a container's.
+extraVolumes: []
+extraVolumeMounts: []
 
 service:
   type: ClusterIP
@@ -103,6 +108,8 @@ networkPolicy:
   relays: true
   # With oidc.issuer=kubernetes, the port that `kubectl get endpointslice kubernetes -n default` shows.
   apiServerPort: 6443
+  # The port of the DNS pods themselves: 5353 on OpenShift.
+  dnsPort: 53
   # Peers that may read the metrics and the status. Required with serviceMonitor.
   monitoring: []
   # Egress rules beyond DNS, port 443, the issuer's port and Valkey's (that of valkey.url, else 6379).
@@ -118,17 +125,24 @@ prometheusRule:
   enabled: false
   labels: {}
 
-# docs/kubernetes.md has the reasons for these. goMemLimit makes the collector
-# work harder before the memory limit is reached: change the two together.
-goMemLimit: 200MiB
+# files/dashboard.json in a ConfigMap, for Grafana's sidecar to load.
+dashboard:
+  enabled: false
+  # By which that sidecar finds it. Empty means grafana_dashboard: "1".
+  labels: {}
+
+# The request covers a signer that is filled to its own limits. goMemLimit makes the
+# collector work harder before that is outgrown: change the two together.
+goMemLimit: 96MiB
 resources:
   requests:
-    cpu: 50m
-    memory: 32Mi
+    cpu: 100m
+    memory: 128Mi
   limits:
     cpu: "1"
     memory: 256Mi
 
+# On OpenShift, set the three ids to null.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

@@ -67,10 +67,11 @@ func (r release) install(revision string, flags ...string) node {
 	t := r.t
 	t.Helper()
 	flags = append([]string{"sidesign", chart, "--namespace", r.name, least, "--set-string", "podLabels.revision=" + revision}, flags...)
-	rendered := run(t, append([]string{"helm", "template"}, flags...)...)
+	rendered := run(t, append([]string{"helm", "template", "--no-hooks"}, flags...)...)
 	// The chart must hold no key, and needs no access to the API.
 	testkit.Lacks(t, r.apply(rendered, "--dry-run=server", "--server-side", "--field-manager=helm"), "secret/", "rbac.authorization.k8s.io")
-	run(t, append([]string{"helm", "upgrade", "--install"}, flags...)...)
+	_, err := withHooks(t, r.operator.services, append([]string{"helm", "upgrade", "--install"}, flags...)...)
+	must(t, err)
 	return newNode(r.namespace, r.pods("revision=" + revision)[0], r.operator.services)
 }
 
@@ -122,7 +123,7 @@ func TestChartIsAdmittedAndSigns(t *testing.T) {
 func TestChartWiresItsObjectsToItsPods(t *testing.T) {
 	r := newRelease(t)
 	// Some metrics exist only with the part that they are about.
-	n := r.install("1", most, "--set=audit.stdout=true,oidc.issuer=kubernetes", `--set-json=extraEnv=[{"name": "SIDESIGN_FORWARD_PROXY", "value": "true"}]`)
+	n := r.install("1", most, "--set=audit.stdout=true,oidc.issuer=kubernetes,dashboard.enabled=true", `--set-json=extraEnv=[{"name": "SIDESIGN_FORWARD_PROXY", "value": "true"}]`)
 	pod := "pod/" + n.pod.Metadata.Name
 	r.selects("service/sidesign", ".spec.selector", pod)
 	r.selects("service/sidesign-metrics", ".spec.selector", pod)
@@ -134,7 +135,10 @@ func TestChartWiresItsObjectsToItsPods(t *testing.T) {
 	testkit.Equal(t, "honorLabels", r.field("servicemonitor/sidesign", ".spec.endpoints[0].honorLabels"), "true")
 
 	// Scrape as the ServiceMonitor says, and find every metric that an alert reads.
-	n.start()
+	n.start().WaitForState(service.Confirmed)
+	for _, body := range []string{testkit.BlockedCall, `{"password": "hunter2x9"}`} { // Some series begin with a request.
+		testkit.DoVia(t, r.transport, http.MethodPost, r.url(n, "https")+pathCalibrate, body, "Sidesign-Token", r.token)
+	}
 	name := r.field("servicemonitor/sidesign", ".spec.endpoints[0].port")
 	target := r.field("service/sidesign-metrics", `.spec.ports[?(@.name=="`+name+`")].targetPort`)
 	metrics := testkit.Do(t, http.MethodGet,
@@ -149,6 +153,7 @@ func TestChartWiresItsObjectsToItsPods(t *testing.T) {
 		}
 	}
 	testkit.Contains(t, metrics, `sidesign_identity_state{service="achromat",state="revoked"}`)
+	wantQueriesToFit(t, n.configMap("sidesign-dashboard")["sidesign.json"], metrics)
 }
 
 func TestNetworkPolicyOpensOnlyWhatTheValuesName(t *testing.T) {
@@ -160,6 +165,7 @@ func TestNetworkPolicyOpensOnlyWhatTheValuesName(t *testing.T) {
 			`{"namespaceSelector":{"matchLabels":{"agents":"true"}}}; out 53 53 443 6379 3128`,
 		"--set-json=networkPolicy.clients=[]":                                                      " from ; out 53 53 443",
 		"--set=valkey.url=rediss://valkey:6380/2":                                                  `proxy from {"podSelector":{}}; out 53 53 443 6380`,
+		"--set=networkPolicy.dnsPort=5353":                                                         `proxy from {"podSelector":{}}; out 5353 5353 443`,
 		"--set=valkey.url=valkeys://valkey:6380":                                                   `proxy from {"podSelector":{}}; out 53 53 443 6380`,
 		"--set=oidc.issuer=kubernetes":                                                             `proxy from {"podSelector":{}} ` + relays + `; out 53 53 443 6443`,
 		"--set=oidc.issuer=https://id.example:8443/a:1":                                            `proxy from {"podSelector":{}} ` + relays + `; out 53 53 443 8443`,
@@ -273,7 +279,8 @@ func TestPasswordInValkeyURLIsExplainedAndNotPrinted(t *testing.T) {
 // An upgrade with --reuse-values has the first release's values, and none of the defaults added since.
 func TestChartRendersTheSameWithOnlyTheReleasedValues(t *testing.T) {
 	const added = "--set=oidc=null,clientCA=null,screen=null,audit=null,receiptKeys=null,recallMissTTL=null," +
-		"clients.text=null,networkPolicy.relays=null,networkPolicy.apiServerPort=null"
+		"clients.text=null,networkPolicy.relays=null,networkPolicy.apiServerPort=null,networkPolicy.dnsPort=null," +
+		"extraVolumes=null,extraVolumeMounts=null,dashboard=null"
 	testkit.Equal(t, "the manifests", run(t, "helm", "template", chart, least, most, added), run(t, "helm", "template", chart, least, most))
 }
 
@@ -287,7 +294,7 @@ func TestChartScreensAuditsReusesMissesAndTakesCertificates(t *testing.T) {
 	testkit.WriteFile(t, dir+"/patterns", "\ufeffcustomer-id \\bCUS-\\d{8}\r\n")
 	n := r.install("1", "--set-file=clients.text="+dir+"/clients,screen.patterns="+dir+"/patterns",
 		"--set=clients.existingSecret=,clientCA.existingConfigMap=client-ca,screen.mode=strict,recallMissTTL=1m,audit.existingClaim=audit",
-		"--set=receiptKeys[0]=next="+strings.Repeat("ab", 32))
+		"--set=receiptKeys[0]=next="+strings.Repeat("ab", 32), "--set-literal=receiptKeys[1]=spki=MCowBQYDK2VwAyEA"+strings.Repeat("A", 43)+"=")
 	testkit.Equal(t, "the grace period", n.pod.Spec.TerminationGracePeriodSeconds, 45)
 	n.start().WaitForState(service.Confirmed)
 

@@ -19,7 +19,7 @@ var controlPlane fixture[struct{}]
 // daemon starts a server that lives until the tests' process namespace ends, and returns its log's path.
 func daemon(t *testing.T, args ...string) string {
 	t.Helper()
-	log, err := os.Create(scratch(args[0] + ".log"))
+	log, err := os.Create(scratch(args[0] + "-" + rand.Text() + ".log"))
 	must(t, err)
 	defer log.Close()
 	cmd := exec.Command(args[0], args[1:]...)
@@ -37,10 +37,27 @@ func certificate(t *testing.T, dir string) (cert, key string) {
 	return cert, key
 }
 
+func startAPIServer(t *testing.T, flags ...string) (log string) {
+	return daemon(t, append([]string{
+		"kube-apiserver", "--etcd-servers", "http://127.0.0.1:2379", "--bind-address", "127.0.0.1", "--advertise-address", podIP,
+		"--tls-cert-file", scratch("tls.crt"), "--tls-private-key-file", scratch("tls.key"),
+		"--token-auth-file", scratch("tokens"), "--authorization-mode", "RBAC", "--service-cluster-ip-range", "10.96.0.0/24",
+		"--service-account-issuer", "https://kubernetes.default.svc.cluster.local",
+		"--service-account-key-file", scratch("accounts.key"), "--service-account-signing-key-file", scratch("accounts.key"),
+	}, flags...)...)
+}
+
+func awaitAPIServer(t *testing.T, url string) {
+	t.Helper()
+	testkit.Eventually(t, "the API server", func() bool {
+		_, err := try("", "curl", "--fail", "--cacert", scratch("tls.crt"), url+"/readyz", "--retry", "1", "--retry-all-errors")
+		return err == nil
+	})
+}
+
 func startControlPlane(t *testing.T) (none struct{}) {
-	cert, key := certificate(t, os.TempDir())
-	accountKey := scratch("accounts.key") // RSA, as in most clusters
-	run(t, "openssl", "genrsa", "-out", accountKey, "2048")
+	cert, _ := certificate(t, os.TempDir())
+	run(t, "openssl", "genrsa", "-out", scratch("accounts.key"), "2048") // RSA, as in most clusters
 	token := rand.Text()
 	testkit.WriteFile(t, scratch("tokens"), token+",admin,admin,system:masters\n")
 	testkit.WriteFile(t, scratch("kubeconfig"), fmt.Sprintf(`{"apiVersion": "v1", "kind": "Config", "current-context": "check",
@@ -51,27 +68,22 @@ func startControlPlane(t *testing.T) (none struct{}) {
 	logs := []string{
 		daemon(t, "etcd", "--data-dir", scratch("etcd"), "--listen-peer-urls", "http://127.0.0.1:2380",
 			"--listen-client-urls", "http://127.0.0.1:2379", "--advertise-client-urls", "http://127.0.0.1:2379"),
-		daemon(t, "kube-apiserver", "--etcd-servers", "http://127.0.0.1:2379", "--bind-address", "127.0.0.1", "--advertise-address", podIP,
-			"--tls-cert-file", cert, "--tls-private-key-file", key, "--token-auth-file", scratch("tokens"), "--authorization-mode", "RBAC",
-			"--service-account-issuer", "https://kubernetes.default.svc.cluster.local",
-			"--service-account-key-file", accountKey, "--service-account-signing-key-file", accountKey,
-			"--service-cluster-ip-range", "10.96.0.0/24",
-			"--feature-gates", "MutatingAdmissionPolicy=true", "--runtime-config", "admissionregistration.k8s.io/v1beta1=true"),
+		startAPIServer(t, "--feature-gates", "MutatingAdmissionPolicy=true", "--runtime-config", "admissionregistration.k8s.io/v1beta1=true"),
 	}
 	defer func() {
 		if t.Failed() {
 			t.Log(run(t, append([]string{"tail", "-n", "20"}, logs...)...))
 		}
 	}()
-	testkit.Eventually(t, "the API server", func() bool {
-		_, err := try("", "curl", "--fail", "--cacert", cert, "https://127.0.0.1:6443/readyz", "--retry", "1", "--retry-all-errors")
-		return err == nil
-	})
+	awaitAPIServer(t, "https://127.0.0.1:6443")
 	logs = append(logs, daemon(t, "kube-controller-manager", "--kubeconfig", scratch("kubeconfig"), "--leader-elect=false", "--secure-port=0",
 		"--root-ca-file", cert, "--controllers", "serviceaccount,root-ca-cert-publisher,deployment,replicaset,statefulset,daemonset,job,disruption"))
 
 	for _, kind := range []string{"servicemonitors", "prometheusrules"} {
 		run(t, "kubectl", "create", "-f", filepath.Join(os.Getenv("CHECK_OPERATOR_CRDS"), "monitoring.coreos.com_"+kind+".yaml"))
+	}
+	for _, kind := range []string{"issuers", "certificates"} {
+		run(t, "kubectl", "create", "-f", filepath.Join(os.Getenv("CHECK_CERT_MANAGER_CRDS"), "cert-manager.io_"+kind+".yaml"))
 	}
 	run(t, "kubectl", "wait", "--for", "condition=Established", "crd", "--all")
 	return none

@@ -3,6 +3,8 @@
 package check
 
 import (
+	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -14,32 +16,53 @@ import (
 	"sidesign/internal/testkit"
 )
 
-// A walkthrough runs the commands of docs/fleet.md as a platform team would.
+// A walkthrough runs the manual's commands as a platform team would, in one shell.
 type walkthrough struct {
-	t      *testing.T
-	home   string
-	blocks []string
+	t        *testing.T
+	home     string
+	services *testkit.Services
 }
 
-func newWalkthrough(t *testing.T) walkthrough {
+// blocks returns the commands under a heading.
+func blocks(t *testing.T, page, heading string) (commands []string) {
 	t.Helper()
-	controlPlane.get(t, startControlPlane)
-	_, section, _ := strings.Cut(testkit.ReadFile(t, "docs/fleet.md"), "## From nothing to a labelled pod")
+	_, section, _ := strings.Cut(testkit.ReadFile(t, page), "# "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
-	w := walkthrough{t: t, home: t.TempDir()}
 	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
-		w.blocks = append(w.blocks, match[1])
+		commands = append(commands, match[1])
 	}
-	testkit.Equal(t, "blocks of commands", len(w.blocks), 7)
-	return w
+	if commands == nil {
+		t.Fatalf("%s has no commands under %s", page, heading)
+	}
+	return commands
 }
 
-// step runs one block, in a shell that has the variables of those before it.
-func (w walkthrough) step(number int, services *testkit.Services) {
+// run returns what the commands print. They have the variables and functions of those before them.
+func (w walkthrough) run(commands ...string) string {
 	w.t.Helper()
-	script := "touch ~/variables; . ~/variables; set -a\n" + w.blocks[number-1] + "export -p >~/variables\n"
-	run(w.t, "env", "HOME="+w.home, "REGISTRY="+registry, "PATH="+builtImage(w.t).root+":"+os.Getenv("PATH"),
-		"SIDESIGN_ACHROMAT_URL="+services.URL, "SIDESIGN_AIGENT_URL="+services.URL, "bash", "-euc", script)
+	script := "touch ~/shell; . ~/shell; set -a\n" + strings.Join(commands, "") + "{ export -p; declare -f; } >~/shell\n"
+	out, err := withHooks(w.t, w.services, "env", "HOME="+w.home, "REGISTRY="+registry, "PATH="+builtImage(w.t).root+":"+os.Getenv("PATH"),
+		"SIDESIGN_ACHROMAT_URL="+w.services.URL, "SIDESIGN_AIGENT_URL="+w.services.URL, "bash", "-euo", "pipefail", "-c", script)
+	must(w.t, err)
+	return out
+}
+
+func (w walkthrough) dayTwo(heading string) string {
+	w.t.Helper()
+	return w.run(blocks(w.t, "docs/runbook.md", heading)...)
+}
+
+// serveExec has `kubectl -n NAMESPACE exec OBJECT -- COMMAND` run in the node's container, if there is such an object.
+func (w walkthrough) serveExec(n node) {
+	w.t.Helper()
+	spec, err := json.Marshal(n.launch("sidesign").exec())
+	must(w.t, err)
+	testkit.WriteFile(w.t, w.home+"/container", string(spec))
+	w.run(fmt.Sprintf(`kubectl() {
+		[ "${3-}" = exec ] || { command kubectl "$@"; return; }
+		command kubectl "$1" "$2" get "$4" >&2 && %s=$(<~/container) unshare --mount /proc/%d/exe "${@:6}"
+	}
+	`, launchVariable, os.Getpid()))
 }
 
 // spent returns how many recalls the signer has charged to a client.
@@ -72,10 +95,11 @@ func startRelay(ns namespace, services *testkit.Services) (node, *testkit.Proces
 }
 
 func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
-	w, services := newWalkthrough(t), testkit.NewServices(t, sandbox.Options{})
-	for step := 1; step <= 4; step++ {
-		w.step(step, services)
-	}
+	controlPlane.get(t, startControlPlane)
+	services, steps := testkit.NewServices(t, sandbox.Options{}), blocks(t, "docs/fleet.md", "A fleet on Kubernetes")
+	w := walkthrough{t, t.TempDir(), services}
+	testkit.Equal(t, "steps", len(steps), 6)
+	w.run(steps[:4]...)
 	platform := namespace{t, "sidesign"}
 	t.Cleanup(func() { run(t, "helm", "uninstall", "sidesign-sidecar", "--namespace", platform.name) })
 	host := newNode(platform, platform.pods("app.kubernetes.io/name=sidesign")[0], services)
@@ -83,7 +107,8 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 	platform.awaitPolicy("sidesign.sidesign.svc")
 	testkit.Equal(t, "the signer's account", host.pod.Spec.ServiceAccountName, "sidesign")
 	testkit.Equal(t, "role bindings", platform.kubectl("get", "rolebindings", "-o", "name"), "")
-	w.step(5, services)
+	w.run(steps[4])
+	w.serveExec(host)
 
 	recall := func(n node) *testkit.Process {
 		agent := n.launch("agent").start(n.t)
@@ -99,8 +124,7 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		testkit.Equal(t, "billing's recalls", spent(t, signer, "billing"), 0)
 		testkit.Equal(t, "the team's Secrets", team.kubectl("get", "secrets", "-o", "name"), "")
 		testkit.Equal(t, "the upstream's Authorization", services.Last(pathRecall).Header.Get("Authorization"), "")
-		status := host.launch("sidesign").exec("/sidesign", "status").finish(t)
-		testkit.Equal(t, "search's recalls in the status", number(t, `search .*\(used (\d+)`, status), 1)
+		testkit.Equal(t, "search's recalls in the status", number(t, `search .*\(used (\d+)`, w.run(steps[5])), 1)
 
 		// The network policy is not enforced here, so its selector is tried on the real pod.
 		selector := decode[map[string]string](t, platform.field("networkpolicy/sidesign", ".spec.ingress[0].from[1].podSelector.matchLabels"))
@@ -115,31 +139,40 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		testkit.Contains(t, recall(n).Stdout(), `"match":false`)
 		testkit.Lacks(t, relay.Logs()+signer.Logs(), `"level":"warn"`, `"level":"error"`, testkit.ReadFile(t, n.volume("sidesign-relay")+"/token"))
 
-		// The runbook starts with doctor, in either pod.
-		for subject, in := range map[string]node{"Shared signer": n, "OIDC issuer": host} {
-			testkit.Contains(t, in.launch("sidesign").exec("/sidesign", "doctor").finish(t), subject)
-		}
+		testkit.Contains(t, n.launch("sidesign").exec("/sidesign", "doctor").finish(t), "Shared signer")
+		testkit.Contains(t, w.dayTwo("Day two"), "OIDC issuer", "certificate")
+
+		// The relay that is running goes on through a renewal. Each call here is a new connection.
+		end := signer.Status().TLS.NotAfter
+		w.dayTwo("Renew the certificate")
+		host.sync()
+		testkit.Eventually(t, "the new certificate", func() bool { return signer.Status().TLS.NotAfter.After(end) })
+		testkit.Lacks(t, n.launch("sidesign").exec("/sidesign", "doctor").finish(t), "FAIL")
+		testkit.Equal(t, "cert-manager's Secret", platform.field("certificate/sidesign", ".spec.secretName"), "sidesign-tls")
 	})
 
-	t.Run("a team that is refused until it is added", func(t *testing.T) {
+	t.Run("a team that is added, and revoked", func(t *testing.T) {
 		team := teamNamespace(t, "risk")
 		team.apply(testkit.ReadFile(t, labelledPod))
 		n, _ := startRelay(team, services)
 		testkit.Contains(t, recall(n).Stdout(), "SIDESIGN_UNAUTHENTICATED", "system:serviceaccount:risk:default")
 		testkit.Contains(t, run(t, "curl", "-sS", "http://"+relayIP+":8643/metrics"), relayMetric+`{state="refused"} 1`)
 
-		w.step(7, services)
+		w.dayTwo("Add a team")
 		testkit.Equal(t, "the signer's rollouts", platform.field("deployment/sidesign", ".metadata.generation"), "1")
 		host.sync()
-		awaitReload(t, signer, "clients")
-		testkit.Contains(t, recall(n).Stdout(), `"match":false`)
+		testkit.Eventually(t, "the admission", func() bool { return strings.Contains(recall(n).Stdout(), `"match":false`) })
 		testkit.Equal(t, "risk's recalls", spent(t, signer, "risk"), 1)
+
+		w.dayTwo("Revoke a team")
+		host.sync()
+		testkit.Eventually(t, "the revocation", func() bool { return strings.Contains(recall(n).Stdout(), "SIDESIGN_UNAUTHENTICATED") })
 	})
 
 	t.Run("the component's relay in a CronJob", func(t *testing.T) {
 		team := teamNamespace(t, "billing")
 		team.kubectl("create", "configmap", "sidesign-signer", "--from-literal", "url=https://sidesign.sidesign.svc:8642",
-			"--from-file", "ca.crt="+filepath.Join(w.home, "sidesign-fleet/tls.crt"))
+			"--from-file", "ca.crt="+filepath.Join(w.home, "sidesign-fleet/ca.crt"))
 		team.apply(run(t, "kubectl", "kustomize", "deploy/examples/relay"))
 		team.trigger("hourly-agent")
 		n, _ := startRelay(team, services)
@@ -156,4 +189,40 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		testkit.Contains(t, n.launch("agent").exec("curl", "-sS", "https://mom.achromat.ai"+pathMe).finish(t), signer.Status().Achromat.PublicKey)
 	})
 	testkit.Equal(t, "registrations", services.Registrations(), 1)
+
+	t.Run("a rotation, and then an audit that covers a dead pod", func(t *testing.T) {
+		w, platform := walkthrough{t, w.home, services}, namespace{t, platform.name}
+		signer.Kill()
+		w.run("helm upgrade sidesign deploy/chart -n sidesign --reuse-values --set audit.existingClaim=audit,podLabels.audited=yes\n")
+		host = newNode(platform, platform.pods("audited=yes")[0], services)
+		signer = host.start().WaitForState(service.Confirmed)
+		team := namespace{t, "search"}
+		relay := team.pods("")[0]
+		relay.Spec.SecurityContext = openShiftsIDs
+		n := newNode(team, relay, services).withOwnNetwork("sidesign")
+		n.start()
+		calibrate := n.launch("agent").exec("curl", "-sS", "http://127.0.0.1:8642"+pathCalibrate, "--json", testkit.BlockedCall)
+		testkit.Contains(t, calibrate.finish(t), "SIDESIGN_FORBIDDEN")
+
+		old := signer.Status().Achromat.PublicKey
+		rotated := w.dayTwo("Rotate the key")
+		host.sync()
+		testkit.Eventually(t, "the new key", func() bool { return signer.Status().Achromat.PublicKey != old })
+		testkit.Contains(t, rotated, signer.Status().Achromat.PublicKey)
+		testkit.Lacks(t, platform.field("secret/sidesign-keys", ".data"), "retired")
+		testkit.Equal(t, "exit code", signer.Stop(), 0)
+
+		dead, claim := host.pod.Metadata.Name, host.volume("audit")
+		platform.kubectl("delete", "pod", dead)
+		host = newNode(platform, platform.pods("audited=yes")[0], services)
+		run(t, "cp", "--archive", claim, host.volumes)
+		signer = host.start().WaitForState(service.Confirmed)
+		calibrate.finish(t)
+		testkit.Eventually(t, "the record", func() bool { return signer.Status().Audit.Records > 0 })
+		w.serveExec(host)
+		testkit.Contains(t, w.dayTwo("Hand over the records"), dead+".jsonl", host.pod.Metadata.Name+".jsonl", old, "may not use calibrate")
+		const who = `"subject":"system:serviceaccount:search:default","pod":"agent"`
+		testkit.Contains(t, testkit.ReadFile(t, w.home+"/sidesign-fleet/records.tar"), who)
+		testkit.Contains(t, signer.Logs(), who, `"reason":"the client search may not use calibrate`)
+	})
 }

@@ -171,7 +171,7 @@ func TestNoKeyInTheCheckoutReachesTheBuilder(t *testing.T) {
 
 func TestDocumentedDockerRunSignsAndKeepsItsKey(t *testing.T) {
 	img, services := builtImage(t), testkit.NewServices(t, sandbox.Options{})
-	line := regexp.MustCompile(`(?m)^docker run -d(.*\\\n)*.*`).FindString(testkit.ReadFile(t, "docs/deploy.md"))
+	line := regexp.MustCompile(`(?m)^docker run -d(.*\\\n)*.*`).FindString(testkit.ReadFile(t, "docs/install.md"))
 	testkit.Contains(t, line, "-p 127.0.0.1:8642:8642 ", "--read-only")
 	l := img.launch(t)
 	l.ReadOnlyRoot = true

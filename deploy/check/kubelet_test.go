@@ -14,6 +14,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"testing"
+	"time"
 
 	"sidesign/internal/testkit"
 )
@@ -73,15 +75,15 @@ func (n node) withOwnNetwork(signerNamespace string) node {
 	return n
 }
 
-// launch returns the named container. Any but sidesign runs on this machine's programs.
+// launch returns the named container. One with another image than sidesign's runs on this machine's programs.
 func (n node) launch(name string) launch {
 	t := n.t
 	t.Helper()
 	c, shared := n.pod.container(t, name), n.pod.Spec.SecurityContext
 	l := hostRoot(t)
 	var entrypoint []string
-	if name == "sidesign" {
-		testkit.Equal(t, "image", strings.TrimPrefix(c.Image, registry+"/"), "sidesign:dev")
+	isOurs := strings.TrimPrefix(c.Image, registry+"/") == "sidesign:dev"
+	if isOurs {
 		l, entrypoint = builtImage(t).launch(t), builtImage(t).Config.Entrypoint
 	}
 	if c.Command != nil {
@@ -124,7 +126,7 @@ func (n node) launch(name string) launch {
 		testkit.Equal(t, "the subPath of "+m.Name, m.SubPath, "")
 		l.Binds = append(l.Binds, bind{n.volume(m.Name), m.MountPath, m.ReadOnly})
 	}
-	if name == "sidesign" {
+	if isOurs {
 		l = l.against(t, n.services)
 	}
 	return l
@@ -141,7 +143,8 @@ func (n node) start() *testkit.Process {
 			t.Errorf("%s lacks a request or a limit", resource)
 		}
 	}
-	p := n.launch("sidesign").start(t)
+	l := n.launch("sidesign")
+	p := l.start(t)
 	p.WaitForLog("listening")
 	if n.network == "" {
 		c.passes(t, c.LivenessProbe)
@@ -149,6 +152,38 @@ func (n node) start() *testkit.Process {
 		testkit.Equal(t, "liveness", run(t, "curl", "-sS", fmt.Sprintf("http://%s:%v%s", relayIP, c.LivenessProbe.HTTPGet.Port, c.LivenessProbe.HTTPGet.Path)), "ok\n")
 	}
 	status := testkit.ReadFile(t, fmt.Sprintf("/proc/%d/status", p.Cmd.Process.Pid))
-	testkit.Contains(t, status, "Uid:\t65532\t", "CapEff:\t0000000000000000")
+	testkit.Contains(t, status, fmt.Sprintf("Uid:\t%d\t", l.UID), "CapEff:\t0000000000000000")
+	testkit.Lacks(t, status, "Uid:\t0\t")
 	return p
+}
+
+// withHooks runs a command, and meanwhile runs the pods of any Helm hook that it waits for, in whichever namespace.
+// Its error has what they printed.
+func withHooks(t *testing.T, services *testkit.Services, args ...string) (out string, err error) {
+	t.Helper()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		out, err = try("", args...)
+	}()
+	for logs := ""; ; {
+		select {
+		case <-done:
+			if err != nil {
+				err = fmt.Errorf("%w%s", err, logs)
+			}
+			return out, err
+		case <-time.After(300 * time.Millisecond):
+		}
+		for _, p := range decode[struct{ Items []pod }](t, run(t, "kubectl", "get", "pods", "--all-namespaces", "-o", "json",
+			"--selector", "app.kubernetes.io/name=sidesign-check", "--field-selector", "status.phase=Pending")).Items {
+			n, phase := newNode(namespace{t, p.Metadata.Namespace}, p, services), "Succeeded"
+			for _, c := range p.Spec.Containers {
+				if container := n.launch(c.Name).start(t); container.Wait() != 0 {
+					phase, logs = "Failed", logs+container.Logs()
+				}
+			}
+			n.kubectl("patch", "pod", p.Metadata.Name, "--subresource", "status", "--patch", `{"status": {"phase": "`+phase+`"}}`)
+		}
+	}
 }

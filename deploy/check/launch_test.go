@@ -102,6 +102,9 @@ func enter(spec string) error {
 	if err := json.Unmarshal([]byte(spec), &l); err != nil {
 		return err
 	}
+	if l.Args == nil { // It stands in for kubectl exec.
+		l.Args = os.Args[1:]
+	}
 	binds := append([]bind{{l.Root, "/", l.ReadOnlyRoot}, {"/proc", "/proc", false}}, l.Binds...)
 	for _, b := range binds {
 		target := filepath.Join(l.Root, b.Target)

@@ -16,7 +16,7 @@ import (
 // A pod has the fields that the checks act on, as the API server has defaulted them.
 type pod struct {
 	Metadata struct {
-		Name                string
+		Name, Namespace     string
 		Labels, Annotations map[string]string
 	}
 	Spec struct {

@@ -170,7 +170,15 @@ func TestPolicyChartRefusesBadValues(t *testing.T) {
 	cert, key := certificate(t, t.TempDir())
 	good := []string{policyChart, "--set=image=sidesign:dev,signer.url=https://signer:8642", "--set-file=signer.ca=" + cert}
 	run(t, slices.Concat([]string{"helm", "lint", "--strict"}, good)...)
+	whole := testkit.ReadFile(t, cert)
+	lines := strings.SplitAfter(whole, "\n")
+	run(t, slices.Concat([]string{"helm", "template"}, good, []string{"--set-literal=signer.ca=" + strings.ReplaceAll(whole+whole, "\n", "\r\n")})...)
+	for _, cut := range []string{whole[:200], whole + whole[:12], strings.Join(slices.Delete(lines, 3, 4), "")} {
+		refused(t, "cut short", "", slices.Concat([]string{"helm", "template"}, good, []string{"--set-literal=signer.ca=" + cut})...)
+	}
 	for flag, reason := range map[string]string{
+		"--set=env[0].name=SIDESIGN_LISTEN": "/env/0/name",
+		"--set=resources.limits.memory=1GB": "/resources/limits/memory",
 		"--set=image=":                      "set image",
 		"--set=signer.url=signer:8642":      "the signer's origin",
 		"--set=signer.url=":                 "the signer's origin",

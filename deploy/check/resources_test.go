@@ -72,7 +72,8 @@ func measure(n node, token string, dial func() (net.Conn, error)) {
 		_, _ = io.WriteString(connect(), head+strings.Repeat(" ", 65000))
 	}
 	t.Logf("%.0f connections are open", number(t, `\nsidesign_open_connections (\S+)`, p.Metrics()))
-	peak("with stalled uploads", resources.Limits["memory"])
+	peak("with stalled uploads", "128Mi") // The sidecar's limit, and the signer's request.
+	testkit.Contains(t, resources.Requests["memory"]+" "+resources.Limits["memory"], "128Mi")
 }
 
 func TestSidecarFitsItsResources(t *testing.T) {

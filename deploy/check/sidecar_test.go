@@ -142,7 +142,7 @@ func TestPerPodVolumeGetsItsOwnKeys(t *testing.T) {
 	testkit.Eventually(t, "the new key", func() bool { return strings.Contains(rotated, p.Status().Achromat.PublicKey) })
 }
 
-func TestRunbookRotationReachesARunningPod(t *testing.T) {
+func TestRotationReachesARunningPod(t *testing.T) {
 	for _, name := range []string{"working", "revoked"} {
 		t.Run(name, func(t *testing.T) {
 			n, op := deploy(t, "deploy/examples/deployment")

@@ -16,7 +16,7 @@ spec:
         - -c
         - >-
           curl -sS --fail-with-body "$ACHROMAT_BASE_URL/api/v1/recall" -H 'Content-Type: application/json'
-          -d '{"domain":"fintech","tool":"send_wire","task_description":"Pay the supplier by wire","arguments":{"amount":100}}'
+          -d '{"domain":"fintech","tool":"dispatch_wire","task_description":"Pay the supplier by wire","arguments":{"amount":100}}'
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001

@@ -4,4 +4,4 @@ apiVersion: v2
 name: sidesign-sidecar
 description: An admission policy that gives every labelled pod the sidesign sidecar
 type: application
-version: 0.1.0
+version: 0.2.0

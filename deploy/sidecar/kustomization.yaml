@@ -3,8 +3,18 @@ apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 
 patches:
-  # A CronJob keeps its pod at another path. It takes a ReplicaSet's shape until the
-  # last patch, so that one set of files serves every kind.
+  # A Pod and a CronJob keep their containers at other paths. They take a ReplicaSet's
+  # shape until the last patches, so that one set of files serves every kind.
+  - target: {kind: Pod, labelSelector: sidesign-identity}
+    options: {allowKindChange: true}
+    patch: |
+      - {op: replace, path: /apiVersion, value: apps/v1}
+      - {op: replace, path: /kind, value: ReplicaSet}
+      - {op: add, path: /metadata/labels/sidesign-was, value: Pod}
+      - {op: move, from: /spec, path: /pod}
+      - {op: add, path: /spec, value: {template: {}}}
+      - {op: move, from: /pod, path: /spec/template/spec}
+
   - target: {kind: CronJob, labelSelector: sidesign-identity}
     options: {allowKindChange: true}
     patch: |
@@ -52,3 +62,13 @@ patches:
       - {op: replace, path: /kind, value: CronJob}
       - {op: remove, path: /metadata/labels/sidesign-was}
       - {op: move, from: /spec/template, path: /spec/jobTemplate/spec/template}
+
+  - target: {kind: ReplicaSet, labelSelector: sidesign-was=Pod}
+    options: {allowKindChange: true}
+    patch: |
+      - {op: replace, path: /apiVersion, value: v1}
+      - {op: replace, path: /kind, value: Pod}
+      - {op: remove, path: /metadata/labels/sidesign-was}
+      - {op: move, from: /spec/template/spec, path: /pod}
+      - {op: remove, path: /spec}
+      - {op: move, from: /pod, path: /spec}

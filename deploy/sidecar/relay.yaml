@@ -10,6 +10,8 @@ spec:
     spec:
       initContainers:
         - name: sidesign
+          # A relay has no files to own, so it takes the user that the pod or the cluster gives, or else the image's.
+          securityContext: {runAsUser: null, runAsGroup: null}
           env:
             - name: SIDESIGN_SIGNER_URL
               valueFrom:

@@ -82,6 +82,26 @@ def test_pip_and_npm_pick_the_targets_program(
     assert found == f"{tmp_path}/sidesign/__init__.py\n"
 
 
+def test_an_archive_has_no_dead_link(dist: Path, tmp_path: Path) -> None:
+    [archive] = dist.glob("*_linux_amd64.tar.gz")
+    shutil.unpack_archive(archive, tmp_path)
+    links = [
+        (page, name, anchor)
+        for page in tmp_path.rglob("*.md")
+        for name, anchor in re.findall(
+            r"\]\((?!https?:)([^)#]*)#?(.*?)\)", page.read_text("utf-8")
+        )
+    ]
+    assert len(links) > 100
+    for page, name, anchor in links:
+        target = page.parent / name if name else page
+        assert target.exists(), (page.name, name)
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8").lower())
+            anchors = [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+            assert anchor in anchors, (page.name, name, anchor)
+
+
 def test_each_wheel_records_its_files_and_tags(dist: Path) -> None:
     info = "sidesign-2.0.0rc1.dist-info"
     wheels = list(dist.glob("*.whl"))

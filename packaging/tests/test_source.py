@@ -1,4 +1,4 @@
-"""The ways in that compile sidesign: pip from source, and the README's first screen."""
+"""The ways in that compile sidesign: pip from source, and the manual's first steps."""
 
 from __future__ import annotations
 
@@ -13,11 +13,12 @@ import pytest
 from support import DOMAIN, SOURCE, TASK, TOOL, VERSION_LINE, recall_over_mcp, run
 
 FIRST_SCREEN = (SOURCE / "README.md").read_text(encoding="utf-8").split("\n## ")[0]
+LAPTOP = (SOURCE / "docs/laptop.md").read_text(encoding="utf-8")
 
 
 def part(heading: str) -> str:
-    """Return the first screen's text from a bold heading to the next one."""
-    return FIRST_SCREEN.split(f"\n**{heading}")[1].split("\n\n**")[0]
+    """Return the laptop page's text from a bold heading to the next one."""
+    return LAPTOP.split(f"\n**{heading}")[1].split("\n\n**")[0]
 
 
 def block(text: str, language: str) -> str:
@@ -48,14 +49,14 @@ def test_pip_builds_the_released_wheel(
     assert (tmp_path / "venv/bin/sidesign").read_bytes() == released.read_bytes()
 
 
-def test_the_readme_gets_a_python_developer_to_a_recall(env: dict[str, str]) -> None:
+def test_the_manual_gets_a_python_developer_to_a_recall(env: dict[str, str]) -> None:
     text = part("Python")
     run("sh", "-ec", block(text, "sh"), cwd=SOURCE, env=env)
     printed = run("python", "-c", block(text, "python"), cwd=SOURCE, env=env)
     assert ast.literal_eval(printed)["match"] is True
 
 
-def test_the_readme_gets_an_mcp_hosts_user_to_a_recall(env: dict[str, str]) -> None:
+def test_the_manual_gets_an_mcp_hosts_user_to_a_recall(env: dict[str, str]) -> None:
     text = part("An MCP host")
     run("sh", "-ec", re.findall("Run `(.+?)`", text)[0], cwd=SOURCE, env=env)
     assert all(words in text for words in (DOMAIN, TOOL, TASK))
@@ -66,12 +67,18 @@ def test_the_readme_gets_an_mcp_hosts_user_to_a_recall(env: dict[str, str]) -> N
 
 
 def test_the_readme_gets_a_go_user_to_a_recall() -> None:
-    # .ci/run runs the tests' line, and e2e/recipes_test.go runs the curl line.
+    # .ci/run runs the tests' line.
     lines = [
-        line.split("#")[0].strip() for line in block(part("Go"), "sh").splitlines()
+        line.split("#")[0].strip() for line in block(FIRST_SCREEN, "sh").splitlines()
     ]
     demo, agent, tests = lines
     assert demo.endswith(" demo") and " --sandbox " in agent
     assert "BLOCK" in run("sh", "-ec", demo, cwd=SOURCE)
     assert '"match":' in run("sh", "-ec", agent, cwd=SOURCE)
     assert tests == "go test ./..."
+
+
+def test_the_readmes_hook_stops_its_call() -> None:
+    command = block(FIRST_SCREEN.split("**The guard**")[1], "sh").strip()
+    printed = run("sh", "-c", f"{command} 2>&1; echo $?", cwd=SOURCE)
+    assert "was blocked" in printed and printed.endswith("exit status 2\n1\n")

@@ -37,7 +37,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "{{ $labels.instance }} is not ready: its key is not registered."
+          summary: "{{ $labels.instance }} is not ready: its key is not registered, or it lacks the issuer's keys."
 
       # Readiness does not show this. One alert stands for all replicas.
       - alert: SidesignKeyRevoked
@@ -54,6 +54,16 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value | humanizePercentage }} of this hour's {{ $labels.route }} quota is spent."
+
+      # Others' reserved parts stop a team well before the key's quota is spent.
+      - alert: SidesignTeamShareNearlySpent
+        expr: >-
+          max by (namespace, job, route, client)
+          (sidesign_client_quota_spent / (sidesign_client_quota_spent + sidesign_client_quota_remaining)) >= 0.9
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.client }} has spent {{ $value | humanizePercentage }} of what it can have of this hour's {{ $labels.route }} quota."
 
       # The service says so in a 200, which no error rate shows.
       - alert: SidesignLessonBudgetSpent
@@ -88,7 +98,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot load a changed file, and would not survive a restart."
 
-      # The agent gets the verdict all the same, so nothing else shows this.
+      # Its ALLOW is withheld, but something between here and Achromat may be altering replies.
       - alert: SidesignReceiptInvalid
         expr: sum by (namespace, job) (increase(sidesign_receipts_total{result="invalid"}[15m])) > 0
         labels:
@@ -124,6 +134,15 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $labels.instance }} dropped log lines that were not read in time."
+
+      # cert-manager renews a 90-day certificate 30 days ahead, so this means that a renewal has failed.
+      - alert: SidesignCertificateExpiring
+        expr: min by (namespace, job) (sidesign_tls_expiry_timestamp_seconds) - time() < 14 * 86400
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The signer's certificate has less than 14 days left. Once it expires, no relay can call."
 
       - alert: SidesignCAExpiring
         expr: min by (namespace, job) (sidesign_ca_expiry_timestamp_seconds) - time() < 30 * 86400

@@ -34,3 +34,44 @@ optional sections, serve `helm upgrade --reuse-values`, which drops the defaults
 {{- define "sidesign.port" -}}
 {{- regexFind "^[a-z]+://[^/?]*" . | regexFind ":[0-9]+$" | trimPrefix ":" -}}
 {{- end -}}
+
+{{/* Replicas without a shared store would each hand out the whole quota. */}}
+{{- define "sidesign.replicas" -}}
+{{- .Values.replicaCount | default (ternary 1 2 (empty (or .Values.valkey.url .Values.valkey.existingSecret))) -}}
+{{- end -}}
+
+{{/* What every container of the chart has. */}}
+{{- define "sidesign.container" -}}
+image: "{{ .Values.image.repository }}{{ with .Values.image.tag }}:{{ . }}{{ end }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+securityContext:
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop: [ALL]
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end -}}
+
+{{/* What every pod of the chart has. */}}
+{{- define "sidesign.pod" -}}
+enableServiceLinks: false
+securityContext:
+  {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- if $value }}
+{{ dict $field $value | toYaml }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* The files that the values hold, as a ConfigMap's data. Empty if there are none. */}}
+{{- define "sidesign.files" -}}
+{{- with .Values.clients.text }}
+clients: {{ quote . }}
+{{- end }}
+{{- with (.Values.screen).patterns }}
+patterns: {{ quote . }}
+{{- end }}
+{{- end -}}

@@ -1,13 +1,8 @@
-{{- if or .Values.clients.text (.Values.screen).patterns }}
+{{- with include "sidesign.files" . }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "sidesign.metadata" . | nindent 2 }}
+  {{- include "sidesign.metadata" $ | nindent 2 }}
 data:
-  {{- with .Values.clients.text }}
-  clients: {{ quote . }}
-  {{- end }}
-  {{- with (.Values.screen).patterns }}
-  patterns: {{ quote . }}
-  {{- end }}
+  {{- indent 2 . }}
 {{- end }}

@@ -3,7 +3,7 @@ kind: Deployment
 metadata:
   {{- include "sidesign.metadata" . | nindent 2 }}
 spec:
-  replicas: {{ .Values.replicaCount }}
+  replicas: {{ include "sidesign.replicas" . }}
   strategy:
     rollingUpdate:
       maxUnavailable: 0
@@ -20,33 +20,23 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      {{- if include "sidesign.asksTheCluster" . }}
       serviceAccountName: {{ include "sidesign.name" . }}
-      automountServiceAccountToken: true
-      {{- else }}
-      automountServiceAccountToken: false
-      {{- end }}
-      enableServiceLinks: false
+      automountServiceAccountToken: {{ include "sidesign.asksTheCluster" . | default false }}
+      {{- include "sidesign.pod" . | nindent 6 }}
       {{- /* An audit file that hangs holds up the stop for 10 s more. */}}
       terminationGracePeriodSeconds: {{ add .Values.shutdown.delaySeconds .Values.shutdown.timeoutSeconds (ternary 5 15 (empty (.Values.audit).existingClaim)) }}
-      securityContext:
-        {{- toYaml .Values.podSecurityContext | nindent 8 }}
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
           maxSkew: 1
           whenUnsatisfiable: ScheduleAnyway
           labelSelector:
             matchLabels:
-              {{- include "sidesign.selector" . | nindent 14 }}
-      {{- range $field, $value := pick .Values "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
-      {{- if $value }}
-      {{- dict $field $value | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
+              {{- include "sidesign.selector" $ | nindent 14 }}
+        {{- end }}
       containers:
         - name: sidesign
-          image: "{{ .Values.image.repository }}{{ with .Values.image.tag }}:{{ . }}{{ end }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "sidesign.container" . | nindent 10 }}
           args: [serve]
           env:
             - name: SIDESIGN_LISTEN
@@ -130,8 +120,8 @@ spec:
               containerPort: 8642
             - name: admin
               containerPort: 8643
-          # Fails while the key is unregistered and while draining, but not in an
-          # outage: the cache and the other service still work then.
+          # Fails while the key is unregistered, before the issuer's keys have come, and while
+          # draining. It passes in an outage: the cache and the other service still work then.
           readinessProbe:
             httpGet:
               path: /readyz
@@ -143,14 +133,6 @@ spec:
               path: /healthz
               port: admin
             timeoutSeconds: 5
-          resources:
-            {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            readOnlyRootFilesystem: true
-            allowPrivilegeEscalation: false
-            capabilities:
-              drop: [ALL]
-          terminationMessagePolicy: FallbackToLogsOnError
           # Whole volumes, never subPath, so that changed Secrets are reloaded without a restart.
           volumeMounts:
             - name: keys
@@ -161,7 +143,7 @@ spec:
               mountPath: /etc/sidesign/clients
               readOnly: true
             {{- end }}
-            {{- if or .Values.clients.text (.Values.screen).patterns }}
+            {{- if include "sidesign.files" . }}
             - name: config
               mountPath: /etc/sidesign/config
               readOnly: true
@@ -185,6 +167,9 @@ spec:
               mountPath: /etc/sidesign/trusted-ca
               readOnly: true
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
       volumes:
         {{- range $volume, $values := pick .Values "keys" "clients" "tls" }}
         {{- with $values.existingSecret }}
@@ -194,7 +179,7 @@ spec:
             defaultMode: 288 # 0440
         {{- end }}
         {{- end }}
-        {{- if or .Values.clients.text (.Values.screen).patterns }}
+        {{- if include "sidesign.files" . }}
         - name: config
           configMap:
             name: {{ include "sidesign.name" . }}
@@ -213,4 +198,7 @@ spec:
         - name: trusted-ca
           configMap:
             name: {{ quote . }}
+        {{- end }}
+        {{- with .Values.extraVolumes }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}

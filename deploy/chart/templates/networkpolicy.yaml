@@ -30,9 +30,9 @@ spec:
   # By port, because a policy cannot name a host and the services' addresses change.
   egress:
     - ports:
-        - port: 53
+        - port: {{ .Values.networkPolicy.dnsPort | default 53 }}
           protocol: UDP
-        - port: 53
+        - port: {{ .Values.networkPolicy.dnsPort | default 53 }}
         - port: 443
         {{- if or .Values.valkey.url .Values.valkey.existingSecret }}
         - port: {{ include "sidesign.port" .Values.valkey.url | default 6379 }}

@@ -52,7 +52,7 @@ tests:
         eval_time: 6m
         exp_alerts:
           - exp_labels: {severity: critical, instance: a}
-            exp_annotations: {summary: "a is not ready: its key is not registered."}
+            exp_annotations: {summary: "a is not ready: its key is not registered, or it lacks the issuer's keys."}
 
   - name: one alert for a revoked key, until it is replaced
     interval: 1m
@@ -231,3 +231,30 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: j, state: refused}
             exp_annotations: {summary: "A relay cannot use its signer: refused."}
+
+  - name: a team at the end of its share, but not one that has asked for nothing
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_client_quota_spent{job="j", instance="a", route="recall", client="billing"}', values: 100 171}
+      - {series: 'sidesign_client_quota_remaining{job="j", instance="a", route="recall", client="billing"}', values: 71 0}
+      - {series: 'sidesign_client_quota_spent{job="j", instance="a", route="calibrate", client="search"}', values: 0 0}
+      - {series: 'sidesign_client_quota_remaining{job="j", instance="a", route="calibrate", client="search"}', values: 0 0}
+    alert_rule_test:
+      - {alertname: SidesignTeamShareNearlySpent, eval_time: 0m}
+      - alertname: SidesignTeamShareNearlySpent
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, route: recall, client: billing}
+            exp_annotations: {summary: "billing has spent 100% of what it can have of this hour's recall quota."}
+
+  - name: a certificate near its end, until it is renewed
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_tls_expiry_timestamp_seconds{job="j", instance="a"}', values: 1000000x7 9000000x3}
+    alert_rule_test:
+      - alertname: SidesignCertificateExpiring
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: j}
+            exp_annotations: {summary: "The signer's certificate has less than 14 days left. Once it expires, no relay can call."}
+      - {alertname: SidesignCertificateExpiring, eval_time: 10m}

@@ -63,3 +63,16 @@ matchConstraints:
 {{- define "hasSidecar" -}}
 object.spec.?initContainers.orValue([]).exists(c, c.name == "sidesign") || object.spec.containers.exists(c, c.name == "sidesign")
 {{- end -}}
+
+{{/* The version of the policy's API. A cluster lists its kinds, and `helm template` knows none. */}}
+{{- define "servedVersion" -}}
+{{- if .APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy" -}}
+v1
+{{- else if .APIVersions.Has "admissionregistration.k8s.io/v1beta1/MutatingAdmissionPolicy" -}}
+v1beta1
+{{- else if .APIVersions.Has "v1/Pod" -}}
+{{- fail "this cluster serves no MutatingAdmissionPolicy, which is on by default from Kubernetes 1.36. Use deploy/sidecar as a kustomize component instead: it adds the same sidecar to workloads and bare Pods. See docs/kubernetes.md" -}}
+{{- else -}}
+{{- ternary "v1" "v1beta1" (semverCompare ">=1.36.0-0" .KubeVersion.Version) -}}
+{{- end -}}
+{{- end -}}

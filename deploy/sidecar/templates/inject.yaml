@@ -1,26 +1,24 @@
 {{- $signer := .Values.signer }}
-{{- if not .Values.image }}
-{{- fail "set image to where you pushed sidesign, such as registry.example/sidesign:dev" }}
-{{- end }}
-{{- if and (or $signer.url $signer.ca) (not (regexMatch "^https?://[^/@?#\\s]+/?$" $signer.url)) }}
-{{- fail "signer.url must be the signer's origin, with no user or path, such as https://sidesign.sidesign.svc:8642" }}
-{{- end }}
-{{- if contains "PRIVATE KEY" $signer.ca }}
-{{- fail "signer.ca holds a private key, which every labelled pod would show: give the certificate alone" }}
-{{- end }}
-{{- if and $signer.ca (not (contains "-----BEGIN CERTIFICATE-----" $signer.ca)) }}
-{{- fail "signer.ca must be a PEM certificate's text, not its path: use --set-file signer.ca=FILE" }}
-{{- end }}
-
 {{- $patch := dict }}
 {{- range list "sidecar" "shared-identity" "forward-proxy" "audit-stdout" "audit-volume" }}
 {{- $_ := set $patch . ($.Files.Get (print . ".yaml") | fromYaml).spec.template.spec }}
 {{- end }}
 {{- $sidecar := set (first $patch.sidecar.initContainers) "image" .Values.image }}
+{{- /* What the values change of it. A null stays in the map, and "cel" leaves it out. */}}
+{{- range $field, $value := .Values.securityContext }}{{ $_ := set $sidecar.securityContext $field $value }}{{ end }}
+{{- range $bound, $amounts := .Values.resources }}
+{{- if kindIs "invalid" $amounts }}{{ $_ := unset $sidecar.resources $bound }}{{ end }}
+{{- range $resource, $amount := $amounts }}{{ $_ := set (get $sidecar.resources $bound) $resource $amount }}{{ end }}
+{{- end }}
+{{- range $new := .Values.env }}
+{{- range $sidecar.env }}{{ if eq .name $new.name }}{{ $_ := set $sidecar "env" (without $sidecar.env .) }}{{ end }}{{ end }}
+{{- $_ := set $sidecar "env" (append $sidecar.env $new) }}
+{{- end }}
 {{- $shared := get $patch "shared-identity" }}
 {{- $proxy := get $patch "forward-proxy" }}
 {{- $agent := first $proxy.containers }}
-{{- $version := ternary "v1" "v1beta1" (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") }}
+{{- $version := .Values.admissionVersion | default "" }}
+{{- if not $version }}{{ $version = include "servedVersion" .Capabilities }}{{ end }}
 apiVersion: admissionregistration.k8s.io/{{ $version }}
 kind: MutatingAdmissionPolicy
 metadata:
@@ -72,6 +70,18 @@ spec:
           ]
 
     {{- include "option" (dict "label" "sidesign-identity" "value" "relay" "spec" (include "relay" $signer | fromYaml)) | nindent 4 }}
+    {{- if not (hasKey (.Values.securityContext | default dict) "runAsUser") }}
+    # A relay takes the pod's user, or the one that the cluster gives, unless that is root.
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |
+          object.metadata.labels["sidesign-identity"] != "relay" || object.spec.?securityContext.?runAsUser.orValue(1) == 0 ? [] : [
+            JSONPatch{op: "remove", path: "/spec/initContainers/0/securityContext/runAsUser"},
+            {{- if not (hasKey (.Values.securityContext | default dict) "runAsGroup") }}
+            JSONPatch{op: "remove", path: "/spec/initContainers/0/securityContext/runAsGroup"},
+            {{- end }}
+          ]
+    {{- end }}
     {{- with $signer.ca }}
     - patchType: JSONPatch
       jsonPatch:
@@ -79,6 +89,14 @@ spec:
           object.metadata.labels["sidesign-identity"] != "relay" ? [] :
           (has(object.metadata.annotations) ? [] : [JSONPatch{op: "add", path: "/metadata/annotations", value: {}}]) +
           [JSONPatch{op: "add", path: "/metadata/annotations/sidesign-signer-ca", value: {{ toJson . }}}]
+    {{- end }}
+
+    {{- with .Values.imagePullSecrets }}
+    - patchType: JSONPatch
+      jsonPatch:
+        expression: |
+          [JSONPatch{op: "add", path: "/spec/imagePullSecrets", value: object.spec.?imagePullSecrets.orValue([]).map(own, dyn(own)) +
+            {{ include "cel" . }}.filter(added, !object.spec.?imagePullSecrets.orValue([]).exists(own, own.name == added.name))}]
     {{- end }}
 
     {{- include "option" (dict "label" "sidesign-audit" "value" "stdout" "spec" (get $patch "audit-stdout")) | nindent 4 }}

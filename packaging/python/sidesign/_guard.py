@@ -86,12 +86,16 @@ def _check_private(signature: inspect.Signature, private: Sequence[str]) -> None
     if any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):
         return
     for pointer in private:
-        if not any(f"{pointer}/".startswith(f"/{n}/") for n in [*signature.parameters, "*"]):
+        if not any(
+            f"{pointer}/".startswith(f"/{n}/") for n in [*signature.parameters, "*"]
+        ):
             known = ", ".join(f"/{name}" for name in signature.parameters)
             raise Error(f"private must list pointers into {known}, and not {pointer!r}")
 
 
-def _by_name(bound: inspect.BoundArguments, is_method: bool, private: Sequence[str]) -> dict[str, object]:
+def _by_name(
+    bound: inspect.BoundArguments, is_method: bool, private: Sequence[str]
+) -> dict[str, object]:
     bound.apply_defaults()
     arguments: dict[str, object] = {}
     for position, (name, value) in enumerate(bound.arguments.items()):
