@@ -25,17 +25,22 @@ spec:
               containerPort: 8643
           # Both probes ask only whether the process serves, and there is no
           # readiness probe: trouble at a service must not stop the agent's pod.
+          # They are patient, since a busy node gives so small a container no CPU for
+          # many seconds, and a restart would cut the calibrations in flight.
           startupProbe:
             httpGet:
               path: /healthz
               port: 8643
             periodSeconds: 1
-            failureThreshold: 60
+            timeoutSeconds: 30
+            failureThreshold: 600
           livenessProbe:
             httpGet:
               path: /healthz
               port: 8643
-            timeoutSeconds: 5
+            periodSeconds: 30
+            timeoutSeconds: 30
+            failureThreshold: 10
           # docs/kubernetes.md has the reasons for these.
           resources:
             requests:

@@ -128,11 +128,14 @@ spec:
               port: admin
             periodSeconds: 2
             timeoutSeconds: 2
+          # It is patient, since a busy node must not kill a signer that has calibrations in flight.
           livenessProbe:
             httpGet:
               path: /healthz
               port: admin
-            timeoutSeconds: 5
+            periodSeconds: 30
+            timeoutSeconds: 30
+            failureThreshold: 10
           # Whole volumes, never subPath, so that changed Secrets are reloaded without a restart.
           volumeMounts:
             - name: keys

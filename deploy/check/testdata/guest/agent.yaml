@@ -17,6 +17,7 @@ spec:
         - -c
         - |
           /busybox wget -q -O - http://127.0.0.1:8643/healthz && echo "agent: the sidecar serves"
+          for i in 1 2; do /busybox timeout 200 /busybox sh -c 'while :; do :; done' & done # as its imports would
           SIDESIGN_LISTEN=127.0.0.1:8650 /shared/sidesign sandbox &
           until /busybox wget -q -O /dev/null http://127.0.0.1:8642/api/v1/agents/me; do /busybox sleep 5; done
           echo "agent: signed"

@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2329
 # The guest's first process. It runs the pods beside a busy one, reports, and powers off.
 export PATH=/bin
 /bin/busybox --install -s /bin

@@ -40,4 +40,4 @@ spec:
     - name: busy
       image: busybox:dev
       command: [/busybox, sh, -c, "for i in 1 2 3 4; do while :; do :; done & done; /busybox sleep 240"]
-      resources: {requests: {cpu: 1500m}}
+      resources: {requests: {cpu: 1800m}}
