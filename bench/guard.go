@@ -30,10 +30,10 @@ func (r *rig) guard() {
 		"SIDESIGN_RECEIPT_KEYS=" + kid + "=" + base64.StdEncoding.EncodeToString(must(x509.MarshalPKIXPublicKey(key))),
 	}
 	rules := r.write(guardRules)
-	wrapper := func() *exec.Cmd { return r.command(settings, "guard", "--rules", rules, "--", "cat") }
+	wrapper := func() *exec.Cmd { return r.command(settings, "guard", "--rules", rules, "--", "/bin/cat") }
 
 	fmt.Println("\n| the guard | median ms |\n|---|---|")
-	fmt.Printf("| An MCP call, direct | %.3f |\n", timeToolCalls(exec.Command("cat"), "read", 5001))
+	fmt.Printf("| An MCP call, direct | %.3f |\n", timeToolCalls(exec.Command("/bin/cat"), "read", 5001))
 	fmt.Printf("| Wrapped, unchecked | %.3f |\n", timeToolCalls(wrapper(), "read", 5001))
 	fmt.Printf("| Wrapped and checked, at a %s round trip | %.1f |\n", roundTrip, timeToolCalls(wrapper(), "pay", 51))
 

@@ -43,7 +43,8 @@ export function guard({ context, ...options }, tool) {
     const judged = copyOf(args[0]); // The caller may change the original while the answer is on its way.
     const decision = await check({ ...options, tool: name, arguments: args[0] ?? {} });
     if (!decision.allowed) throw decision.decision === "block" ? new Blocked(decision) : new Unavailable(decision);
-    return await tool.apply(this, /** @type {typeof args} */ ([judged, ...(context ? args.slice(1) : [])]));
+    args.splice(0, context ? 1 : args.length, judged);
+    return await tool.apply(this, args);
   };
 }
 

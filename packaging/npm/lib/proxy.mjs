@@ -6,6 +6,9 @@ import { createInterface } from "node:readline";
 import { program } from "./program.mjs";
 import { send } from "./send.mjs";
 
+/** @type {typeof Symbol.asyncDispose} Node 18 has none. */
+const asyncDispose = Symbol.asyncDispose ?? /** @type {never} */ (Symbol.for("nodejs.asyncDispose"));
+
 /** @typedef {import("./types.mjs").Environment} Environment */
 
 // `sidesign run` keeps a proxy for as long as its command lasts. This command reports the environment that
@@ -40,17 +43,18 @@ async function launch(flags, settings) {
   };
   const given = { ...JSON.parse(report), ...(NODE_OPTIONS && { NODE_OPTIONS }) };
   const url = given.ACHROMAT_BASE_URL;
-  return {
+  const proxy = {
     url,
     aigentUrl: given.AIGENT_BASE_URL,
     mcpUrl: `${url}/sidesign/mcp`,
     env: given,
     request: (path, body) => send(url, path, JSON.stringify(body)),
     stop,
-    [Symbol.asyncDispose ?? Symbol.for("nodejs.asyncDispose")]() {
+    [asyncDispose]() {
       return this.stop();
     },
   };
+  return proxy;
 }
 
 /** @type {typeof import("./types.mjs").start} */
