@@ -248,6 +248,7 @@ func TestValuesSchemaRefusesBadValues(t *testing.T) {
 		"clients.text=a b":        "give the clients file in one way",
 		"clients.existingSecret=,clients.text=./clients":                      "not its path",
 		"clients.existingSecret=,clients.text=a oidc:b":                       "set oidc.issuer",
+		"clients.existingSecret=,clients.text=a tls:b":                        "set clientCA",
 		"oidc.issuer=id.example":                                              "/oidc/issuer",
 		"screen.mode=on":                                                      "/screen/mode",
 		"receiptKeys[0]=abc":                                                  "/receiptKeys/0",

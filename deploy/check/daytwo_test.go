@@ -57,7 +57,7 @@ func TestAFaultInAFileEndsTheUpgradeWithNothingChanged(t *testing.T) {
 	good := testkit.ReadFile(t, r.operator.path("clients"))
 	n := r.install("1", "--set=clients.existingSecret=", "--set-literal=clients.text="+good)
 	for value, reason := range map[string]string{
-		"clients.text=" + strings.Replace(good, "billing", "other", 1) + "risk tls:a wieght=2\n": "wieght",
+		"clients.text=" + strings.Replace(good, "billing", "other", 1) + "risk sha256:" + strings.Repeat("ab", 32) + " wieght=2\n": "wieght",
 		"screen.patterns=id (CUS": "line 1",
 	} {
 		_, err := withHooks(t, n.services, "helm", "upgrade", "sidesign", chart, "--namespace", r.name, "--reuse-values", "--set-literal", value)
@@ -65,6 +65,12 @@ func TestAFaultInAFileEndsTheUpgradeWithNothingChanged(t *testing.T) {
 		testkit.Contains(t, printed, reason)
 		testkit.Equal(t, "the files", fmt.Sprint(n.configMap("sidesign")), fmt.Sprint(map[string]string{"clients": good}))
 	}
+
+	r.operator.sidesign("client", "remove", "billing") // It was the last.
+	_, err := withHooks(t, n.services, "helm", "upgrade", "sidesign", chart, "--namespace", r.name, "--reuse-values",
+		"--set-file=clients.text="+r.operator.path("clients"))
+	must(t, err)
+	testkit.Lacks(t, n.configMap("sidesign")["clients"], "billing")
 }
 
 func TestASignerThatLacksItsIssuersKeysIsNotReady(t *testing.T) {
@@ -102,7 +108,8 @@ func TestTheInjectedSidecarIsSetByValues(t *testing.T) {
 	ns := newNamespace(t)
 	ns.installPolicy("--set=signer.url=https://"+ns.name+".invalid,imagePullSecrets[0].name=ours,imagePullSecrets[1].name=both",
 		`--set-json=resources={"requests": {"cpu": 0.2, "memory": "96Mi"}, "limits": {"cpu": "200m", "memory": "96Mi"}}`,
-		`--set-json=env=[{"name": "GOMEMLIMIT", "value": "72MiB"}, {"name": "SIDESIGN_LOG_LEVEL", "value": "warn"}]`,
+		`--set-json=env=[{"name": "GOMEMLIMIT", "value": "72MiB"}, {"name": "SIDESIGN_LOG_LEVEL", "value": "warn"},
+			{"name": "SIDESIGN_OTHER_HOSTS", "value": "refuse"}]`,
 		`--set-json=securityContext={"runAsUser": null, "runAsGroup": 0}`)
 	ns.awaitPolicy(ns.name + ".invalid")
 	for _, identity := range []string{"relay", "shared"} {
@@ -113,6 +120,8 @@ func TestTheInjectedSidecarIsSetByValues(t *testing.T) {
 				"Guaranteed "+want+"; 72MiB warn; :0")
 		}
 	}
+	testkit.Equal(t, "a setting that a label sets too", ns.apply(labelled(t, "sidesign-identity: relay", "sidesign-mode: forward-proxy"),
+		"--dry-run=server", "-o", `jsonpath={.spec.initContainers[0].env[?(@.name=="SIDESIGN_OTHER_HOSTS")].value}`), "refuse")
 }
 
 func TestARelayHasAFixedUserOnlyInAPodThatRunsAsRoot(t *testing.T) {

@@ -40,7 +40,9 @@ func blocks(t *testing.T, page, heading string) (commands []string) {
 // run returns what the commands print. They have the variables and functions of those before them.
 func (w walkthrough) run(commands ...string) string {
 	w.t.Helper()
-	script := "touch ~/shell; . ~/shell; set -a\n" + strings.Join(commands, "") + "{ export -p; declare -f; } >~/shell\n"
+	// The system's openssl is the older one.
+	script := "hash -p /usr/bin/openssl openssl; touch ~/shell; . ~/shell; set -a\n" + strings.Join(commands, "") +
+		"[ $? = 0 ]; { export -p; declare -f; } >~/shell\n"
 	out, err := withHooks(w.t, w.services, "env", "HOME="+w.home, "REGISTRY="+registry, "PATH="+builtImage(w.t).root+":"+os.Getenv("PATH"),
 		"SIDESIGN_ACHROMAT_URL="+w.services.URL, "SIDESIGN_AIGENT_URL="+w.services.URL, "bash", "-euo", "pipefail", "-c", script)
 	must(w.t, err)

@@ -177,14 +177,17 @@ func TestPolicyChartRefusesBadValues(t *testing.T) {
 		refused(t, "cut short", "", slices.Concat([]string{"helm", "template"}, good, []string{"--set-literal=signer.ca=" + cut})...)
 	}
 	for flag, reason := range map[string]string{
-		"--set=env[0].name=SIDESIGN_LISTEN": "/env/0/name",
-		"--set=resources.limits.memory=1GB": "/resources/limits/memory",
-		"--set=image=":                      "set image",
-		"--set=signer.url=signer:8642":      "the signer's origin",
-		"--set=signer.url=":                 "the signer's origin",
-		"--set=signer.token=a":              "'token' not allowed",
-		"--set-file=signer.ca=" + key:       "holds a private key",
-		"--set-literal=signer.ca=./tls.crt": "not its path",
+		"--set=resources.limits.memory=60M":           "over its limit of 60M",
+		"--set=resources.requests.cpu=2":              "over its limit of 1",
+		"--set=env[0].name=SIDESIGN_RECALL_CACHE_TTL": "belongs on the signer",
+		"--set=env[0].name=SIDESIGN_LISTEN":           "/env/0/name",
+		"--set=resources.limits.memory=1GB":           "/resources/limits/memory",
+		"--set=image=":                                "set image",
+		"--set=signer.url=signer:8642":                "the signer's origin",
+		"--set=signer.url=":                           "the signer's origin",
+		"--set=signer.token=a":                        "'token' not allowed",
+		"--set-file=signer.ca=" + key:                 "holds a private key",
+		"--set-literal=signer.ca=./tls.crt":           "not its path",
 	} {
 		refused(t, reason, "", slices.Concat([]string{"helm", "template"}, good, []string{flag})...)
 	}

@@ -34,6 +34,9 @@ func editFile(ctx context.Context, path string, edits ...edit) error {
 			return fmt.Errorf("cannot change %s: %w", path, err)
 		}
 	}
+	if len(data) == 0 { // Helm takes an empty file for none, and the last client would stay admitted.
+		data = []byte("# sidesign's clients\n")
+	}
 	return explainMount(replaceFile(dir, file, data))
 }
 

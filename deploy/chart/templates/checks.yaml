@@ -3,13 +3,16 @@
 {{- fail "tokens would cross the network in the clear: set tls.existingSecret, or tls.plaintext=true if a mesh encrypts them" }}
 {{- end }}
 {{- if eq (empty .Values.clients.existingSecret) (empty .Values.clients.text) }}
-{{- fail "give the clients file in one way: --set-file clients.text=FILE, or clients.existingSecret" }}
+{{- fail "give the clients file in one way: --set-file clients.text=FILE, or clients.existingSecret. A file that admits nobody needs a comment line" }}
 {{- end }}
 {{- if and .Values.clients.text (not (regexMatch "\\s" .Values.clients.text)) }}
 {{- fail "clients.text must be the file's text, not its path: use --set-file clients.text=FILE" }}
 {{- end }}
 {{- if and (regexMatch "(?m)^[^#\\n]*[ \\t]oidc:" (default "" .Values.clients.text)) (not (.Values.oidc).issuer) }}
 {{- fail "clients.text has oidc: lines, which admit nobody without an issuer: set oidc.issuer, such as to kubernetes" }}
+{{- end }}
+{{- if and (regexMatch "(?m)^[^#\\n]*[ \\t]tls:" (default "" .Values.clients.text)) (not (.Values.clientCA).existingConfigMap) }}
+{{- fail "clients.text has tls: lines, which admit nobody without their CA: set clientCA.existingConfigMap" }}
 {{- end }}
 {{- if and (.Values.clientCA).existingConfigMap .Values.tls.plaintext }}
 {{- fail "client certificates need TLS: set tls.existingSecret in place of tls.plaintext, or unset clientCA.existingConfigMap" }}

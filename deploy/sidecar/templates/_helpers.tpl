@@ -76,3 +76,10 @@ v1beta1
 {{- ternary "v1" "v1beta1" (semverCompare ">=1.36.0-0" .KubeVersion.Version) -}}
 {{- end -}}
 {{- end -}}
+
+{{/* A quantity, such as 64Mi or 100m, as a plain number. */}}
+{{- define "amount" -}}
+{{- $units := dict "m" 1e-3 "k" 1e3 "M" 1e6 "G" 1e9 "T" 1e12 "Ki" 1024 "Mi" 1048576 "Gi" 1073741824 "Ti" 1099511627776 -}}
+{{- $unit := regexFind "[a-zA-Z]+$" (toString .) -}}
+{{- mulf (trimSuffix $unit (toString .)) (get $units $unit | default 1) -}}
+{{- end -}}

@@ -23,3 +23,8 @@
 {{- if not $whole }}
 {{- fail "signer.ca is cut short or damaged, and no relay could start with it: give the whole PEM file with --set-file" }}
 {{- end }}
+{{- range .Values.env }}
+{{- if and $signer.url (regexMatch "^(ACHROMAT_AGENT_KEY|SIDESIGN_(KEY_|SSH_|AIGENT_KEY|CLIENTS|OIDC|TLS_CLIENT|RECALL_.*TTL|REDIS|AUDIT))" .name) }}
+{{- fail (print .name " belongs on the signer, and no relay would start with it: take it out of env") }}
+{{- end }}
+{{- end }}

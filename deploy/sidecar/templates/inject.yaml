@@ -10,8 +10,17 @@
 {{- if kindIs "invalid" $amounts }}{{ $_ := unset $sidecar.resources $bound }}{{ end }}
 {{- range $resource, $amount := $amounts }}{{ $_ := set (get $sidecar.resources $bound) $resource $amount }}{{ end }}
 {{- end }}
+{{- range $resource, $request := $sidecar.resources.requests }}
+{{- $limit := dig "limits" $resource "" $sidecar.resources }}
+{{- if and $request $limit (gt (include "amount" $request | float64) (include "amount" $limit | float64)) }}
+{{- fail (printf "the sidecar would request %v of %s, over its limit of %v: set both in resources" $request $resource $limit) }}
+{{- end }}
+{{- end }}
 {{- range $new := .Values.env }}
-{{- range $sidecar.env }}{{ if eq .name $new.name }}{{ $_ := set $sidecar "env" (without $sidecar.env .) }}{{ end }}{{ end }}
+{{- range $patch }}
+{{- $container := first .initContainers }}
+{{- range $container.env }}{{ if eq .name $new.name }}{{ $_ := set $container "env" (without $container.env .) }}{{ end }}{{ end }}
+{{- end }}
 {{- $_ := set $sidecar "env" (append $sidecar.env $new) }}
 {{- end }}
 {{- $shared := get $patch "shared-identity" }}
