@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -88,13 +89,23 @@ func TestASignerThatFailsStopsCalibrationsAndLosesNoVerdict(t *testing.T) {
 // A heldSink fails until it is released, and then keeps the records unsigned.
 type heldSink struct {
 	released atomic.Bool
-	records  []record
+
+	mu      sync.Mutex
+	records []record
+}
+
+func (s *heldSink) written() []record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.records
 }
 
 func (s *heldSink) append(b batch) (bool, error) {
 	if !s.released.Load() {
 		return false, errors.New("no space left")
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.records = append(s.records, b.records...)
 	return true, nil
 }
@@ -116,11 +127,12 @@ func TestAFullQueueCountsWhatItDropsAndKeepsAVerdict(t *testing.T) {
 		t.Error(err)
 	}
 	var lost uint64
-	for _, r := range s.records {
+	records := s.written()
+	for _, r := range records {
 		lost += r.Lost
 	}
-	if last := s.records[len(s.records)-1]; len(s.records) != maxQueued+2 || lost != 5 || last.Verdict != "BLOCK" {
-		t.Errorf("%d records tell of %d lost, and end in %+v", len(s.records), lost, last)
+	if last := records[len(records)-1]; len(records) != maxQueued+2 || lost != 5 || last.Verdict != "BLOCK" {
+		t.Errorf("%d records tell of %d lost, and end in %+v", len(records), lost, last)
 	}
 }
 
@@ -148,7 +160,7 @@ func TestAStopAccountsForWhatItCannotWrite(t *testing.T) {
 			}
 			time.Sleep(time.Minute)
 			var accounted uint64
-			for _, r := range s.records {
+			for _, r := range s.written() {
 				accounted += max(r.Lost, 1)
 			}
 			if works && accounted != 1001 {
