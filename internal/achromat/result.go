@@ -9,7 +9,10 @@ import (
 	"sidesign/internal/service"
 )
 
-const policyErrored = "POLICY_ERRORED"
+// PolicyErrored reports whether a calibration's BLOCK is only that of a policy that failed to run.
+func PolicyErrored(reply rawjson.Object) bool {
+	return reply.Object("trap").Text("reason") == "POLICY_ERRORED"
+}
 
 // NoteResult is the step that says in a few words what a recall or a calibration came to.
 // It takes only single words from a reply, since the status shows them.
@@ -28,7 +31,7 @@ func (NoteResult) Handle(ctx context.Context, req *service.Request, next service
 	case reply.StatusCode != http.StatusOK:
 	case req.Route.Kind == service.Recall:
 		o.Result = recalled(fields)
-	case fields.Object("trap").Text("reason") == policyErrored:
+	case PolicyErrored(fields):
 		o.Result = "a policy failed to run"
 	default:
 		// A call that is allowed at its first try has no trap to pair with, and is no Turn 2.

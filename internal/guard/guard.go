@@ -168,7 +168,7 @@ func failed(status int, code, cause string, wait time.Duration, unaudited bool) 
 }
 
 func byPolicy(o *service.Outcome, reply rawjson.Object) Decision {
-	if reply.Object("trap").Text("reason") == codePolicyErrored {
+	if achromat.PolicyErrored(reply) {
 		return blocked(codePolicyErrored, "A policy of Achromat's failed to run, so the arguments may be fine. Try it again later.")
 	}
 	directive := reply.Text("steering_directive")

@@ -114,9 +114,11 @@ func lineOf(lines []string, after int, starts ...string) int {
 	return max(after, 1)
 }
 
+var errTools = errors.New(`tools must list names one by one, with * for anything, as in ["Bash", "run_shell_*"]`)
+
 func compileTool(name string) (*regexp.Regexp, error) {
 	if name = strings.TrimSpace(name); name == "" || strings.ContainsAny(name, `|,()[]^$?+\`) {
-		return nil, errors.New(`tools must list names one by one, with * for anything, as in ["Bash", "run_shell_*"]`)
+		return nil, errTools
 	}
 	// Whoever types .* may mean an expression. Some servers ignore a name's case, or space around it.
 	return regexp.Compile(`(?is)^\s*` + strings.NewReplacer(`\.\*`, ".*", `\*`, ".*").Replace(regexp.QuoteMeta(name)) + `\s*$`)
@@ -142,7 +144,7 @@ func compileMatch(pointer, expression string) (*regexp.Regexp, error) {
 // compile checks a rule. With an error it returns the key that is at fault.
 func (r *Rule) compile() (key string, err error) {
 	if len(r.Tools) == 0 {
-		r.Tools = []string{""}
+		return "tools", errTools
 	}
 	r.tools, r.match = make([]*regexp.Regexp, len(r.Tools)), map[string]*regexp.Regexp{}
 	for i, name := range r.Tools {

@@ -22,8 +22,8 @@ import (
 // StatusAgentGone stands, as in nginx, for an agent that hung up before its reply.
 const StatusAgentGone = 499
 
-// patience is how long an agent must have waited for its hanging up to count against the service.
-const patience = 4 * time.Second
+// silenceThreshold is how long an agent must have waited for its hanging up to count against the service.
+const silenceThreshold = 4 * time.Second
 
 // maxCodes bounds the code label, since the services add codes without notice.
 const maxCodes = 100
@@ -71,7 +71,7 @@ func (e *Entry) Refused(err *service.Error) {
 // request's context has ended.
 func (e *Entry) NoteHangUp(ctx context.Context) {
 	if e.Status >= http.StatusInternalServerError && e.Source == service.FromProxy && ctx.Err() != nil && !e.isUnproven() {
-		e.gaveUp = faultOfCode(e.Code) != NoFault && time.Since(e.Start) >= patience
+		e.gaveUp = faultOfCode(e.Code) != NoFault && time.Since(e.Start) >= silenceThreshold
 		e.Status, e.Code, e.reason = StatusAgentGone, "", ""
 	}
 }
