@@ -100,6 +100,8 @@ const (
 	underscore
 	hyphen
 	dot
+	tilde
+	colon
 	base64Sign // + / =
 	blank      // space and tab
 	lineEnd
@@ -118,7 +120,8 @@ const (
 var classes = func() (table [256]class) {
 	for c, members := range map[class]string{
 		digit: "0123456789", hexLetter: "abcdefABCDEF", lower: "abcdefghijklmnopqrstuvwxyz", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ",
-		underscore: "_", hyphen: "-", dot: ".", base64Sign: "+/=", blank: " \t", lineEnd: "\r\n", quote: "\"'`",
+		underscore: "_", hyphen: "-", dot: ".", tilde: "~", colon: ":", base64Sign: "+/=",
+		blank: " \t", lineEnd: "\r\n", quote: "\"'`",
 	} {
 		for _, b := range []byte(members) {
 			table[b] |= c

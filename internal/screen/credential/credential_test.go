@@ -73,6 +73,7 @@ func TestOtherShapesAreFoundWhole(t *testing.T) {
 		"MIIEvQ" + "IBADANBgkqhkiG9w0BAQEFAAS" + d(33), "MIIEow" + "IBAAKC" + d(52),
 		"eyJ" + d(20) + ".eyJ" + d(40) + "." + d(43), d(14) + ".atlasv1." + d(67), d(3) + "8Q~" + d(34), d(52) + "JQQJ99" + d(26),
 		dummy(random, 10, digit) + ":AA" + d(33), dummy(random, 32, hex) + "-us12", "acme_live_" + d(40),
+		"a~b8Q~" + d(9) + "~" + d(24), d(6) + "_" + d(29) + "_mmk", "AstraCS:" + d(24) + ":" + dummy(random, 64, hex),
 	} {
 		wantOnly(t, "see "+secret+" here", secret)
 	}

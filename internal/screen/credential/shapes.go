@@ -118,10 +118,7 @@ func (s *scanner) scanMarks() {
 func bearerToken(text string, afterScheme int) Finding {
 	start := len(text) - len(strings.TrimLeftFunc(text[afterScheme:],
 		func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }))
-	end := skip(text, start, anyToken)
-	for at(text, end) == '~' {
-		end = skip(text, end+1, anyToken)
-	}
+	end := skip(text, start, anyToken|tilde)
 	if start == afterScheme || end-start < 20 {
 		return Finding{}
 	}
