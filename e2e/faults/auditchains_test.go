@@ -111,4 +111,8 @@ func TestAnExportVerifiesWithEveryKeyThatTheIdentityHasHad(t *testing.T) {
 	withKeys := testkit.Run(t, a.env, "audit", "export", a.path, stateDir)
 	testkit.Equal(t, "an export of the state directory", [2]any{withKeys.Wait(), withKeys.Stdout()}, [2]any{1, ""})
 	testkit.Contains(t, withKeys.Logs(), "is no audit file")
+
+	piped := testkit.Run(t, a.env, "audit", "export", a.path, "-")
+	testkit.Equal(t, "an export of standard input", [2]any{piped.Wait(), piped.Stdout()}, [2]any{1, ""})
+	testkit.Contains(t, piped.Logs(), "standard input cannot be exported")
 }

@@ -3,6 +3,7 @@ package audit
 import (
 	"archive/tar"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +14,9 @@ import (
 // audit files alone, since the directory that holds them may hold keys too.
 func (inputs Inputs) Export(out io.Writer) error {
 	for _, in := range inputs {
+		if in.name == standardInput {
+			return errors.New("standard input cannot be exported; name the audit files, or their directory")
+		}
 		if in.ok && !bytes.HasPrefix(in.line.text, []byte(lineStart)) {
 			return fmt.Errorf("%s is no audit file, so nothing was exported; name the audit files alone", in.name)
 		}

@@ -86,9 +86,12 @@ func OpenInputs(paths []string) (inputs Inputs, err error) {
 	return inputs, nil
 }
 
+// standardInput is the name of the input that has no file.
+const standardInput = "standard input"
+
 func openInput(path string) (*Input, error) {
 	if path == Stdout {
-		return newInput("standard input", os.Stdin), nil
+		return newInput(standardInput, os.Stdin), nil
 	}
 	file, err := os.Open(path)
 	if err != nil {
