@@ -19,8 +19,9 @@ func main() {
 	log.SetOutput(io.Discard) // net/http would quote a service's stray bytes there, which can hold a secret.
 
 	// Without a limit, garbage would double a heap that stalled agents have made large.
+	// Under 128 MiB, this one leaves room for the mapped binary and for a collector that falls behind.
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(96 << 20)
+		debug.SetMemoryLimit(80 << 20)
 	}
 	os.Exit(cli.Main(context.Background(), version, os.Args[1:]))
 }

@@ -15,7 +15,7 @@ services:
     security_opt: ["no-new-privileges:true"]
     mem_limit: 128m
     environment:
-      GOMEMLIMIT: 96MiB # makes the collector work harder before that limit is reached
+      GOMEMLIMIT: 80MiB # makes the collector work harder before that limit is reached
     stop_grace_period: 30s # longer than the 25 s that requests get to finish
 
   # Put your own image and command here. This one makes a signed request and exits.

@@ -133,7 +133,7 @@ dashboard:
 
 # The request covers a signer that is filled to its own limits. goMemLimit makes the
 # collector work harder before that is outgrown: change the two together.
-goMemLimit: 96MiB
+goMemLimit: 80MiB
 resources:
   requests:
     cpu: 100m

@@ -19,7 +19,7 @@ spec:
               value: ":8643"
             # Makes the collector work harder before the memory limit is reached.
             - name: GOMEMLIMIT
-              value: 96MiB
+              value: 80MiB
           ports:
             - name: sidesign-admin
               containerPort: 8643
