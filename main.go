@@ -19,7 +19,7 @@ func main() {
 	log.SetOutput(io.Discard) // net/http would quote a service's stray bytes there, which can hold a secret.
 
 	// Without a limit, garbage would double a heap that stalled agents have made large.
-	// Under 128 MiB, this one leaves room for the mapped binary and for a collector that falls behind.
+	// The rest of a pod's 128 MiB is for the mapped binary, and for a collector that falls behind.
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(80 << 20)
 	}
