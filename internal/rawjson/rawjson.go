@@ -6,14 +6,18 @@
 package rawjson
 
 import (
+	"bytes"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
+// Text is JSON in either form, so that neither has to be copied to be read.
+type Text interface{ string | []byte }
+
 // Next returns the bounds of the first token from i on: a string with its quotes, a
 // number, a literal or one of {}[]:, alone. After the last token, both are len(text).
-func Next(text string, i int) (start, end int) {
+func Next[T Text](text T, i int) (start, end int) {
 	for i < len(text) && text[i] <= ' ' {
 		i++
 	}
@@ -34,14 +38,14 @@ func Next(text string, i int) (start, end int) {
 }
 
 // stringEnd returns the position after the first quote from i on that is not escaped, or the text's length.
-func stringEnd(text string, i int) int {
+func stringEnd[T Text](text T, i int) int {
 	for stop := min(i+8, len(text)); i < stop && text[i] != '\\'; i++ { // A short string is not worth a search.
 		if text[i] == '"' {
 			return i + 1
 		}
 	}
 	for {
-		quote := i + strings.IndexByte(text[i:], '"')
+		quote := i + indexQuote(text[i:])
 		if quote < i {
 			return len(text)
 		}
@@ -55,8 +59,15 @@ func stringEnd(text string, i int) int {
 	}
 }
 
+func indexQuote[T Text](text T) int {
+	if data, ok := any(text).([]byte); ok {
+		return bytes.IndexByte(data, '"')
+	}
+	return strings.IndexByte(string(text), '"')
+}
+
 // IsName reports whether the token that ends at end is the name of a member.
-func IsName(text string, end int) bool {
+func IsName[T Text](text T, end int) bool {
 	for end < len(text) && text[end] <= ' ' {
 		end++
 	}
@@ -64,7 +75,7 @@ func IsName(text string, end int) bool {
 }
 
 // NextValue is like [Next], but takes an object or an array whole.
-func NextValue(text string, i int) (start, end int) {
+func NextValue[T Text](text T, i int) (start, end int) {
 	start, end = Next(text, i)
 	if start == end || text[start] != '{' && text[start] != '[' {
 		return start, end
