@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -55,9 +56,18 @@ func fit(s *screen.Screen, call Call) (fittedCall, error) {
 		top.private = append(top.private, rawjson.SplitPointer(pointer))
 	}
 	var w rewriter
-	arguments, err := w.rewrite(nil, call.Arguments, top)
+	arguments, err := w.rewrite(nil, bytes.TrimSpace(call.Arguments), top)
 	if err != nil {
 		return f, err
+	}
+	if len(call.Facts) > 0 {
+		members, _ := rawjson.ParseObject(arguments)
+		for name, value := range call.Facts.All() {
+			members = members.With(name, value)
+		}
+		if arguments, err = w.rewrite(nil, members.JSON(), place{depth: 1}); err != nil {
+			return f, err
+		}
 	}
 	if string(arguments) == "{}" || string(arguments) == "null" {
 		arguments = []byte(noArguments)

@@ -39,6 +39,9 @@ type Call struct {
 	Arguments json.RawMessage `json:"arguments"`
 	Private   []string        `json:"private,omitempty"` // pointers to the values that must not leave
 	Teach     bool            `json:"teach,omitempty"`   // lets a BLOCK pair with a later ALLOW
+
+	// Facts are a rule's. They are laid over the arguments, and Private never hides them. No body can set them.
+	Facts rawjson.Object `json:"-"`
 }
 
 // An Answer is one of the three decisions.

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -39,7 +40,7 @@ func (g *Guard) AddTo(own *service.Service) {
 }
 
 func (g *Guard) handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	call, err := parseCall(req)
+	call, err := callOf(ctx, req)
 	if err != nil {
 		return nil, service.BadRequest(err.Error())
 	}
@@ -58,6 +59,16 @@ func (g *Guard) handle(ctx context.Context, req *service.Request) (*service.Repl
 	return reply, nil
 }
 
+// ownCall is the key under which a context carries a call from within the process, which may be too large to copy.
+type ownCall struct{}
+
+func callOf(ctx context.Context, req *service.Request) (Call, error) {
+	if call, ok := ctx.Value(ownCall{}).(Call); ok {
+		return call, call.validate()
+	}
+	return parseCall(req)
+}
+
 // parseCall refuses a field that it does not know, since a mistyped "private" would send what was meant to stay.
 func parseCall(req *service.Request) (call Call, err error) {
 	names := []string{"domain", "tool", "task_description", "arguments", "private", "teach"}
@@ -73,20 +84,23 @@ func parseCall(req *service.Request) (call Call, err error) {
 	if json.Unmarshal(fields.JSON(), &call) != nil {
 		return call, errors.New("domain, tool and task_description are strings, private is a list of strings, and teach is true or false")
 	}
-	switch {
-	case call.Tool == "":
-		return call, errors.New("tool is required")
-	case call.Arguments == nil || call.Arguments[0] != '{' && string(call.Arguments) != "null":
-		return call, errors.New("arguments must be a JSON object")
+	return call, call.validate()
+}
+
+func (c Call) validate() error {
+	switch arguments := bytes.TrimSpace(c.Arguments); {
+	case c.Tool == "":
+		return errors.New("tool is required")
+	case !json.Valid(c.Arguments) || arguments[0] != '{' && string(arguments) != "null":
+		return errors.New("arguments must be a JSON object")
 	}
-	return call, cmp.Or(checkDomain(call.Domain), checkTask(call.Task, call.Teach), checkPointers(call.Private...))
+	return cmp.Or(checkDomain(c.Domain), checkTask(c.Task, c.Teach), checkPointers(c.Private...))
 }
 
 // ask has a call decided by the backend's own route, so that it is logged, counted and audited like any other.
 func ask(ctx context.Context, backend Backend, call Call) Decision {
 	req := backend.Services().Named(service.Own).NewRequest(service.Principal{}, http.MethodPost, &url.URL{Path: path})
-	req.Body, _ = json.Marshal(call) // The arguments have been parsed.
-	reply, err := backend.Handle(ctx, req)
+	reply, err := backend.Handle(context.WithValue(ctx, ownCall{}, call), req)
 	var d Decision
 	if err == nil {
 		defer reply.Body.Close()
