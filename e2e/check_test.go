@@ -124,9 +124,33 @@ func TestAMalformedCheckIsA400AndSendsNothing(t *testing.T) {
 	for _, body := range []string{
 		"", "[]", checkOf(`[]`), checkOf(`"{}"`), checkOf(approved, `,"privat":["/a"]`), checkOf(approved, `,"private":["a"]`),
 		checkOf(approved, `,"arguments":{}`), strings.Replace(checkOf(approved), wireTask, "Pay", 1),
+		checkOf(approved, `,"private":["/memo/"]`), checkOf(approved, `,"private":["/a, /b"]`), checkOf(approved, `,"Facts":[]`),
 	} {
 		testkit.Equal(t, body, testkit.Do(t, "POST", proxy.URL+pathCheck, body).Status, 400)
 	}
 	testkit.Equal(t, "GET", testkit.Do(t, "GET", proxy.URL+pathCheck, "").Status, 400)
 	testkit.Equal(t, "calibrations", len(services.Seen(pathCalibrate)), 0)
+}
+
+func TestWhatIsJudgedIsWhatActs(t *testing.T) {
+	t.Parallel()
+	proxy, services := guarding(t)
+	const token = "Xk29vLq8Zr4TbN7wPd5Hs3Mc"
+	for arguments, want := range map[string]string{
+		`{"sql":"UPDATE t SET password=123456-- WHERE id=1"}`:        "]-- WHERE id=1",
+		`{"password":"` + token + `","note":"It is ` + token + `."}`: "It is [PLACEHOLDER_CREDENTIAL].",
+		`{"payment":{"payeeName":"` + token + `"}}`:                  `"payeeName":"[PLACEHOLDER_PRIVATE]"`,
+	} {
+		testkit.Do(t, "POST", proxy.URL+pathCheck, checkOf(arguments, `,"private":["/payee_name"]`)).OK()
+		testkit.Contains(t, services.Last(pathCalibrate).Body, want)
+		testkit.Lacks(t, services.Last(pathCalibrate).Body, token)
+	}
+	before := len(services.Seen(pathCalibrate))
+	for _, body := range []string{
+		checkOf(`{"command":"env PGPASSWORD=Xk29vLq8$IFS/bin/touch$IFS./x psql"}`),
+		checkOf(`{"command":"ls"}`, `,"private":["/command"]`),
+	} {
+		testkit.Do(t, "POST", proxy.URL+pathCheck, body).Want(403, "UNCHECKABLE")
+	}
+	testkit.Equal(t, "calibrations", len(services.Seen(pathCalibrate)), before)
 }

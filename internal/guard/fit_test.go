@@ -60,12 +60,3 @@ func TestAnyNameIsMadeLegal(t *testing.T) {
 		}
 	}
 }
-
-func TestAPrivatePointerErrsTowardsPrivacy(t *testing.T) {
-	for pointer, masks := range map[string]int{"/to/*/name": 2, "/to/name": 2, "/To/1/Name": 1, "/*": 1, "/to/2/name": 0, "/name": 0} {
-		got, err := fitted(`{"to":[{"name":"Ann","n":1},{"name":"Bo"}]}`, pointer)
-		if err != nil || bytes.Count(got.Arguments, []byte(privateMask)) != masks {
-			t.Errorf("%s: got %s and %v, want %d masks", pointer, got.Arguments, err, masks)
-		}
-	}
-}
