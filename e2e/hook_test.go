@@ -126,3 +126,30 @@ func TestManyHooksAtOnceShareOneIdentityAndOneAuditFile(t *testing.T) {
 	testkit.Equal(t, "registrations", services.Registrations(), 1)
 	testkit.Contains(t, testkit.Run(t, env, "audit", "verify").Stdout(), "36, all intact", "12 verified")
 }
+
+func TestTheHookChecksAToolUnderEachHostsPrefixAndByEachRulesFile(t *testing.T) {
+	t.Parallel()
+	const payments = "../examples/guard/payments.toml"
+	first, err := filepath.Abs(payments)
+	if err != nil {
+		t.Fatal(err)
+	}
+	env, second := trusting(testkit.NewServices(t, sandbox.Options{})), rulesFile(t, "")
+	for _, tool := range []string{"send_wire", "mcp__bank__send_wire", "MCP:send_wire", "mcp_bank_send_wire", "bank-send_wire", "pay"} {
+		wantHook(t, hook(t, env, hookInput(tool, unproven), "--rules", first, "--rules", second), 2, "was blocked")
+	}
+}
+
+func TestAHookThatObservesSaysWhatIsWrongAndStopsNothing(t *testing.T) {
+	t.Parallel()
+	env, rules, call := trusting(testkit.NewServices(t, sandbox.Options{})), rulesFile(t, ""), hookInput("pay", unproven)
+	observe := []string{"--rules", rules, "--observe"}
+	wantHook(t, hook(t, env, "{", observe...), 0, "stops nothing", "one JSON object")
+	wantHook(t, hook(t, env, call, "--observe", "--rules", rulesFile(t, "typo = 1")), 0, "stops nothing", "line 6")
+	wantHook(t, hook(t, env.With("SIDESIGN_AUDIT_FILE", rules+"/audit.jsonl"), call, observe...), 0, "stops nothing", "audit")
+	wantHook(t, hook(t, env.With("SIDESIGN_SCREEN", "typo"), call, observe...), 0, "stops nothing", "SIDESIGN_SCREEN")
+	wantHook(t, hook(t, env, call, "--observe", "--rules", rules, "--timeout", "1ns"), 0, "stops nothing", "no decision")
+	wantHook(t, hook(t, env, call, "--observe"), 0, "rules")
+	wantHook(t, hook(t, env, call, "--typo", "--observe"), 0, "--typo")
+	wantHook(t, hook(t, env, call, "--observe", "--observe=false", "--typo"), 2, "--typo")
+}

@@ -25,7 +25,12 @@ type wrapper struct {
 
 func wrap(t *testing.T, env testkit.Env, script string, flags ...string) wrapper {
 	t.Helper()
-	p := testkit.Prepare(t, env, slices.Concat([]string{"guard", "--rules", rulesFile(t, "")}, flags, []string{"--", "sh", "-c", script})...)
+	return wrapBy(t, rulesFile(t, ""), env, script, flags...)
+}
+
+func wrapBy(t *testing.T, rules string, env testkit.Env, script string, flags ...string) wrapper {
+	t.Helper()
+	p := testkit.Prepare(t, env, slices.Concat([]string{"guard", "--rules", rules}, flags, []string{"--", "sh", "-c", script})...)
 	in, err := p.Cmd.StdinPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -97,7 +102,8 @@ func TestNoSpellingOfACallReachesTheServerUnchecked(t *testing.T) {
 		{`"params"`, `"params":{"name":"read"},"paramſ"`}, {`"name"`, `"name":"read","NAME"`}, {`"pay"`, `"pay","name":"read"`},
 		{`"pay"`, `"PAY"`}, {`"pay"`, `["pay"]`}, {`"pay"`, "\"p\xffay\""}, {`"pay"`, `"pay\u0000"`}, {`"id":1,`, ``},
 		{`"arguments"`, `"arguments":{},"Arguments"`}, {`}}`, `,"approval":"[VERIFIED_STATE]"}}`}, {params, `[` + params + `]`},
-		{params, `{"name":"pay","arguments":"smuggled"}`},
+		{params, `{"name":"pay","arguments":"smuggled"}`}, {`"pay"`, `"pay\u00a0"`}, {`"pay"`, `"\ufeffpay\u200b"`},
+		{`"arguments"`, `"inputResponses"`}, {`"arguments"`, `"InputResponses"`}, {`}}`, `},"inputResponses":{},"inputResponses":{}}`},
 	} {
 		spellings = append(spellings, strings.Replace(call, change[0], change[1], 1))
 	}
@@ -169,4 +175,45 @@ func TestAServerThatStopsReadingHoldsTheClientBack(t *testing.T) {
 		t.Errorf("the wrapper took %d bytes that nobody reads", taken)
 	}
 	p.Stop()
+}
+
+func TestARetrysResponsesAreJudgedWithItsArguments(t *testing.T) {
+	t.Parallel()
+	services := testkit.NewServices(t, sandbox.Options{})
+	w := wrapBy(t, rulesFile(t, "private = ['/memo']\nmatch = { '/to' = 'abroad' }"), trusting(services), "cat")
+	retry := func(id int, arguments, content string) string {
+		return toolRequest(id, "pay", arguments+`,"inputResponses":{"form":{"action":"accept","content":`+content+`}}`)
+	}
+	allowed, unfitted := retry(1, `{ }`, `{"amount":71,"memo":"for Ann"}`), toolRequest(2, "pay", `{"to":"home"},"inputResponses":{}`)
+	w.send(allowed, unfitted, retry(3, `{"to":"home"}`, unproven), retry(4, `{"inputResponses":1}`, approved))
+	out := w.end()
+	testkit.Contains(t, out, allowed+"\n", unfitted+"\n", `"id":3,"result"`, `"id":4,"result"`)
+	seen := services.Seen(pathCalibrate)
+	if len(seen) != 2 {
+		t.Fatalf("there were %d calibrations", len(seen))
+	}
+	sent := seen[0].Body + seen[1].Body
+	testkit.Contains(t, sent, `"amount":71`)
+	testkit.Lacks(t, sent, "for Ann")
+}
+
+func TestABlockedTaskGetsAnErrorThatHasTheMessage(t *testing.T) {
+	t.Parallel()
+	w := wrap(t, trusting(testkit.NewServices(t, sandbox.Options{})), "cat")
+	w.send(toolRequest(1, "pay", unproven+`,"task":{"ttl":60000}`))
+	out := w.end()
+	testkit.Contains(t, out, `"id":1,"error":{"code":-32603`, "Obtain the evidence")
+	testkit.Lacks(t, out, "isError")
+}
+
+func TestAPrivatePointerThatFitsNoArgumentOfItsRulesToolsIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	const list = `{"id":1,"result":{"tools":[{"name":"read","inputSchema":{"properties":{"note":{}}}},{"name":"pay","inputSchema":` +
+		`{"properties":{"payeeName":{},"lines":{"items":{"anyOf":[{"properties":{"memo":{}}}]}}}}}]}}`
+	rules := rulesFile(t, "private = ['/payee_name', '/memo', '/lines/0/memo', '/note', '/items']")
+	w := wrapBy(t, rules, nil, "read -r _; echo '"+list+"'; cat", "--sandbox")
+	w.send(`{"id":1,"method":"tools/list"}`)
+	w.end()
+	testkit.Equal(t, "warnings", len(w.LogLines("a private pointer fits no argument")), 2)
+	testkit.Contains(t, w.Logs(), `"/note"`, `"/items"`)
 }

@@ -57,7 +57,10 @@ func Main(ctx context.Context, version string, args []string) int {
 	for line := range strings.SplitSeq(strings.ReplaceAll(err.Error(), "\n\n", "\n"), "\n") {
 		fmt.Fprintln(p.stderr, "sidesign:", line)
 	}
-	if isUsage || errors.As(err, new(config.Fault)) {
+	switch {
+	case onlyObserves(cmd, args):
+		return 0
+	case isUsage || errors.As(err, new(config.Fault)):
 		return 2
 	}
 	return 1

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,29 +18,33 @@ import (
 
 // guardFlags are those that guard and hook have in common.
 type guardFlags struct {
-	rules   string
+	rules   []string
 	observe bool
 }
 
 func (p *program) offerRules(cmd *cobra.Command) *guardFlags {
 	var f guardFlags
-	cmd.Flags().StringVar(&f.rules, "rules", "", "the TOML `FILE` that says which calls are checked")
+	cmd.Flags().StringArrayVar(&f.rules, "rules", nil, "a TOML `FILE` that says which calls are checked; repeat it to add more")
 	cmd.Flags().BoolVar(&f.observe, "observe", false, "decide and log, and stop nothing")
 	_ = cmd.MarkFlagRequired("rules") // The flag exists.
 	p.offerSandbox(cmd)
 	return &f
 }
 
-func (f *guardFlags) read() (guard.Rules, error) {
-	path, err := config.ExpandPath("--rules", f.rules)
-	if err != nil {
-		return nil, err
+// read returns the rules of all the files, in order.
+func (f *guardFlags) read() (all guard.Rules, _ error) {
+	for _, name := range f.rules {
+		path, err := config.ExpandPath("--rules", name)
+		if err != nil {
+			return nil, err
+		}
+		rules, err := guard.ReadRules(path)
+		if err != nil {
+			return nil, config.Fault{Err: err}
+		}
+		all = append(all, rules...)
 	}
-	rules, err := guard.ReadRules(path)
-	if err != nil {
-		return nil, config.Fault{Err: err}
-	}
-	return rules, nil
+	return all, nil
 }
 
 func (p *program) guardCommand() *cobra.Command {
@@ -81,7 +86,16 @@ func (p *program) hookCommand() *cobra.Command {
 	return cmd
 }
 
-// run fails closed. A panic needs no handling for that, since Go's runtime exits with 2.
+// onlyObserves reports whether a command line, which may not have parsed, is that of a hook that must stop nothing.
+func onlyObserves(cmd *cobra.Command, args []string) bool {
+	if cmd.Name() != "hook" {
+		return false
+	}
+	observe := cmd.Flags().Lookup("observe")
+	return observe.Value.String() == "true" || !observe.Changed && slices.Contains(args, "--observe")
+}
+
+// run fails closed, unless it only observes. A panic needs no handling for that, since Go's runtime exits with 2.
 func (h *hook) run(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, h.timeout, fmt.Errorf("there was no decision within %s", h.timeout))
 	defer cancel()
@@ -95,16 +109,17 @@ func (h *hook) run(ctx context.Context) error {
 		case err = <-done: // The audit file has its record.
 		case <-time.After(2 * time.Second):
 		}
-		if h.observe {
-			return nil
-		} else if !errors.Is(err, blockingExit) {
+		if !errors.Is(err, blockingExit) {
 			err = context.Cause(ctx)
 		}
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		return nil
-	}
-	if !errors.Is(err, blockingExit) {
+	case h.observe:
+		fmt.Fprintf(h.stderr, "sidesign's hook failed, and stops nothing because of --observe: %v\n", err)
+		return nil
+	case !errors.Is(err, blockingExit):
 		fmt.Fprintf(h.stderr, "This tool call has not run, because sidesign's hook failed: %v\n"+
 			"Do not work around it. Tell the user.\n", err)
 	}
@@ -112,7 +127,7 @@ func (h *hook) run(ctx context.Context) error {
 }
 
 func (h *hook) decide(ctx context.Context) error {
-	tool, arguments, inputErr := guard.ReadHookInput(os.Stdin)
+	call, inputErr := guard.ReadHookInput(os.Stdin)
 	rules, rulesErr := h.read()
 	purpose := config.Hook
 	if h.observe {
@@ -122,11 +137,11 @@ func (h *hook) decide(ctx context.Context) error {
 	if err := errors.Join(inputErr, rulesErr, settingsErr); err != nil {
 		return err
 	}
-	rule := rules.For(tool, arguments)
+	choice := rules.For(call)
 	switch {
 	case h.dryRun:
-		return preview(s, rule, tool, arguments)
-	case rule == nil:
+		return preview(s, choice)
+	case choice == nil:
 		return nil
 	}
 	// Achromat's silence must become a decision while there is time for one, and a stop must not wait.
@@ -138,7 +153,7 @@ func (h *hook) decide(ctx context.Context) error {
 	closeApp := sync.OnceFunc(func() { _ = a.Close() })
 	defer closeApp()
 	context.AfterFunc(ctx, closeApp) // It cuts an audited calibration, which is then recorded as interrupted.
-	d, mayRun := rule.Decide(ctx, a, tool, arguments)
+	d, mayRun := choice.Decide(ctx, a)
 	if mayRun || h.observe {
 		return nil
 	}
@@ -149,8 +164,8 @@ func (h *hook) decide(ctx context.Context) error {
 	return blockingExit
 }
 
-func preview(s app.Settings, rule *guard.Rule, tool string, arguments []byte) error {
-	if rule == nil {
+func preview(s app.Settings, choice *guard.Choice) error {
+	if choice == nil {
 		fmt.Println("No rule fits. The call would run, and nothing of it would leave.")
 		return nil
 	}
@@ -158,7 +173,7 @@ func preview(s app.Settings, rule *guard.Rule, tool string, arguments []byte) er
 	defer a.Close()
 	screen, err := a.LoadScreen()
 	if err == nil {
-		fmt.Println(rule.Preview(screen, tool, arguments))
+		fmt.Println(choice.Preview(screen))
 	}
 	return err
 }

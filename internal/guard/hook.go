@@ -1,10 +1,10 @@
 package guard
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"sidesign/internal/rawjson"
@@ -15,31 +15,33 @@ import (
 const maxHookInput = 64 << 20
 
 // ReadHookInput returns the call that a host gives its pre-tool hook. The arguments are always a JSON object.
-func ReadHookInput(in io.Reader) (tool string, arguments []byte, err error) {
+func ReadHookInput(in io.Reader) (ToolCall, error) {
 	data, err := io.ReadAll(io.LimitReader(in, maxHookInput))
 	if err != nil {
-		return "", nil, fmt.Errorf("cannot read standard input: %w", err)
+		return ToolCall{}, fmt.Errorf("cannot read standard input: %w", err)
 	}
-	fields, ok := rawjson.ParseObject([]byte(textfile.Text(data)))
-	if !ok || fields.Text("tool_name") == "" || fields.Get("tool_input") == nil || inDoubt(fields, "tool_name", "tool_input") {
-		return "", nil, errors.New("standard input must be one JSON object of up to 64 MiB, with one tool_name and one tool_input")
+	if data = []byte(textfile.Text(data)); !json.Valid(data) {
+		return ToolCall{}, errHookInput
 	}
-	input := fields.Get("tool_input")
-	if _, isObject := rawjson.ParseObject([]byte(rawjson.Unquote(input))); isObject { // Some hosts send it as a string.
-		input = []byte(strings.TrimLeft(rawjson.Unquote(input), " \t\r\n\uFEFF"))
+	name, input := fieldOf(data, "tool_name"), fieldOf(data, "tool_input")
+	tool := rawjson.Unquote(name.value)
+	if tool == "" || len(tool) > maxToolName || input.value == nil || name.inDoubt || input.inDoubt {
+		return ToolCall{}, errHookInput
 	}
-	switch {
-	case string(input) == "null":
-		input = []byte("{}")
-	case input[0] != '{':
-		input = rawjson.Object{}.With("input", input).JSON()
-	}
-	return fields.Text("tool_name"), input, nil
+	return ToolCall{Tool: tool, Arguments: asObject(input.value)}, nil
 }
 
-// inDoubt reports whether one of the names is repeated or has another case, so that parsers differ on it.
-func inDoubt(fields rawjson.Object, names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		return fields.Count(name) > 1 || fields.Count(name) == 1 && fields.Get(name) == nil
-	})
+var errHookInput = errors.New("standard input must be one JSON object of up to 64 MiB, with one tool_name and one tool_input")
+
+func asObject(input []byte) []byte {
+	inner := strings.Trim(rawjson.Unquote(input), " \t\r\n\uFEFF")
+	switch {
+	case input[0] == '{':
+		return input
+	case strings.HasPrefix(inner, "{") && json.Valid([]byte(inner)): // Some hosts send it as a string.
+		return []byte(inner)
+	case string(input) == "null":
+		return []byte("{}")
+	}
+	return rawjson.Object{}.With("input", input).JSON()
 }

@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,6 +20,14 @@ func rulesOf(t *testing.T, text string) (Rules, error) {
 		t.Fatal(err)
 	}
 	return ReadRules(path)
+}
+
+// sentAs returns the name under which a call is checked, or "" if it is not.
+func sentAs(rules Rules, call ToolCall) string {
+	if choice := rules.For(call); choice != nil {
+		return choice.call().Tool
+	}
+	return ""
 }
 
 func TestAFaultInTheRulesIsGivenWithItsLine(t *testing.T) {
@@ -74,7 +81,7 @@ func TestARuleErrsTowardsACheck(t *testing.T) {
 		{"Bash", `{"command":"ls","note":"kubectl"}`, false}, {"Bashful", `{}`, false},
 		{"Bash", `"{}"`, true}, {"Read", `{"command":"kubectl"}`, false},
 	} {
-		if fits := rules.For(c.tool, []byte(c.arguments)) != nil; fits != c.fits {
+		if fits := rules.For(ToolCall{Tool: c.tool, Arguments: []byte(c.arguments)}) != nil; fits != c.fits {
 			t.Errorf("%q with %s: fits is %t", c.tool, c.arguments, fits)
 		}
 	}
@@ -91,14 +98,15 @@ func TestTheExamplesCheckOnlyRiskyCalls(t *testing.T) {
 		{"coding-agent", "Read", `{"file_path":"main.go"}`, ""},
 		{"database", "execute_sql", `{"sql":"select 1; Drop table t"}`, "run_sql_statement"},
 		{"database", "execute_sql", `{"sql":"SELECT updated_at FROM t"}`, ""},
-		{"payments", "send_wire", `{}`, "dispatch_wire"}, {"payments", "create_refund", `{}`, "release_payment"},
+		{"payments", "send_wire", `{}`, "dispatch_wire"}, {"payments", "mcp__bank__send_wire", `{}`, "dispatch_wire"},
+		{"payments", "create_refund", `{}`, ""}, {"payments", "list_refunds", `{}`, ""},
 		{"payments", "list_invoices", `{}`, ""},
 	} {
 		rules, err := ReadRules("../../examples/guard/" + c.file + ".toml")
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := cmp.Or(rules.For(c.tool, []byte(c.arguments)), new(Rule)).As; got != c.as {
+		if got := sentAs(rules, ToolCall{Tool: c.tool, Arguments: []byte(c.arguments)}); got != c.as {
 			t.Errorf("%+v is checked as %q", c, got)
 		}
 	}

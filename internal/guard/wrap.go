@@ -5,9 +5,9 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -21,9 +21,6 @@ const (
 	// No more calls than these, or bytes of them, wait for a decision at once.
 	maxWaiting      = 64
 	maxWaitingBytes = 2 * mcp.MaxLine
-
-	// maxToolList is the longest page of tools that is read for the rules' sake.
-	maxToolList = 4 << 20
 )
 
 // A Wrapper stands between an MCP client and a server that speak in lines. It holds back each tool call
@@ -43,8 +40,8 @@ type Wrapper struct {
 	mu           sync.Mutex
 	waiting      map[*waitingCall]struct{}
 	waitingBytes int
-	listID       string   // of the tools/list that the server has yet to answer, if any
-	toolNames    []string // from its pages so far
+	listID       string // of the tools/list that the server has yet to answer, if any
+	survey       survey // of its pages so far
 	hasWarned    bool
 }
 
@@ -55,23 +52,23 @@ type waitingCall struct {
 
 // FromClient reads the client's lines until they end. It then waits for the decisions, and closes the server's input.
 func (w *Wrapper) FromClient(ctx context.Context, in io.Reader) {
-	w.waiting = map[*waitingCall]struct{}{}
+	w.waiting, w.survey = map[*waitingCall]struct{}{}, newSurvey(w.Rules)
 	defer w.ToServer.Close()
 	defer w.deciding.Wait()
 	for line, tooLong := range mcp.Lines(in) {
 		m, err := parseLine(line)
-		var rule *Rule
+		var choice *Choice
 		if err == nil && m.method == methodCall {
-			if rule = w.Rules.For(m.params.Text("name"), m.arguments()); rule != nil && m.arguments()[0] != '{' {
-				rule, err = nil, errors.New("the arguments of a call that is checked must be an object")
+			if choice = w.Rules.For(m.call); choice != nil && m.call.Arguments[0] != '{' {
+				choice, err = nil, errors.New("the arguments of a call that is checked must be an object")
 			}
 		}
 		switch err = cmp.Or(tooLong, err); {
 		case err != nil && (!w.Observe || tooLong != nil):
 			w.Log.Warn("refused a line from the client", zap.Error(err))
 			w.answer(m.refusal(err))
-		case rule != nil:
-			w.hold(ctx, line, m, rule)
+		case choice != nil:
+			w.hold(ctx, line, m, choice)
 		default:
 			w.note(m)
 			w.forward(ctx, line)
@@ -81,15 +78,16 @@ func (w *Wrapper) FromClient(ctx context.Context, in io.Reader) {
 
 // note acts on the messages that bear on the wrapper, before they are passed on.
 func (w *Wrapper) note(m message) {
-	for _, inner := range m.batch {
+	for inner := range m.items() {
 		w.note(inner)
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch m.method {
 	case "notifications/cancelled":
+		id := keyOf(fieldOf(m.params, "requestId").value)
 		for call := range w.waiting {
-			if call.id == keyOf(m.params.Get("requestId")) {
+			if call.id == id {
 				call.cancel()
 			}
 		}
@@ -101,7 +99,7 @@ func (w *Wrapper) note(m message) {
 }
 
 // hold has a call decided while later lines pass.
-func (w *Wrapper) hold(ctx context.Context, line []byte, m message, rule *Rule) {
+func (w *Wrapper) hold(ctx context.Context, line []byte, m message, choice *Choice) {
 	ctx, cancel := context.WithCancel(ctx)
 	call := &waitingCall{keyOf(m.id), cancel}
 	w.mu.Lock()
@@ -112,13 +110,13 @@ func (w *Wrapper) hold(ctx context.Context, line []byte, m message, rule *Rule) 
 	}
 	w.mu.Unlock()
 	if isFull {
-		w.Log.Warn("too many calls are waiting, so one more was not checked", zap.Int("line", rule.line))
+		w.Log.Warn("too many calls are waiting, so one more was not checked", zap.String("file", choice.file), zap.Int("line", choice.line))
 		w.conclude(ctx, line, m, unavailable("SIDESIGN_OVERLOADED", "Too many calls are waiting to be checked.", time.Second), false)
 		cancel()
 		return
 	}
 	w.deciding.Go(func() {
-		d, mayRun := rule.Decide(ctx, w.Backend, m.params.Text("name"), m.arguments())
+		d, mayRun := choice.Decide(ctx, w.Backend)
 		w.conclude(ctx, line, m, d, mayRun)
 		cancel()
 		w.mu.Lock()
@@ -186,31 +184,22 @@ func (w *Wrapper) FromServer(out io.Reader) {
 	}
 }
 
-// readToolList warns of each name in the rules that fits none of the server's tools, once it has them all.
+// readToolList warns of what in the rules fits none of the server's tools, once it has them all.
 func (w *Wrapper) readToolList(line []byte) {
-	reply, ok := rawjson.ParseObject(line)
-	result := reply.Object("result")
+	if !json.Valid(line) {
+		return
+	}
+	result := fieldOf(line, "result").value
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !ok || result == nil || keyOf(reply.Get("id")) != w.listID {
+	if result == nil || keyOf(fieldOf(line, "id").value) != w.listID {
 		return
 	}
 	w.listID = ""
-	tools, _ := rawjson.ParseArray(result.Get("tools"))
-	for _, tool := range tools {
-		fields, _ := rawjson.ParseObject(tool)
-		w.toolNames = append(w.toolNames, fields.Text("name"))
+	for tool := range rawjson.Items(fieldOf(result, "tools").value) {
+		w.survey.add(tool)
 	}
-	if w.hasWarned = result.Text("nextCursor") == "" || len(w.toolNames) > 10_000; !w.hasWarned {
-		return
+	if w.hasWarned = rawjson.Unquote(fieldOf(result, "nextCursor").value) == ""; w.hasWarned {
+		w.survey.warn(w.Rules, w.Log)
 	}
-	for _, rule := range w.Rules {
-		for i, name := range rule.tools {
-			if !slices.ContainsFunc(w.toolNames, name.MatchString) {
-				w.Log.Warn("a rule names a tool that the server does not have; if that is a typo, the real one is not checked",
-					zap.Int("line", rule.line), zap.String("tool", rule.Tools[i]))
-			}
-		}
-	}
-	w.toolNames = nil
 }

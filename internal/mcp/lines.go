@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"slices"
 )
 
 // MaxLine is the longest line that is read from a client on standard input.
@@ -16,24 +17,32 @@ var ErrLongLine = errors.New("a line may have up to 16 MiB")
 
 // Lines yields each line with its ending, until in ends or fails. The caller may keep them.
 func Lines(in io.Reader) iter.Seq2[[]byte, error] {
-	const keptOfLongLine = 4 << 10 // It may have the id to answer.
 	return func(yield func([]byte, error) bool) {
 		reader := bufio.NewReaderSize(in, 64<<10)
 		for {
-			var line []byte
-			var tooLong error
-			err := bufio.ErrBufferFull
+			var pieces [][]byte // One buffer that grew would leave several times a long line's size behind.
+			size, err := 0, bufio.ErrBufferFull
 			for errors.Is(err, bufio.ErrBufferFull) {
 				var piece []byte
-				if piece, err = reader.ReadSlice('\n'); tooLong == nil && len(line)+len(piece) > MaxLine {
-					line, tooLong = bytes.Clone(line[:keptOfLongLine]), ErrLongLine
-				} else if tooLong == nil {
-					line = append(line, piece...)
+				piece, err = reader.ReadSlice('\n')
+				if size = min(size+len(piece), MaxLine+1); size <= MaxLine {
+					pieces = append(pieces, bytes.Clone(piece))
 				}
 			}
-			if len(line) > 0 && !yield(line, tooLong) || err != nil {
+			if size > 0 && !yield(join(pieces, size)) || err != nil {
 				return
 			}
 		}
 	}
+}
+
+func join(pieces [][]byte, size int) ([]byte, error) {
+	const keptOfLongLine = 4 << 10 // It may have the id to answer.
+	switch {
+	case size > MaxLine:
+		return pieces[0][:keptOfLongLine], ErrLongLine
+	case len(pieces) == 1:
+		return pieces[0], nil
+	}
+	return slices.Concat(pieces...), nil
 }

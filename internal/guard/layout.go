@@ -1,0 +1,100 @@
+package guard
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2/unstable"
+)
+
+// A layout is where a rules file has its headers and keys, which decoding forgets.
+type layout []entry
+
+// An entry is one header, or one key with its value.
+type entry struct {
+	line  int
+	rule  int // counts from 0, and is -1 above the first
+	kind  unstable.Kind
+	table string // of a key: the header above it, such as rule.facts
+	name  string // with its dots
+}
+
+// layoutOf reads as far as the text is TOML. The decoder reports the rest.
+func layoutOf(text string) (l layout) {
+	var parser unstable.Parser
+	parser.Reset([]byte(text))
+	line, counted, rule, table := 1, 0, -1, ""
+	for parser.NextExpression() {
+		var parts []string
+		for key := parser.Expression().Key(); key.Next(); {
+			at := int(key.Node().Raw.Offset)
+			line, counted = line+strings.Count(text[counted:at], "\n"), at
+			parts = append(parts, string(key.Node().Data))
+		}
+		e := entry{line: line, kind: parser.Expression().Kind, name: strings.Join(parts, ".")}
+		if e.kind == unstable.KeyValue {
+			e.table = table
+		} else if table = e.name; strings.EqualFold(table, "rule") {
+			rule++
+		}
+		e.rule = rule
+		l = append(l, e)
+	}
+	return l
+}
+
+// key returns the key of the rule that the entry sets or is a part of.
+func (e entry) key() string {
+	_, below, _ := strings.Cut(strings.TrimPrefix(e.table+"."+e.name, "."), ".")
+	key, _, _ := strings.Cut(below, ".")
+	return key
+}
+
+// lineOf returns the line of a rule's key, or else of its header.
+func (l layout) lineOf(rule int, key string) int {
+	for _, key := range []string{key, ""} {
+		if i := slices.IndexFunc(l, func(e entry) bool { return e.rule == rule && e.key() == key }); i >= 0 {
+			return l[i].line
+		}
+	}
+	return 1
+}
+
+// lineOfAny returns the first line that has the header, or that has the key in any rule.
+func (l layout) lineOfAny(name string) int {
+	if i := slices.IndexFunc(l, func(e entry) bool { return e.name == name || e.key() == name }); i >= 0 {
+		return l[i].line
+	}
+	return 1
+}
+
+// check refuses a header that is missing or mistyped, and a key that is under the wrong one.
+func (l layout) check() (line int, err error) {
+	var given []string // the keys of the rule so far
+	for _, e := range l {
+		isRuleKey := e.kind == unstable.KeyValue && slices.Contains(ruleKeys(), strings.ToLower(e.name))
+		switch {
+		case e.kind == unstable.Table && e.name == "rule" && l[len(l)-1].rule > 0:
+			return e.line, errors.New("write [[rule]] with two brackets, since there is more than one rule")
+		case e.kind != unstable.KeyValue && strings.EqualFold(e.name, "rule"):
+			given = nil
+		case !isRuleKey:
+		case e.table == "":
+			return e.line, fmt.Errorf("%s belongs to no rule; put a line with [[rule]] above it", e.name)
+		case e.table == "rule" && slices.Contains(given, e.name):
+			return e.line, fmt.Errorf("this rule has %s already; give it once, or start another rule with a line [[rule]]", e.name)
+		case e.table == "rule":
+			given = append(given, e.name)
+		case e.table == "rule.facts" && slices.Contains(given, e.name) && e.name != "private" && e.name != "tools":
+			// It is a fact of the same name. A second list would more likely be meant to add to the first.
+		case e.table == "rule.facts":
+			return e.line, fmt.Errorf("%s is below [rule.facts], so it would be sent as a fact and do nothing else; "+
+				"move it above that line, or write facts = { %[1]s = ... } if it is a fact", e.name)
+		case strings.HasPrefix(e.table, "rule.match"), strings.HasPrefix(e.table, "rule.facts.") && !slices.Contains(given, e.name):
+			return e.line, fmt.Errorf("%s is below [%s], so it is no key of the rule; move it above that line", e.name, e.table)
+		}
+	}
+	return 0, nil
+}
