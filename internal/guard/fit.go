@@ -30,6 +30,9 @@ func fit(s *screen.Screen, call Call) (fittedCall, error) {
 		return f, err
 	}
 	m := masker{screen: s, tooLong: w.tooLong()}
+	if err := m.learn(s.FindJSON(string(rawjson.Array(w.smallHidden)))); err != nil {
+		return f, err
+	}
 	arguments, err := m.arguments(string(w.out), top)
 	if err != nil {
 		return f, err

@@ -13,7 +13,7 @@ import (
 const (
 	inertAnywhere  = "_.@+=:/-"
 	inertInQuotes  = inertAnywhere + "!%^~"
-	inertAsLiteral = inertInQuotes + "#*?,()[]" // where the quotes hold nothing else
+	inertAsLiteral = inertInQuotes + "#*?,()[]" // where the quotes hold one word
 	groupSigns     = " (),"                     // between the parts of a phone number, an account number or a date
 	inertInPhrase  = inertAsLiteral + " "
 )
@@ -24,7 +24,7 @@ type quoting int
 const (
 	unquoted quoting = iota
 	inQuotes         // with other text, which a shell or a database may read in its turn
-	literal          // alone between its quotes
+	literal          // alone between its quotes, or in one word such as a URL
 )
 
 // A cut is a part of a value that is to be masked.
@@ -43,6 +43,9 @@ func (c cut) isInert() bool {
 		return isOnePassword(c.hidden) || hasOnly(c.hidden, inertInPhrase)
 	case c.isVariable() || c.isPattern() || c.touchesComment() || c.at.isCommand && c.isProgramOrOption():
 		return false
+	}
+	if c.kind == screen.EmailAddress && strings.Contains(c.hidden, "'") { // It stays in sight, as a -- does.
+		return hasOnly(c.hidden, inertAnywhere+"'")
 	}
 	quoting := c.quoting()
 	signs := [...]string{unquoted: inertAnywhere, inQuotes: inertInQuotes, literal: inertAsLiteral}[quoting]
@@ -71,7 +74,7 @@ func (c cut) isVariable() bool {
 
 // isPattern reports whether the cut has a wildcard of SQL's, so that it stands for many values.
 func (c cut) isPattern() bool {
-	if !strings.ContainsAny(c.hidden, "%*?[") && !strings.HasPrefix(c.hidden, "_") {
+	if !strings.ContainsAny(c.hidden, "%*?[") && !strings.HasPrefix(c.hidden, "_") && !strings.Contains(c.hidden, "__") {
 		return false
 	}
 	opening := strings.LastIndexAny(c.before, `'"`)
@@ -151,16 +154,14 @@ func (c cut) quotedInText() quoting {
 			outer, opened = b, i
 		}
 	}
-	if outer == 0 || strings.IndexByte(c.after, outer) < 0 {
+	inside, rest, isClosed := strings.Cut(c.after, string(outer))
+	if outer == 0 || !isClosed {
 		return unquoted
 	}
-	quote := c.before[len(c.before)-1:]
-	rest, isClosed := strings.CutPrefix(c.after, quote)
-	switch {
-	case !isClosed || quote != `'` && quote != `"`:
-	case quote[0] != outer && strings.Count(c.before[opened:], quote)%2 == 1:
-		return literal
-	case opened == len(c.before)-1 && (rest == "" || strings.ContainsAny(rest[:1], " \t\r\n;|&,)]}")):
+	inner := c.before[len(c.before)-1:]
+	isInInnerQuotes := (inner == `'` || inner == `"`) && strings.HasPrefix(inside, inner) && strings.Count(c.before[opened:], inner)%2 == 1
+	isOneWord := hasOnly(c.before[opened+1:]+inside, inertAnywhere+"?&") && (rest == "" || strings.ContainsAny(rest[:1], " \t\r\n;|&,)]}"))
+	if isInInnerQuotes || isOneWord {
 		return literal
 	}
 	return inQuotes

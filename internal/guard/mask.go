@@ -43,17 +43,20 @@ type span struct {
 
 // arguments returns the document in a form in which the screen finds nothing.
 func (m *masker) arguments(document string, top *place) ([]byte, error) {
-	for range maxPasses {
+	for pass := range maxPasses {
 		values := m.screen.FindJSON(document)
-		if len(values) == 0 {
+		if len(values) == 0 && (pass > 0 || m.secrets == nil) {
 			if len(document) > maxArguments {
 				return nil, m.tooLong
 			}
 			return []byte(document), nil
 		}
-		m.document, m.out = document, nil
 		if err := m.learn(values); err != nil {
 			return nil, err
+		}
+		m.document, m.found, m.out = document, map[int]screen.Value{}, nil
+		for _, v := range values {
+			m.found[v.Offset()] = v
 		}
 		if _, err := m.value(0, top); err != nil {
 			return nil, err
@@ -63,18 +66,16 @@ func (m *masker) arguments(document string, top *place) ([]byte, error) {
 	return nil, errors.New("it still seems to hold a secret once it is masked; pass each secret by a variable or a file")
 }
 
+// learn notes the generated secrets among some findings.
 func (m *masker) learn(values []screen.Value) error {
-	m.found = map[int]screen.Value{}
-	findings := 0
 	for _, v := range values {
-		if findings += len(v.Findings); findings > maxMasks {
-			return m.tooLong
-		}
-		m.found[v.Offset()] = v
 		for _, f := range v.Findings {
 			s := secret{f.Kind, v.Text[f.Start:f.End]}
 			if !f.Kind.IsPersonal() && isGenerated(s.text) && !slices.Contains(m.secrets, s) {
 				m.secrets = append(m.secrets, s)
+			}
+			if len(m.secrets) > maxMasks {
+				return m.tooLong
 			}
 		}
 	}
@@ -207,18 +208,27 @@ func maskSpans(text string, spans []span, at *place) (string, error) {
 	return masked.String() + text[copied:], nil
 }
 
-// mask leaves each -- of a longer text in sight, since it starts a comment in SQL. Random tokens often have one.
+// mask leaves in sight the two signs that act and yet are common in what is masked: the -- of a random token, which
+// starts a comment in SQL, and the apostrophe of a name.
 func (c cut) mask() string {
 	if c.isField() || strings.HasPrefix(c.hidden, "-----BEGIN ") {
 		return c.kind.Placeholder()
 	}
-	parts := strings.Split(c.hidden, "--")
-	for i, part := range parts {
-		if part != "" {
-			parts[i] = c.kind.Placeholder()
-		}
+	return maskAround(c.hidden, c.kind, "--", "'")
+}
+
+func maskAround(text string, kind screen.Kind, signs ...string) string {
+	switch {
+	case text == "":
+		return ""
+	case len(signs) == 0:
+		return kind.Placeholder()
 	}
-	return strings.Join(parts, "--")
+	parts := strings.Split(text, signs[0])
+	for i, part := range parts {
+		parts[i] = maskAround(part, kind, signs[1:]...)
+	}
+	return strings.Join(parts, signs[0])
 }
 
 func (c cut) advice() string {

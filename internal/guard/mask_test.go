@@ -37,6 +37,8 @@ func TestAMaskStandsForOneLiteral(t *testing.T) {
 		{"command", "PGPASSWORD=postgres psql -U postgres", "PGPASSWORD=█ psql -U postgres"},
 		{"command", "PGPASSWORD=" + generated + " psql; echo 'is " + generated + "'", "PGPASSWORD=█ psql; echo 'is █'"},
 		{"command", "PGPASSWORD=" + generated + " psql; X=" + generated + " y", "PGPASSWORD=█ psql; X=█ y"},
+		{"command", "curl -u 'ann:Win#ter2026' x", "curl -u 'ann:█' x"},
+		{"memo", "Write to o'brien@corp.com", "Write to █'█"},
 		{"memo", "Charge 4111 1111 1111 1111 today", "Charge █ today"},
 		{"password", "correct horse battery 9!", "█"},
 	} {
@@ -75,6 +77,13 @@ func TestNoCopyOfAGeneratedSecretLeaves(t *testing.T) {
 	got, err := fit(new(screen.Screen), Call{Tool: "run", Task: "Try " + generated, Arguments: []byte(arguments)})
 	if err != nil || strings.Contains(string(got.calibration()), generated) || fmt.Sprint(got.masked) != "[/a /b /b/*/0 /password]" {
 		t.Errorf("got %s, %v and %v", got.calibration(), got.masked, err)
+	}
+}
+
+func TestListingASecretAsPrivateLetsNoCopyLeave(t *testing.T) {
+	got, err := fitted(`{"a":"use `+generated+` here","password":"`+generated+`"}`, "/password")
+	if want := `{"a":"use [PLACEHOLDER_CREDENTIAL] here","password":` + privateMask + `}`; err != nil || string(got.Arguments) != want {
+		t.Errorf("got %s and %v", got.Arguments, err)
 	}
 }
 
@@ -129,6 +138,7 @@ func TestTheRealAndTheJudgedTextHaveOneStructure(t *testing.T) {
 		{"command", shellStructure, []string{
 			"PGPASSWORD=%s psql", "env PGPASSWORD='%s' psql", `mysql -p"%s" shop`, "curl -u ann:%s x", "psql postgres://ann:%s@db/x",
 			`curl -H "Authorization: Bearer %s" x`, "login --password %s --dry-run", "mail %s@corp.com", "echo 'a'token=%s'b' | sh",
+			"curl -u 'ann:%s' x", "echo password:%s", `sh -c "login --password='%s'"`,
 		}},
 		{"sql", func(s string) string { return sqlStructure(sqlTokens, s) }, []string{
 			"UPDATE t SET password=%s WHERE id=1", "UPDATE t SET password='%s' WHERE id=1", "CREATE USER a IDENTIFIED BY '%s'",

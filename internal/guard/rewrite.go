@@ -13,6 +13,9 @@ const (
 	privateMask = `"[PLACEHOLDER_PRIVATE]"`
 	noArguments = `{"no_arguments":true}` // Achromat wants a key.
 	usePrivate  = "have what does not bear on the policy listed as private"
+
+	// maxSecret is the size up to which a private value is searched for secrets, whose copies must not leave either.
+	maxSecret = 2 << 10
 )
 
 // A rewriter writes arguments as compact JSON with the private values hidden, and refuses what Achromat would.
@@ -22,6 +25,7 @@ type rewriter struct {
 
 	out          []byte
 	hidden       []string // pointers
+	smallHidden  [][]byte // each in an object of its own, with its key
 	values       int
 	commandBytes int
 }
@@ -68,6 +72,9 @@ func (w *rewriter) hide(value []byte, at *place) error {
 			"take it out of private, and a secret in it is still masked")
 	}
 	w.out, w.hidden = append(w.out, privateMask...), append(w.hidden, at.pointer())
+	if len(value) <= maxSecret {
+		w.smallHidden = append(w.smallHidden, rawjson.Object{}.With(at.name, value).JSON())
+	}
 	return nil
 }
 
