@@ -17,7 +17,7 @@ func TestTheWrapperAnswersTheLongestLinesWithin128MiB(t *testing.T) {
 	repeat := func(text string) string { return strings.Repeat(text, size/len(text)) }
 	var repeatedKey strings.Builder // Its values differ, so each must be read.
 	for i := 0; repeatedKey.Len() < 900<<10; i++ {
-		fmt.Fprintf(&repeatedKey, `"to":"%d",`, i)
+		fmt.Fprintf(&repeatedKey, `"to":"%08d",`, i)
 	}
 	rules := rulesFile(t, "private = ['/memo']\nmatch = { '/to' = 'abroad' }\nfacts = { rail = 'fedwire' }")
 	const server = `cut -c 1-40` // The start of a line that has passed comes back, with its id.

@@ -188,11 +188,11 @@ func TestARetrysResponsesAreJudgedWithItsArguments(t *testing.T) {
 	w.send(allowed, unfitted, retry(3, `{"to":"home"}`, unproven), retry(4, `{"inputResponses":1}`, approved))
 	out := w.end()
 	testkit.Contains(t, out, allowed+"\n", unfitted+"\n", `"id":3,"result"`, `"id":4,"result"`)
-	seen := services.Seen(pathCalibrate)
-	if len(seen) != 2 {
-		t.Fatalf("there were %d calibrations", len(seen))
+	testkit.Equal(t, "checks", strings.Count(w.Logs(), `"path":"/check"`), 3)
+	var sent string
+	for _, request := range services.Seen("") {
+		sent += request.Body
 	}
-	sent := seen[0].Body + seen[1].Body
 	testkit.Contains(t, sent, `"amount":71`)
 	testkit.Lacks(t, sent, "for Ann")
 }

@@ -13,7 +13,7 @@ func BenchmarkMatchingARepeatedKey(b *testing.B) {
 	for _, size := range []int{90 << 10, 900 << 10, 9000 << 10} {
 		arguments := []byte(`{"command":"ls"`)
 		for len(arguments) < size {
-			arguments = fmt.Appendf(arguments, `,"command":"%d"`, len(arguments))
+			arguments = fmt.Appendf(arguments, `,"command":"%08d"`, len(arguments))
 		}
 		call := ToolCall{Tool: "Bash", Arguments: append(arguments, '}')}
 		b.Run(fmt.Sprintf("%dKiB", size>>10), func(b *testing.B) {

@@ -79,10 +79,6 @@ func (c *Choice) call() Call {
 	}
 	if c.responses != nil {
 		call.Arguments = withMember(c.Arguments, fieldResponses, c.responses)
-		call.Private = slices.Clone(c.Private)
-		for _, pointer := range c.Private { // A form may ask for a private argument.
-			call.Private = append(call.Private, "/"+fieldResponses+"/*/content"+pointer)
-		}
 	}
 	return call
 }
