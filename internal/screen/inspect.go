@@ -17,6 +17,9 @@ const (
 	// maxInflated is the services' limit for a body, so no more could be of use to them.
 	maxInflated = 64 << 10
 
+	// maxAlike is how many sightings of a kind are noted. No refusal or header has room for more.
+	maxAlike = 128
+
 	gzipMagic     = "\x1f\x8b"
 	byteOrderMark = "\uFEFF"
 )
@@ -25,19 +28,24 @@ const (
 type sighting struct {
 	kind  Kind
 	field string // the top-level field or the parameter, if there is one and its name may be shown
-	where string // in words, unless it is in a value of JSON
-	value *Value
+	where string // in words, unless it is in JSON
+	// The rest is for JSON.
+	place *place
+	isKey bool
 }
 
 func (s sighting) String() string {
 	switch {
-	case s.value == nil:
+	case s.where != "":
 		return s.where
-	case s.value.IsKey:
-		return "a key of " + s.value.place.String()
+	case s.isKey:
+		return "a key of " + s.place.String()
 	}
-	return s.value.place.String()
+	return s.place.String()
 }
+
+// isInArguments reports whether it is in a value of a call's arguments.
+func (s sighting) isInArguments() bool { return s.field == "arguments" && s.place != nil && !s.isKey }
 
 // An inspection gathers what is found in one request.
 type inspection struct {
@@ -139,18 +147,23 @@ func (in *inspection) readText(text string) {
 }
 
 func (in *inspection) readJSON(document string) {
-	values := in.FindJSON(document)
-	for i := range values {
-		v := &values[i]
+	type class struct { // A mode treats all sightings of a class alike.
+		kind          Kind
+		isInArguments bool
+	}
+	noted := map[class]int{}
+	in.walk(document, func(v Value) {
 		if !in.counts(v.place) {
-			continue
+			return
 		}
-		for j, f := range v.Findings {
-			if j == 0 || f.Kind != v.Findings[j-1].Kind {
-				in.sightings = append(in.sightings, sighting{kind: f.Kind, field: v.place.field(), value: v})
+		for i, f := range v.Findings {
+			s := sighting{kind: f.Kind, field: v.place.field(), place: v.place, isKey: v.IsKey}
+			if c := (class{s.kind, s.isInArguments()}); noted[c] < maxAlike && (i == 0 || f.Kind != v.Findings[i-1].Kind) {
+				noted[c]++
+				in.sightings = append(in.sightings, s)
 			}
 		}
-	}
+	})
 }
 
 // counts reports whether a place is within one of the fields, at any depth.

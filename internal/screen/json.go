@@ -1,7 +1,7 @@
 package screen
 
 import (
-	"cmp"
+	"encoding/json"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,20 +27,17 @@ type Value struct {
 // Pointer returns the JSON pointer to the value, or to the object that has the key. It holds nothing that was found.
 func (v Value) Pointer() string { return v.place.pointer() }
 
-// FindJSON returns, in order, the values of a valid JSON document that hold something. It reads repeated fields too.
-func (s *Screen) FindJSON(document string) []Value {
-	w := walker{screen: s, document: document}
-	w.value(0, nil, "", 0)
-	slices.SortStableFunc(w.found, func(a, b Value) int { return cmp.Compare(a.start, b.start) })
-	var values []Value
-	for _, v := range w.found {
-		if n := len(values) - 1; n >= 0 && values[n].start == v.start {
-			values[n].Findings = merge(append(values[n].Findings, v.Findings...))
-		} else {
-			values = append(values, v)
-		}
-	}
+// FindJSON returns, in order, the values of a valid JSON document that hold something. It reads
+// repeated fields too, and the order of an object's members makes no difference.
+func (s *Screen) FindJSON(document string) (values []Value) {
+	s.walk(document, func(v Value) { values = append(values, v) })
 	return values
+}
+
+// walk is [Screen.FindJSON] for a caller that need not keep every value.
+func (s *Screen) walk(document string, found func(Value)) {
+	w := walker{s, document, found}
+	w.value(0, nil, scope{}, nil)
 }
 
 // MaskJSON returns the document with a placeholder for each finding in the values, which
@@ -59,147 +56,105 @@ func MaskJSON(document string, values []Value) string {
 type walker struct {
 	screen   *Screen
 	document string
-	found    []Value
-	program  string // the latest "command", whose arguments may follow in a list
+	found    func(Value)
 }
 
-// value reads the value from i on, and judges it as one that has the given name.
-// It returns where the value ends, and its text if it is a string.
-func (w *walker) value(i int, at *place, name string, depth int) Value {
+// value reads the value from i on, and returns where it ends. What its list has shown of it is in known.
+func (w *walker) value(i int, at *place, in scope, known []Finding) (end int) {
 	v := Value{place: at}
 	switch v.start, v.end = rawjson.Next(w.document, i); w.document[v.start] {
 	case '{', '[':
-		if depth < maxDepth && w.document[v.start] == '{' {
-			return Value{end: w.object(v.end, at, name, depth+1)}
-		} else if depth < maxDepth {
-			return Value{end: w.array(v.end, at, name, depth+1)}
+		if in.depth++; in.depth <= maxDepth && w.document[v.start] == '{' {
+			return w.object(v.end, at, in)
+		} else if in.depth <= maxDepth {
+			return w.array(v.end, at, in)
 		}
 		v.start, v.end = rawjson.NextValue(w.document, i)
 		v.Text = w.document[v.start:v.end]
 	case '"':
 		v.Text = rawjson.Decode(w.document[v.start:v.end])
+		if in.isSecretData && credential.FindNamed("password", v.Text) != nil {
+			known = append(known, Finding{credential.KubernetesSecret, 0, len(v.Text)})
+		}
+		known = append(known, w.findEmbedded(v.Text, in.depth)...)
 	case 't', 'f', 'n':
-		return v
+		return v.end
 	default:
 		v.Text = wholeNumber(w.document[v.start:v.end])
 	}
-	w.note(v, w.screen.findNamed(name, v.Text))
-	return v
-}
-
-func (w *walker) note(v Value, found []Finding) {
-	if v.Findings = found; found != nil {
-		w.found = append(w.found, v)
+	v.Findings = w.screen.findNamed(in.name, v.Text)
+	for _, alias := range in.aliases {
+		v.Findings = append(v.Findings, w.screen.findNamed(alias, v.Text)...)
 	}
+	if v.Findings = merge(append(v.Findings, known...)); v.Findings != nil {
+		w.found(v)
+	}
+	return v.end
 }
 
-func (w *walker) object(i int, at *place, ownName string, depth int) (end int) {
-	var isSecret bool
-	var data []Value // a Kubernetes Secret's, if this proves to be one
+// findEmbedded reads a string that is itself a document, as a model's arguments often are.
+func (w *walker) findEmbedded(text string, depth int) (found []Finding) {
+	start, end := rawjson.Next(text, 0)
+	if first := text[start:end]; first != "{" && first != "[" || depth >= maxDepth || !json.Valid([]byte(text)) {
+		return nil
+	}
+	inner := walker{w.screen, text, func(v Value) {
+		start, end := v.start, v.end
+		if text[start] == '"' {
+			start, end = start+1, end-1
+		}
+		if text[start:end] != v.Text { // It has escapes, so its spans are not those of the text.
+			v.Findings = w.placedOnly(v, end-start)
+		}
+		for _, f := range v.Findings {
+			found = append(found, Finding{f.Kind, start + f.Start, start + f.End})
+		}
+	}}
+	inner.value(0, nil, scope{depth: depth}, nil)
+	return found
+}
+
+// placedOnly returns one finding of the given length if v's place shows more than its text alone.
+// If not, the string that holds v shows the same, with exact spans.
+func (w *walker) placedOnly(v Value, length int) (found []Finding) {
+	if slices.Equal(w.screen.Find(v.Text), v.Findings) {
+		return nil
+	}
+	for _, f := range v.Findings {
+		found = append(found, Finding{f.Kind, 0, length})
+	}
+	return merge(found)
+}
+
+func (w *walker) object(i int, at *place, in scope) (end int) {
+	clues := readClues(w.document, i, in)
 	for start, end := rawjson.Next(w.document, i); ; start, end = rawjson.Next(w.document, end) {
 		switch w.document[start] {
 		case ',':
 			continue
 		case '}':
-			for _, d := range data {
-				if isSecret {
-					w.secretData(d)
-				}
-			}
 			return end
 		}
 		key := Value{IsKey: true, Text: rawjson.Decode(w.document[start:end]), place: at, start: start, end: end}
 		member := &place{at, key.Text, -1}
-		if found := w.screen.Find(key.Text); found != nil {
-			w.note(key, found)
+		if key.Findings = w.screen.Find(key.Text); key.Findings != nil {
+			w.found(key)
 			member.name = "*"
 		}
 		_, colon := rawjson.Next(w.document, end)
-		v := w.value(colon, member, nameOf(key.Text, ownName), depth)
-		switch end = v.end; key.Text {
-		case "name", "Name", "key", "Key", "ParameterKey", "path", "selector": // as in {"name": "DB_PASSWORD", "value": "…"}
-			ownName = v.Text
-		case "command", "cmd", "program":
-			w.program = v.Text
-		case "kind":
-			isSecret = isSecret || v.Text == "Secret"
-		case "data", "stringData":
-			data = append(data, Value{place: member, start: colon, end: end})
-		}
+		end = w.value(colon, member, clues.scopeOf(key.Text), nil)
 	}
 }
 
-// nameOf returns the name by which to judge a member's value. Some keys say nothing without their object's own name.
-func nameOf(key, ownName string) string {
-	switch {
-	case key == "value" || key == "Value" || key == "ParameterValue" || key == "text" || key == "year":
-		return ownName
-	case key == "number":
-		return ownName + "_number"
-	case ownName == "secrets" && !credential.IsSecretName(key):
-		return ownName
-	}
-	return key
-}
-
-// secretData judges each value of a Kubernetes Secret's data as a password, whatever its name.
-func (w *walker) secretData(data Value) {
-	name := ""
-	for start, end := rawjson.Next(w.document, data.start); start < data.end; start, end = rawjson.Next(w.document, end) {
-		if w.document[start] != '"' {
-			continue
-		}
-		text := rawjson.Decode(w.document[start:end])
-		if rawjson.IsName(w.document, end) {
-			if name = text; w.screen.Find(name) != nil {
-				name = "*"
-			}
-		} else if credential.FindNamed("password", text) != nil {
-			v := Value{Text: text, place: &place{data.place, name, -1}, start: start, end: end}
-			w.note(v, []Finding{{credential.KubernetesSecret, 0, len(text)}})
-		}
-	}
-}
-
-func (w *walker) array(i int, at *place, name string, depth int) (end int) {
-	var words []Value
-	hasFlag, program := false, w.program
+func (w *walker) array(i int, at *place, in scope) (end int) {
+	inWords := findInArguments(w.document, i, in.programs)
 	for index := 0; ; index++ {
 		if start, end := rawjson.Next(w.document, i); w.document[start] == ']' {
-			if hasFlag {
-				w.command(program, words)
-			}
 			return end
 		} else if w.document[start] == ',' {
 			i = end
 		}
-		v := w.value(i, &place{at, "", index}, name, depth)
-		if i = v.end; v.Text != "" && w.document[v.start] == '"' && len(words) < 256 {
-			words, hasFlag = append(words, v), hasFlag || v.Text[0] == '-' || index == 0 && credential.IsSecretName(v.Text)
-		}
-	}
-}
-
-// command reads a list of strings as the arguments of a program, as in ["--password", "…"].
-func (w *walker) command(program string, words []Value) {
-	line, starts := []byte(program[max(0, len(program)-64):]), make([]int, len(words))
-	for i, word := range words {
-		quote := ""
-		if strings.Contains(word.Text, " ") && !strings.Contains(word.Text, "'") {
-			quote = "'"
-		}
-		line = append(line, " "+quote...)
-		starts[i] = len(line)
-		line = append(line, word.Text+quote...)
-	}
-	for _, c := range credential.Find(string(line)) {
-		i, isStart := slices.BinarySearch(starts, c.Start)
-		if !isStart {
-			i--
-		}
-		if i >= 0 && c.Start-starts[i] < len(words[i].Text) {
-			w.note(words[i], []Finding{{Kind(c.Kind), c.Start - starts[i], min(c.End-starts[i], len(words[i].Text))}})
-		}
+		i = w.value(i, &place{at, "", index}, in, inWords[index])
 	}
 }
 

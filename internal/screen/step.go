@@ -1,8 +1,10 @@
 package screen
 
 import (
+	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,6 +19,11 @@ import (
 const (
 	maxLabel   = 64 // the length of Achromat's longest domain or tool
 	maxDetails = 10 // as many faults as Achromat lists in a refusal
+
+	// Reading a request can take many times its size for a moment. So those over smallRequest take
+	// turns, which costs no time, since reading waits for nothing but a processor.
+	smallRequest = 2 << 10
+	largeAtOnce  = 4
 )
 
 // A Mode is a value of SIDESIGN_SCREEN.
@@ -36,14 +43,16 @@ type Step struct {
 	screen   *Screen
 	mode     Mode
 	findings *prometheus.CounterVec
+	turns    chan struct{}
 }
 
 // NewStep returns a Step, and registers its metric.
 func NewStep(screen *Screen, mode Mode, metrics prometheus.Registerer) *Step {
-	return &Step{screen: screen, mode: mode, findings: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+	findings := promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "sidesign_screen_findings_total",
 		Help: "Requests in which the screen found a kind of data, by whether it refused, masked or sent them.",
-	}, []string{"kind", "action"})}
+	}, []string{"kind", "action"})
+	return &Step{screen: screen, mode: mode, findings: findings, turns: make(chan struct{}, largeAtOnce)}
 }
 
 // Handle implements [service.Step].
@@ -51,17 +60,36 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	if req.Route.StaysHere {
 		return next.Handle(ctx, req)
 	}
+	notice, refusal := s.apply(req)
+	if refusal != nil {
+		return nil, refusal
+	}
+	reply, err := next.Handle(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(reply.Header, notice)
+	return reply, nil
+}
+
+// apply refuses or masks a request. It returns the headers that tell the agent of it, and
+// nothing else that it has built is kept while the service answers.
+func (s *Step) apply(req *service.Request) (notice http.Header, refusal *service.Error) {
+	if len(req.Body)+len(req.URL.Path)+len(req.URL.RawQuery) > smallRequest || bytes.HasPrefix(req.Body, []byte(gzipMagic)) {
+		s.turns <- struct{}{}
+		defer func() { <-s.turns }()
+	}
 	screen := s.screen.ForCaller(req.Principal.Token)
 	if s.mode == Off && req.Route.Kind != service.Calibrate { // The audit file must know of a credential in any mode.
 		screen.label(req, false)
-		return next.Handle(ctx, req)
+		return nil, nil
 	}
 	sightings, refusal := screen.inspect(req, req.Service.Screening.Fields)
 	screen.label(req, sightings == nil && refusal == nil)
 	if s.mode == Off {
 		req.Outcome.HoldsCredential = refusal != nil ||
 			slices.ContainsFunc(sightings, func(s sighting) bool { return !s.kind.IsPersonal() })
-		return next.Handle(ctx, req)
+		return nil, nil
 	} else if refusal != nil {
 		return nil, refusal
 	}
@@ -72,7 +100,7 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	case s.mode == Strict && req.Route.Kind == service.Recall:
 		refusal = blankRecall(req)
 	case masked != nil:
-		refusal = maskRecall(req, masked)
+		refusal = screen.maskRecall(req)
 	}
 	if refusal != nil {
 		s.count(slices.Concat(refused, masked, warned), "refused")
@@ -81,27 +109,30 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	s.count(masked, "masked")
 	s.count(warned, "sent")
 	screen.dropSecretHeaders(req.Header)
+	return noticeOf(masked, warned), nil
+}
 
-	reply, err := next.Handle(ctx, req)
-	if err != nil {
-		return nil, err
+func noticeOf(masked, warned []sighting) http.Header {
+	if masked == nil && warned == nil {
+		return nil
 	}
+	notice := http.Header{}
 	if warned != nil {
-		reply.Header.Set(service.WarningHeader, "personal-data")
+		notice.Set(service.WarningHeader, "personal-data")
 	}
 	for _, m := range masked {
-		if !service.AddMask(reply.Header, service.Mask{Pointer: m.value.Pointer(), Kind: string(m.kind)}) {
+		if !service.AddMask(notice, service.Mask{Pointer: m.place.pointer(), Kind: string(m.kind)}) {
 			break
 		}
 	}
-	return reply, nil
+	return notice
 }
 
 // sort says what the mode does about each sighting. It leaves out those that pass without a word.
 func (s *Step) sort(req *service.Request, sightings []sighting) (refused, masked, warned []sighting) {
 	for _, seen := range sightings {
 		// Achromat neither uses nor keeps the values of a recall.
-		isUnused := req.Route.Kind == service.Recall && seen.field == "arguments" && seen.value != nil && !seen.value.IsKey
+		isUnused := req.Route.Kind == service.Recall && seen.isInArguments()
 		switch {
 		case !seen.kind.IsPersonal():
 			refused = append(refused, seen)
@@ -119,18 +150,25 @@ func (s *Step) sort(req *service.Request, sightings []sighting) (refused, masked
 }
 
 // maskRecall puts placeholders in a recall's values. If those would make it too long, it blanks them all.
-func maskRecall(req *service.Request, masked []sighting) *service.Error {
+func (s *Screen) maskRecall(req *service.Request) *service.Error {
 	if req.Fields() == nil {
 		return invalid("this recall has personal data that cannot be masked, so nothing was sent; " +
 			"send one JSON object, uncompressed and in UTF-8")
 	}
+	document, maskBytes := strings.TrimPrefix(string(req.Body), byteOrderMark), 0
 	var values []Value
-	for i, m := range masked {
-		if i == 0 || m.value != masked[i-1].value {
-			values = append(values, *m.value)
+	s.walk(document, func(v Value) { // Whatever is found elsewhere than in those values has been refused.
+		for _, f := range v.Findings {
+			maskBytes += len(f.Kind.Placeholder())
 		}
+		if maskBytes <= maxArguments {
+			values = append(values, v)
+		}
+	})
+	if maskBytes > maxArguments {
+		return blankRecall(req)
 	}
-	req.SetBody([]byte(MaskJSON(strings.TrimPrefix(string(req.Body), byteOrderMark), values)))
+	req.SetBody([]byte(MaskJSON(document, values)))
 	if len(req.Fields().Get("arguments")) > maxArguments {
 		return blankRecall(req)
 	}
