@@ -143,7 +143,7 @@ func (s *Server) refuse(e *exchange, p *service.Error) {
 
 	if e.isMCP() {
 		messages := e.Request.Messages()
-		if len(messages.Messages) > mcp.MaxBatch { // Each error is many times as long as the shortest request.
+		if messages.IsLongBatch() { // Each error is many times as long as the shortest request.
 			messages = new(mcp.Body)
 		}
 		var answered bool

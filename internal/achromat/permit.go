@@ -44,7 +44,7 @@ func checkPreview(req *service.Request) error {
 	if !body.Valid || !req.IsPlainText() {
 		return unreadable(client, "send uncompressed JSON in UTF-8")
 	}
-	for _, message := range body.Messages {
+	for message := range body.Messages() {
 		if !slices.ContainsFunc(message.Fields.Readings("method"),
 			func(method []byte) bool { return rawjson.Unquote(method) == "tools/call" }) {
 			continue

@@ -25,9 +25,9 @@ func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request, msg u
 		return nil, err
 	case !r.withheld && slices.Contains(req.Header[nameHeader], toolGetKey):
 		return nil, errMayBeGetKey()
-	case len(r.lessons) == 0 && !r.withheld && !r.listsTools:
+	case r.lesson == nil && !r.withheld && !r.listsTools:
 		return t.client.Send(ctx, msg)
-	case len(r.forward) == 0:
+	case !r.forwards:
 		return r.answerAlone(), nil
 	}
 
@@ -38,15 +38,14 @@ func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request, msg u
 		msg.Header.Del(nameHeader)
 	}
 	var key *Key
-	if len(r.lessons) > 0 {
+	if r.lesson != nil {
 		if key, err = t.keys.get(ctx); err != nil {
 			return nil, err
 		}
-		r.addKey(key)
-		t.addKeyHeader(ctx, msg, r.forward[r.lessons[0]].Fields.Object("params"), key)
+		t.addKeyHeader(ctx, msg, r.lesson, key)
 	}
 	if key != nil || r.withheld {
-		msg.Body = r.body()
+		msg.Body = r.body(key)
 	}
 	reply, err := t.client.Send(ctx, msg)
 	if err != nil {
@@ -63,9 +62,7 @@ func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request, msg u
 			data = editEach(data, hideKeyTools)
 		}
 		if key != nil {
-			for _, payload := range payloadsIn(data) {
-				t.learnFrom(payload, reply, key)
-			}
+			eachPayload(data, func(payload []byte) { t.learnFrom(payload, reply, key) })
 		}
 		return data
 	}
@@ -77,7 +74,7 @@ func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request, msg u
 
 func (r *mcpRequest) answerAlone() *service.Reply {
 	if len(r.answers) > 0 {
-		return service.OwnReply(service.FromProxy, mcp.Join(r.answers, r.batch))
+		return service.OwnReply(service.FromProxy, mcp.Join(r.answers, r.Batch))
 	}
 	reply := service.OwnReply(service.FromProxy, nil)
 	reply.StatusCode = http.StatusAccepted

@@ -88,8 +88,7 @@ func (t *Transport) fetchResult(ctx context.Context, msg upstream.Message) (resu
 
 // noteKeyHeader learns keyHeader from a page of tools, if next_lesson is on it.
 func (t *Transport) noteKeyHeader(result rawjson.Object) {
-	tools, _ := rawjson.ParseArray(result.Get("tools"))
-	for _, raw := range tools {
+	for raw := range rawjson.Items(result.Get("tools")) {
 		if tool, _ := rawjson.ParseObject(raw); tool.Text("name") == toolNextLesson {
 			var header string
 			name := tool.Object("inputSchema").Object("properties").Object("key").Text("x-mcp-header")

@@ -19,33 +19,32 @@ const (
 // An mcpRequest is the body of a POST to the MCP endpoint, sorted by what
 // sidesign has to do about each message in it.
 type mcpRequest struct {
-	batch      bool
-	forward    []mcp.Message // the messages that go to the service
-	lessons    []int         // which of those need the key
-	answers    [][]byte      // our own replies to get_key calls
-	withheld   bool          // some message does not go to the service
+	*mcp.Body
+	forwards   bool           // some message goes to the service
+	lesson     rawjson.Object // the params of the first that needs the key
+	answers    [][]byte       // our own replies to get_key calls
+	withheld   bool           // some message does not go to the service
 	listsTools bool
 }
 
 // sortMessages sorts the messages in body. A get_key call is answered with keyReply.
 func sortMessages(body *mcp.Body, keyReply []byte) (*mcpRequest, error) {
-	r := &mcpRequest{batch: body.Batch}
+	r := &mcpRequest{Body: body}
 	if !body.Valid {
-		if mayNameGetKey(body.Messages[0].Raw) {
+		if mayNameGetKey(body.Whole().Raw) {
 			return nil, errMayBeGetKey()
 		}
 		return r, nil // The service will say what is wrong with it.
 	}
-	for _, m := range body.Messages {
+	for m := range body.Messages() {
 		message := m.Fields
 		if isAmbiguous(message) {
 			return nil, service.BadRequest("the MCP message has duplicate keys that leave its tool or arguments in doubt; " +
 				"give each key once")
 		}
-		method, params := message.Text("method"), message.Object("params")
-		r.listsTools = r.listsTools || method == methodList
-		switch tool := params.Text("name"); {
-		case method == methodCall && tool == toolGetKey:
+		r.listsTools = r.listsTools || message.Text("method") == methodList
+		switch {
+		case calls(m, toolGetKey):
 			r.withheld = true
 			if id := message.Get("id"); id != nil {
 				result := fmt.Appendf(nil,
@@ -56,34 +55,36 @@ func sortMessages(body *mcp.Body, keyReply []byte) (*mcpRequest, error) {
 			continue
 		case resemblesGetKey(m):
 			return nil, errMayBeGetKey()
-		case method == methodCall && tool == toolNextLesson && takesKey(params.Get("arguments")):
-			r.lessons = append(r.lessons, len(r.forward))
+		case r.lesson == nil && takesKey(m):
+			r.lesson = message.Object("params")
 		}
-		r.forward = append(r.forward, m)
+		r.forwards = true
 	}
 	return r, nil
 }
 
-// takesKey reports whether arguments is an object or absent. The service refuses anything else by itself.
-func takesKey(arguments []byte) bool {
-	return arguments == nil || string(arguments) == "null" || arguments[0] == '{'
+func calls(m mcp.Message, tool string) bool {
+	return m.Fields.Text("method") == methodCall && m.Fields.Object("params").Text("name") == tool
 }
 
-// addKey sets arguments.key in each call for a lesson.
-func (r *mcpRequest) addKey(key *Key) {
-	for _, i := range r.lessons {
-		message := r.forward[i].Fields
-		params := message.Object("params")
-		arguments := params.Object("arguments").With("key", rawjson.Quote(key.secret()))
-		r.forward[i].Raw = message.With("params", params.With("arguments", arguments.JSON()).JSON()).JSON()
-	}
+// takesKey reports whether m calls for a lesson, with arguments that are an object or absent.
+// The service refuses any others by itself.
+func takesKey(m mcp.Message) bool {
+	arguments := m.Fields.Object("params").Get("arguments")
+	return calls(m, toolNextLesson) && (arguments == nil || string(arguments) == "null" || arguments[0] == '{')
 }
 
-// body returns what goes to the service.
-func (r *mcpRequest) body() []byte {
-	messages := make([][]byte, len(r.forward))
-	for i, m := range r.forward {
-		messages[i] = m.Raw
-	}
-	return mcp.Join(messages, r.batch)
+// body returns what goes to the service. Each call for a lesson has the key in its arguments.
+func (r *mcpRequest) body(key *Key) []byte {
+	return r.Edit(func(m mcp.Message) []byte {
+		switch {
+		case calls(m, toolGetKey):
+			return nil
+		case takesKey(m):
+			params := m.Fields.Object("params")
+			arguments := params.Object("arguments").With("key", rawjson.Quote(key.secret()))
+			return m.Fields.With("params", params.With("arguments", arguments))
+		}
+		return m.Raw
+	})
 }

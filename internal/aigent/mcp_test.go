@@ -15,15 +15,14 @@ const secret = "real-key-0123456789"
 // rewrite returns what would go to the service in the place of body.
 func rewrite(tb testing.TB, body string) (string, error) {
 	r, err := sortMessages(mcp.ParseBody([]byte(body)), []byte(`{}`))
-	if err != nil || len(r.lessons) == 0 && !r.withheld {
+	if err != nil || r.lesson == nil && !r.withheld {
 		return body, err
 	}
 	key, err := parseKey([]byte(secret))
 	if err != nil {
 		tb.Fatal(err)
 	}
-	r.addKey(key)
-	return string(r.body()), nil
+	return string(r.body(key)), nil
 }
 
 func toolCall(params string) string { return `{"id":1,"method":"tools/call","params":` + params + `}` }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"net/http"
-	"slices"
 
 	"sidesign/internal/mcp"
 	"sidesign/internal/rawjson"
@@ -33,8 +32,13 @@ func editWhole(reply *service.Reply, answers [][]byte, edit func([]byte) []byte)
 		return
 	}
 	edited := edit(content)
-	if replies, _ := mcp.Split(edited); len(answers) > 0 && (replies != nil || reply.StatusCode != http.StatusOK) {
-		edited = rawjson.Array(slices.Concat(answers, replies))
+	if replies := mcp.ParseBody(edited); len(answers) > 0 && (replies.Valid || reply.StatusCode != http.StatusOK) {
+		edited = rawjson.Array(answers)
+		for m := range replies.Messages() {
+			if replies.Valid {
+				edited = append(append(append(edited[:len(edited)-len("]")], ','), m.Raw...), ']')
+			}
+		}
 		reply.StatusCode = http.StatusOK // It was 202 if the rest of the batch were notifications.
 		reply.Header.Set("Content-Type", "application/json")
 	}

@@ -78,8 +78,10 @@ func private(req *service.Request, name string) []content {
 	}
 	values := req.URL.Query()[name]
 	if req.Route.Kind == service.MCP {
-		for _, message := range req.Messages().Messages {
-			values = append(values, message.Fields.Object("params").Object("arguments").Text(name))
+		for message := range req.Messages().Messages() {
+			if value := message.Fields.Object("params").Object("arguments").Text(name); value != "" {
+				values = append(values, value)
+			}
 		}
 	} else {
 		values = append(values, req.Fields().Text(name))

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"iter"
 
 	"sidesign/internal/rawjson"
 )
@@ -14,13 +15,13 @@ import (
 // MaxBatch is the most messages in a batch that sidesign answers one by one.
 const MaxBatch = 100
 
-// A Body is the JSON-RPC messages that one POST carries.
+// A Body is the JSON-RPC messages that one POST carries. It keeps no list of them, since they may be very many.
 type Body struct {
-	Messages []Message
-	Batch    bool
+	data  []byte
+	Batch bool
 
-	// Valid says that the body is JSON. If not, Messages has what could be read of
-	// its one message, which is enough to address an error to.
+	// Valid says that the body is JSON. If not, its one message has what could
+	// be read of it, which is enough to address an error to.
 	Valid bool
 }
 
@@ -33,28 +34,56 @@ type Message struct {
 // ParseBody reads one message or a batch of them. Like most servers, it skips a byte order mark.
 func ParseBody(data []byte) *Body {
 	data = bytes.TrimPrefix(data, []byte("\ufeff"))
-	items, batch := Split(data)
-	b := &Body{Batch: batch, Valid: batch || items != nil}
-	if !b.Valid {
-		items = [][]byte{data}
-	}
-	for _, raw := range items {
-		fields, _ := rawjson.ParseObject(raw)
-		b.Messages = append(b.Messages, Message{raw, fields})
-	}
-	return b
+	batch := rawjson.IsArray(data)
+	return &Body{data: data, Batch: batch, Valid: batch || json.Valid(data)}
 }
 
-// Split returns the messages in a body, which is one message or a batch of
-// them. JSON that does not parse has none.
-func Split(body []byte) (messages [][]byte, batch bool) {
-	if messages, batch = rawjson.ParseArray(body); batch || !json.Valid(body) {
-		return messages, batch
+// Messages yields each message.
+func (b *Body) Messages() iter.Seq[Message] {
+	return func(yield func(Message) bool) {
+		if !b.Batch {
+			yield(b.Whole())
+			return
+		}
+		for raw := range rawjson.Items(b.data) {
+			if !yield(parseMessage(raw)) {
+				return
+			}
+		}
 	}
-	return [][]byte{body}, false
 }
 
-// Join is the inverse of [Split].
+// Whole returns the body as one message, which it is unless it is a batch.
+func (b *Body) Whole() Message { return parseMessage(b.data) }
+
+func parseMessage(raw []byte) Message {
+	fields, _ := rawjson.ParseObject(raw)
+	return Message{raw, fields}
+}
+
+// IsLongBatch reports whether the body has over [MaxBatch] messages.
+func (b *Body) IsLongBatch() bool {
+	if !b.Batch {
+		return false
+	}
+	n := 0
+	for range rawjson.Items(b.data) {
+		if n++; n > MaxBatch {
+			return true
+		}
+	}
+	return false
+}
+
+// Edit returns the body with each message replaced by what edit returns for it. A nil drops it.
+func (b *Body) Edit(edit func(Message) []byte) []byte {
+	if !b.Batch {
+		return edit(b.Whole())
+	}
+	return rawjson.EditItems(b.data, func(raw []byte) []byte { return edit(parseMessage(raw)) })
+}
+
+// Join returns the body that has the messages.
 func Join(messages [][]byte, batch bool) []byte {
 	if !batch && len(messages) == 1 {
 		return messages[0]
@@ -84,7 +113,7 @@ func Error(id []byte, code int, text string) []byte {
 // If there is no request, the one error has a null id and answered is false.
 func (b *Body) Fail(text string, data []byte) (reply []byte, answered bool) {
 	var replies [][]byte
-	for _, m := range b.Messages {
+	for m := range b.Messages() {
 		if id := m.Fields.Get("id"); id != nil && m.Fields.Get("method") != nil {
 			replies = append(replies, failure(id, text, data))
 		}

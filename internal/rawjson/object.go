@@ -8,57 +8,50 @@ import (
 	"strings"
 )
 
-// An Object is a JSON object's members, in order and with any duplicates.
-type Object []member
-
-type member struct {
-	name           string
-	rawName, value []byte
-}
+// An Object is a JSON object's members, in order and with any duplicates. It is a view of their
+// text and has no index, so it takes no memory however many they are, and each method reads it once.
+// Its members are counted by [Object.Len], not by len.
+type Object []byte
 
 // ParseObject returns the members of a JSON object, after any byte order mark. Of one
 // that is cut short or malformed it returns those before the fault, and false.
 func ParseObject(data []byte) (Object, bool) {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
-	text, isValid := string(data), json.Valid(data)
-	start, end := Next(text, 0)
-	if text[start:end] != "{" {
+	start, end := Next(data, 0)
+	if string(data[start:end]) != "{" {
 		return nil, false
 	}
-	o := make(Object, 0, 8)
-	for start, end = Next(text, end); start < end && text[start] == '"'; start, end = Next(text, end) {
-		name := data[start:end:end]
-		colon, afterColon := Next(text, end)
-		valueStart, valueEnd := NextValue(text, afterColon)
-		value := data[valueStart:valueEnd:valueEnd]
-		if !isValid && (text[colon:afterColon] != ":" || !json.Valid(name) || !json.Valid(value)) {
+	if json.Valid(data) {
+		return data, true
+	}
+	for m := range members(data) {
+		if !json.Valid(m.rawName) || !json.Valid(m.value) {
 			break
 		}
-		o = append(o, member{Decode(text[start:end]), name, value})
-		_, end = Next(text, valueEnd) // a comma, or the closing brace
+		end = m.end
 	}
-	return o, isValid
+	return data[:end], false
+}
+
+// Len returns the number of members, repeats too.
+func (o Object) Len() (n int) {
+	for range members(o) {
+		n++
+	}
+	return n
 }
 
 // All yields the name and the JSON of each member, repeats too.
-func (o Object) All() iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
-		for _, m := range o {
-			if !yield(m.name, m.value) {
-				return
-			}
-		}
-	}
-}
+func (o Object) All() iter.Seq2[string, []byte] { return Members(o) }
 
 // Get returns the JSON of the last member with the name, as JavaScript and Go would, or nil.
-func (o Object) Get(name string) []byte {
-	for _, m := range slices.Backward(o) {
-		if m.name == name {
-			return m.value
+func (o Object) Get(name string) (value []byte) {
+	for m := range members(o) {
+		if string(m.name()) == name {
+			value = m.value
 		}
 	}
-	return nil
+	return value
 }
 
 // Text returns the named member if it is a string, or "".
@@ -66,18 +59,24 @@ func (o Object) Text(name string) string { return Unquote(o.Get(name)) }
 
 // Object returns the named member's members if it is an object.
 func (o Object) Object(name string) Object {
-	inner, _ := ParseObject(o.Get(name))
-	return inner
+	if value := o.Get(name); bytes.HasPrefix(value, []byte("{")) {
+		return value
+	}
+	return nil
 }
 
 // Readings returns each different value that some parser could take for the
 // named member: parsers disagree on which duplicate wins, and some ignore case.
 func (o Object) Readings(name string) [][]byte {
 	var values [][]byte
-	for _, m := range o {
-		if strings.EqualFold(m.name, name) &&
-			!slices.ContainsFunc(values, func(v []byte) bool { return bytes.Equal(v, m.value) }) {
+	later := map[string]bool{} // Most members occur once, and the first need not be copied.
+	for m := range members(o) {
+		switch {
+		case !bytes.EqualFold(m.name(), []byte(name)):
+		case values == nil:
 			values = append(values, m.value)
+		case !bytes.Equal(values[0], m.value) && !later[string(m.value)]:
+			values, later[string(m.value)] = append(values, m.value), true
 		}
 	}
 	return values
@@ -85,8 +84,8 @@ func (o Object) Readings(name string) [][]byte {
 
 // Count returns how many members have the name, in any case.
 func (o Object) Count(name string) (n int) {
-	for _, m := range o {
-		if strings.EqualFold(m.name, name) {
+	for m := range members(o) {
+		if bytes.EqualFold(m.name(), []byte(name)) {
 			n++
 		}
 	}
@@ -95,44 +94,60 @@ func (o Object) Count(name string) (n int) {
 
 // With returns a copy in which the named member occurs once, with the given JSON.
 func (o Object) With(name string, value []byte) Object {
-	at := slices.IndexFunc(o, func(m member) bool { return m.name == name })
-	if at < 0 {
-		at = len(o)
-	}
-	return slices.Insert(o.Without(name), at, member{name, Quote(name), value})
-}
-
-// Without returns a copy that lacks the named member.
-func (o Object) Without(name string) Object {
-	return slices.DeleteFunc(slices.Clone(o), func(m member) bool { return m.name == name })
-}
-
-// JSON returns the object as JSON.
-func (o Object) JSON() []byte {
-	out := []byte{'{'}
-	for i, m := range o {
-		if i > 0 {
-			out = append(out, ',')
+	rawName, isSet := Quote(name), false
+	out := append(make(Object, 0, len(o)+len(rawName)+len(value)+len("{:}")), '{')
+	for m := range members(o) {
+		if string(m.name()) != name {
+			out = out.add(m.rawName, m.value)
+		} else if !isSet {
+			out, isSet = out.add(rawName, value), true
 		}
-		out = append(append(append(out, m.rawName...), ':'), m.value...)
+	}
+	if !isSet {
+		out = out.add(rawName, value)
 	}
 	return append(out, '}')
 }
 
-// ParseArray returns the JSON of each item in a JSON array.
-func ParseArray(data []byte) ([][]byte, bool) {
-	text := string(data)
-	start, end := Next(text, 0)
-	if text[start:end] != "[" || !json.Valid(data) {
-		return nil, false
-	}
-	items := [][]byte{}
-	for start, end = NextValue(text, end); text[start] != ']'; start, end = NextValue(text, end) {
-		if text[start] != ',' {
-			items = append(items, data[start:end:end])
+// Without returns a copy that lacks the named member.
+func (o Object) Without(name string) Object {
+	return o.filter(func(m member) bool { return string(m.name()) != name })
+}
+
+// JSON returns the object as JSON.
+func (o Object) JSON() []byte { return o.filter(func(member) bool { return true }) }
+
+func (o Object) filter(keep func(member) bool) Object {
+	out := append(make(Object, 0, len(o)+len("{}")), '{')
+	for m := range members(o) {
+		if keep(m) {
+			out = out.add(m.rawName, m.value)
 		}
 	}
-	return items, true
+	return append(out, '}')
+}
+
+// add appends a member to an object that is still open.
+func (o Object) add(rawName, value []byte) Object {
+	if len(o) > len("{") {
+		o = append(o, ',')
+	}
+	return append(append(append(o, rawName...), ':'), value...)
+}
+
+// IsArray reports whether data is one valid JSON array.
+func IsArray(data []byte) bool {
+	start, end := Next(data, 0)
+	return string(data[start:end]) == "[" && json.Valid(data)
+}
+
+// ParseArray returns the JSON of each item in a JSON array. The list can take twelve times
+// the size of the text, so use [Items] for an array that may be long.
+func ParseArray(data []byte) ([][]byte, bool) {
+	if !IsArray(data) {
+		return nil, false
+	}
+	return slices.AppendSeq([][]byte{}, Items(data)), true
 }
 
 // Array returns the JSON array of the given items.

@@ -49,7 +49,7 @@ type endpoint struct{ sdk http.Handler }
 func (e endpoint) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	w := &replyWriter{header: http.Header{service.SourceHeader: {string(service.FromProxy)}}, status: http.StatusOK}
 	if bytes.HasPrefix(bytes.TrimSpace(req.Body), []byte("[")) { // A short batch can ask for a long reply.
-		if len(req.Messages().Messages) > mcp.MaxBatch {
+		if req.Messages().IsLongBatch() {
 			return nil, service.BadRequest(batchTooLong)
 		}
 		if err := service.AwaitLargeReply(ctx); err != nil {
@@ -69,17 +69,29 @@ func (e endpoint) Handle(ctx context.Context, req *service.Request) (*service.Re
 }
 
 func (e endpoint) serve(ctx context.Context, w *replyWriter, req *service.Request) {
-	if body := req.Messages(); req.Method == http.MethodPost && !body.Batch {
-		if _, refusal := decode(body.Messages[0].Raw); refusal != nil {
-			w.header.Set("Content-Type", "application/json")
-			w.WriteHeader(http.StatusBadRequest)
-			_, _ = w.Write(refusal)
-			return
-		}
+	if refusal := refusalOf(req.Messages()); req.Method == http.MethodPost && refusal != nil {
+		w.header.Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusBadRequest)
+		_, _ = w.Write(refusal)
+		return
 	}
 	in := &http.Request{Method: req.Method, URL: req.URL, Header: req.Header.Clone(), Body: io.NopCloser(bytes.NewReader(req.Body))}
 	in.Header.Set("Accept", "application/json, text/event-stream") // The SDK insists on both, though it answers in JSON.
 	e.sdk.ServeHTTP(w, in.WithContext(ctx))
+}
+
+// refusalOf returns the error for a body that the SDK is not to read, or nil.
+func refusalOf(body *mcp.Body) []byte {
+	if !body.Batch {
+		_, refusal := decode(body.Whole().Raw)
+		return refusal
+	}
+	for m := range body.Messages() {
+		if err := checkWeight(m.Raw); err != nil {
+			return mcp.Error(nil, invalidRequest, err.Error())
+		}
+	}
+	return nil
 }
 
 // A replyWriter keeps what a handler writes. Nothing here streams.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -103,13 +104,15 @@ func (c *lineConn) readAll(in io.Reader) {
 
 // accept returns the messages in a line, and notes which of them await an answer. It waits until there is room for them.
 func (c *lineConn) accept(text []byte, refusal error) (messages []jsonrpc.Message) {
-	items, _ := rawjson.ParseArray(text)
+	var items [][]byte
+	if body := mcp.ParseBody(text); body.IsLongBatch() {
+		refusal = errors.New(batchTooLong)
+	} else if body.Batch {
+		items = slices.Collect(rawjson.Items(text))
+	}
 	l := &line{isBatch: len(items) > 0, weight: int64(min(len(text)+minLineBytes*max(len(items), 1), maxOpenBytes))}
 	if len(text) == 0 || c.open.Acquire(c.life, l.weight) != nil {
 		return nil
-	}
-	if len(items) > mcp.MaxBatch {
-		refusal = errors.New(batchTooLong)
 	}
 	if refusal != nil {
 		items, l.isBatch, l.answers = nil, false, [][]byte{mcp.Error(idOf(text), invalidRequest, refusal.Error())}
@@ -156,6 +159,9 @@ func decode(text []byte) (_ jsonrpc.Message, refusal []byte) {
 	if !json.Valid(text) {
 		return nil, mcp.Error(nil, parseError, "a message must be one JSON value")
 	}
+	if err := checkWeight(text); err != nil {
+		return nil, mcp.Error(idOf(text), invalidRequest, err.Error())
+	}
 	message, err := jsonrpc.DecodeMessage(text)
 	if response, isResponse := message.(*jsonrpc.Response); err != nil || isResponse && response.Result == nil && response.Error == nil {
 		return nil, mcp.Error(idOf(text), invalidRequest, `a request is an object with "jsonrpc": "2.0", a method and perhaps an id`)
@@ -166,7 +172,7 @@ func decode(text []byte) (_ jsonrpc.Message, refusal []byte) {
 // idOf returns the id of a message that may be cut short, if it is a string or a number.
 func idOf(text []byte) []byte {
 	fields, _ := rawjson.ParseObject(text)
-	if id := fields.Get("id"); id != nil && !bytes.ContainsAny(id[:1], "{[tf") {
+	if id := fields.Get("id"); id != nil && len(id) <= maxMessage && !bytes.ContainsAny(id[:1], "{[tf") {
 		return id
 	}
 	return nil

@@ -115,7 +115,7 @@ func covers(payload rawjson.Object, input string) bool {
 // isInputOf reports whether the evaluator saw the request's tool and arguments, and nothing else.
 func isInputOf(input string, requestBody []byte) bool {
 	evaluated, sent := parseObject([]byte(input)), parseObject(requestBody)
-	return len(evaluated) == 2 && same(sent.Get("tool"), evaluated.Get("tool")) &&
+	return evaluated.Len() == 2 && same(sent.Get("tool"), evaluated.Get("tool")) &&
 		same(sent.Get("arguments"), evaluated.Get("arguments"))
 }
 
