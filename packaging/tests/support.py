@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import sidesign
+
 SOURCE = Path(os.environ["TEST_SOURCE"])
 """A clone one commit past v1.2.3, with its release in dist."""
 
@@ -17,6 +19,15 @@ VERSION_LINE = "sidesign 1.2.4-dev.1\n"
 # The sandbox's built-in lesson.
 DOMAIN, TOOL = "devsecops", "rotate_certificate"
 TASK = "Rotate the certificate of the staging gateway"
+
+TALK = "A confidential conversation"
+WIRE_TASK = "Pay a supplier's invoice by wire"
+guarded = sidesign.guard(domain="fintech", task=WIRE_TASK, tool="dispatch_wire")
+
+
+def judged(box: sidesign.Sandbox) -> Any:
+    """Return the arguments that Achromat was last shown."""
+    return box.calls("calibrate")[-1].request["arguments"]
 
 
 def run(

@@ -8,38 +8,21 @@ import decimal
 import inspect
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import pydantic
 import pytest
 import sidesign
 from langchain_core.tools import tool
-from support import VERSION_LINE, run
-
-TASK = "Pay a supplier's invoice by wire"
-guarded = sidesign.guard(domain="fintech", task=TASK, tool="dispatch_wire")
-
-
-@pytest.fixture
-def box(sidesign_sandbox: sidesign.Sandbox) -> sidesign.Sandbox:
-    sidesign_sandbox.add_rule(
-        domain="fintech",
-        tool="dispatch_wire",
-        above={"/amount": 1000},
-        steering_directive="Ask the controller",
-    )
-    return sidesign_sandbox
+from support import VERSION_LINE, guarded, judged, run
+from support import WIRE_TASK as TASK
 
 
 def check(url: str | None = None, **arguments: object) -> sidesign.Decision:
     return sidesign.check(
         domain="fintech", tool="dispatch_wire", task=TASK, arguments=arguments, url=url
     )
-
-
-def judged(box: sidesign.Sandbox) -> Any:
-    return box.calls("calibrate")[-1].request["arguments"]
 
 
 def test_a_langchain_tool_keeps_its_schema_and_is_stopped(
@@ -109,7 +92,7 @@ def test_achromat_sees_the_whole_of_each_value(box: sidesign.Sandbox) -> None:
     assert order(context, Line(decimal.Decimal("1.50")), file=Path("a")) is context
     assert judged(box) == {
         "context": "[PLACEHOLDER_PRIVATE]",
-        "lines": [{"price": "1.50"}],
+        "lines": [{"price": 1.5}],
         "file": "a",
     }
     assert list(inspect.signature(order).parameters) == ["context", "lines", "more"]
@@ -155,3 +138,29 @@ def test_nothing_that_the_function_gets_is_kept_from_the_check(
         "more": "[PLACEHOLDER_PRIVATE]",
     }
     assert check(memo="x" * (1 << 20)).code == "UNCHECKABLE"
+
+
+def test_guarded_calls_go_to_the_open_sandbox(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("ACHROMAT_BASE_URL", "http://127.0.0.1:1")
+
+    @guarded
+    def pay(amount: int) -> int:
+        return amount
+
+    with sidesign.sandbox() as outer:
+        assert pay(1) == 1
+        with sidesign.sandbox() as inner, ThreadPoolExecutor() as threads:
+            assert threads.submit(pay, 2).result() == 2
+            assert check(outer.url, amount=3)
+            assert [c.request["arguments"] for c in inner.calls()] == [{"amount": 2}]
+        assert check(amount=4)
+        assert [c.request["arguments"]["amount"] for c in outer.calls()] == [1, 3, 4]
+    with pytest.raises(sidesign.Unavailable, match="127.0.0.1:1/"):
+        pay(5)
+
+
+def test_the_fixture_leads_only_through_the_environment(
+    box: sidesign.Sandbox, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    monkeypatch.setenv("ACHROMAT_BASE_URL", "http://127.0.0.1:1")
+    assert check(amount=1).decision == "unavailable"

@@ -1,8 +1,15 @@
 // Asks sidesign whether a tool call may run. The decision is all sidesign's.
 
+import { encode, Uncheckable } from "./arguments.mjs";
+import { parametersOf } from "./parameters.mjs";
+import { Place } from "./pointers.mjs";
 import { send } from "./send.mjs";
 
 /** @typedef {import("./types.mjs").Decision} Decision */
+/** @typedef {import("./types.mjs").GuardOptions} GuardOptions */
+
+const onlyTheFirst =
+  "only the first parameter is judged; move the others into it, or if they are a framework's context, set the option context";
 
 class Stopped extends Error {
   /** @param {Decision} decision */
@@ -17,44 +24,89 @@ export class Blocked extends Stopped {}
 export class Unavailable extends Stopped {}
 
 /** @type {typeof import("./types.mjs").check} */
-export async function check({ task, url, signal, ...call }) {
+export async function check({ arguments: args, ...question }) {
+  try {
+    return await ask(question, encode(args, question.private).text);
+  } catch (error) {
+    if (error instanceof Uncheckable) return uncheckable(error.message);
+    throw error;
+  }
+}
+
+/**
+ * @param {GuardOptions & {context?: boolean}} options
+ * @param {(...args: unknown[]) => unknown} tool
+ */
+export function guard({ context, ...options }, tool) {
+  const name = options.tool ?? tool.name;
+  if (!name) throw new TypeError("the function has no name, so guard needs the option tool");
+  Place.top(options.private); // A malformed pointer is a fault before the first call.
+  const parameters = parametersOf(tool);
+  if (parameters.takes === "several" && !context) throw new TypeError(onlyTheFirst);
+
+  /**
+   * @param {unknown[]} args
+   * @returns {Promise<unknown[]>} what the tool may run on
+   */
+  async function admit([first, ...others]) {
+    if (!context && wouldMiss(parameters, others)) throw new Blocked(uncheckable(onlyTheFirst));
+    if (first === undefined && parameters.hasDefault) {
+      throw new Blocked(uncheckable("the default of its first parameter cannot be judged; pass the arguments"));
+    }
+    const { text, copy } = encodeOrBlock(first ?? {}, options.private);
+    const decision = await ask({ ...options, tool: name }, text);
+    if (!decision.allowed) throw decision.decision === "block" ? new Blocked(decision) : new Unavailable(decision);
+    return [first === undefined || first === null ? first : copy, ...(context ? others : [])];
+  }
+
+  // The AI SDK streams a tool's results only if the call itself returns an async iterable.
+  if (Object.prototype.toString.call(tool) === "[object AsyncGeneratorFunction]") {
+    return /** @type {(this: unknown, ...args: unknown[]) => AsyncGenerator} */ (
+      async function* (...args) {
+        return yield* /** @type {AsyncGenerator} */ (tool.apply(this, await admit(args)));
+      }
+    );
+  }
+  return /** @type {(this: unknown, ...args: unknown[]) => Promise<unknown>} */ (
+    async function (...args) {
+      return await tool.apply(this, await admit(args));
+    }
+  );
+}
+
+/**
+ * Tells whether the tool might act otherwise without the values after the first.
+ * @param {import("./parameters.mjs").Parameters} parameters
+ * @param {unknown[]} others
+ */
+function wouldMiss({ takes }, others) {
+  const given = others.filter((value) => value !== undefined);
+  const isFromAISDK = (/** @type {unknown} */ value) => "toolCallId" in Object(value) && "messages" in Object(value);
+  return takes === "unknown" ? !given.every(isFromAISDK) : takes === "any" && given.length > 0;
+}
+
+/** @type {typeof encode} */
+function encodeOrBlock(args, pointers) {
+  try {
+    return encode(args, pointers);
+  } catch (error) {
+    throw error instanceof Uncheckable ? new Blocked(uncheckable(error.message)) : error;
+  }
+}
+
+/**
+ * @param {GuardOptions & {signal?: AbortSignal}} question
+ * @param {string} args as JSON
+ * @returns {Promise<Decision>}
+ */
+function ask({ task, url, signal, ...fields }, args) {
   const base = url || process.env.ACHROMAT_BASE_URL || "http://127.0.0.1:8642";
   if (!/^https?:\/\//.test(base) || `.${new URL(base).hostname}.`.includes(".achromat.ai.")) {
     // Achromat itself would be sent the values before any is masked.
     throw new TypeError("url or ACHROMAT_BASE_URL must be sidesign's http(s):// address");
   }
-  let body;
-  try {
-    body = JSON.stringify({ ...call, task_description: task }, plain);
-  } catch (error) {
-    return uncheckable(/** @type {Error} */ (error).message);
-  }
+  const body = `${JSON.stringify({ ...fields, task_description: task ?? "" }).slice(0, -1)},"arguments":${args}}`;
   return send(base, "/sidesign/check", body, signal).then(read, (error) => undecided(`${error.message}; is sidesign running?`));
-}
-
-/** @type {typeof import("./types.mjs").guard} */
-export function guard({ context, ...options }, tool) {
-  const name = options.tool ?? tool.name;
-  if (!name) throw new TypeError("the function has no name, so guard needs the option tool");
-  if (tool.length > 1 && !context) {
-    throw new TypeError("only the first parameter is judged; if the others are a framework's context, set the option context");
-  }
-  return /** @this {unknown} */ async function (...args) {
-    const judged = copyOf(args[0]); // The caller may change the original while the answer is on its way.
-    const decision = await check({ ...options, tool: name, arguments: args[0] ?? {} });
-    if (!decision.allowed) throw decision.decision === "block" ? new Blocked(decision) : new Unavailable(decision);
-    args.splice(0, context ? 1 : args.length, judged);
-    return await tool.apply(this, args);
-  };
-}
-
-/** @param {unknown} value */
-function copyOf(value) {
-  try {
-    return structuredClone(value);
-  } catch (error) {
-    throw new Blocked(uncheckable(/** @type {Error} */ (error).name));
-  }
 }
 
 /**
@@ -91,27 +143,4 @@ function read(reply) {
 function undecided(cause) {
   const message = `This tool call could not be checked, and has not run: ${cause}`;
   return { allowed: false, decision: "unavailable", code: "NO_DECISION", message };
-}
-
-/**
- * Gives JSON the whole of a value. By itself it writes a Set as {}, NaN as null and a class without its private fields, which is less than what runs.
- * @this {Record<string, unknown>}
- * @param {string} key
- * @param {unknown} value
- * @returns {unknown}
- */
-function plain(key, value) {
-  if (typeof value === "bigint") return String(value);
-  if (value instanceof Set) return [...value];
-  if (value instanceof Map) return Object.fromEntries(value);
-  const original = this[key]; // before any toJSON
-  const isOpaque =
-    typeof original === "object" &&
-    original !== null &&
-    !(Array.isArray(original) || original instanceof Date) &&
-    (value !== original || Object.getPrototypeOf(Object.getPrototypeOf(original) ?? Object.prototype) !== null);
-  if (isOpaque || typeof value === "function" || (typeof value === "number" && !Number.isFinite(value))) {
-    throw new TypeError(`${JSON.stringify(key)} has no JSON form`);
-  }
-  return value;
 }

@@ -43,6 +43,7 @@ async function launch(flags, settings) {
   };
   const given = { ...JSON.parse(report), ...(NODE_OPTIONS && { NODE_OPTIONS }) };
   const url = given.ACHROMAT_BASE_URL;
+  /** @type {import("./types.mjs").Proxy} */
   const proxy = {
     url,
     aigentUrl: given.AIGENT_BASE_URL,

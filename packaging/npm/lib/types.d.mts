@@ -44,12 +44,13 @@ export function check(call: GuardOptions & { tool: string; arguments: object; si
 
 /**
  * Lets a function run only on a verified ALLOW of its first parameter, which is the object of the tool's arguments.
- * It gets a copy of what was judged. Further parameters are not judged, and are passed on only with `context`.
+ * It gets a copy of what was judged. Further parameters are not judged, so a function may declare them only with `context`.
+ * An async generator function stays one, and is checked when its first value is asked for.
  */
 export function guard<Args extends [object?, ...unknown[]], Result>(
   options: GuardOptions & { context?: boolean },
   tool: (...args: Args) => Result,
-): (...args: Args) => Promise<Awaited<Result>>;
+): (...args: Args) => 0 extends 1 & Result ? Promise<Result> : [Result] extends [AsyncGenerator] ? Result : Promise<Awaited<Result>>;
 
 export type Environment = Record<string, string | undefined>;
 

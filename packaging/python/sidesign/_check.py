@@ -4,17 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import dataclasses
-import datetime
-import decimal
-import enum
 import json
-import os
-import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import PurePath
-from typing import Any, Literal, cast
-from urllib.parse import urlsplit
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
 
+from ._address import address
+from ._arguments import Encoded, Uncheckable, encode
 from ._reply import Error, Reply, send
 
 
@@ -42,6 +37,35 @@ class Decision:
         return self.allowed
 
 
+@dataclasses.dataclass(frozen=True)
+class Question:
+    """All of a check but the call's arguments."""
+
+    domain: str
+    tool: str
+    task: str
+    private: Sequence[str]
+    teach: bool
+    url: str | None
+    timeout: float = 90
+
+    def ask(self, arguments: Encoded) -> Decision:
+        url = address(self.url)
+        fields = {
+            "domain": self.domain,
+            "tool": self.tool,
+            "task_description": self.task,
+            "private": list(self.private),
+            "teach": self.teach,
+        }
+        body = f'{json.dumps(fields)[:-1]}, "arguments": {arguments.text}}}'
+        try:
+            reply = send(url, "/sidesign/check", body, self.timeout)
+        except Error as error:
+            return _undecided(f"{error}; is sidesign running?")
+        return _read(reply)
+
+
 def check(
     *,
     domain: str,
@@ -53,37 +77,16 @@ def check(
     url: str | None = None,
     timeout: float = 90,
 ) -> Decision:
-    """Ask the sidesign at `url`, ACHROMAT_BASE_URL or the default address.
+    """Ask the sidesign at `url`, an open sandbox, ACHROMAT_BASE_URL or the default address.
 
     `private` lists JSON pointers to values that must not leave. No answer is the
     decision "unavailable". A malformed check raises `Error`.
     """
-    url = url or os.environ.get("ACHROMAT_BASE_URL") or "http://127.0.0.1:8642"
-    parts = urlsplit(url)
-    if not parts.hostname or ".achromat.ai." in f".{parts.hostname}.":
-        # Achromat itself would be sent the values before any is masked.
-        raise Error("url or ACHROMAT_BASE_URL must be sidesign's http(s):// address")
-    body = {
-        "domain": domain,
-        "tool": tool,
-        "task_description": task,
-        # A private argument, such as a framework's context, need not have a JSON form.
-        "arguments": {
-            name: None if f"/{name}" in private else value
-            for name, value in arguments.items()
-        },
-        "private": list(private),
-        "teach": teach,
-    }
     try:
-        text = json.dumps(body, allow_nan=False, default=_plain)
-    except (TypeError, ValueError) as error:
-        return _uncheckable(str(error))
-    try:
-        reply = send(url, "/sidesign/check", text, timeout)
-    except Error as error:
-        return _undecided(f"{error}; is sidesign running?")
-    return _read(reply)
+        encoded = encode(arguments, private)
+    except Uncheckable as error:
+        return uncheckable(str(error))
+    return Question(domain, tool, task, private, teach, url, timeout).ask(encoded)
 
 
 async def acheck(
@@ -98,20 +101,15 @@ async def acheck(
     timeout: float = 90,
 ) -> Decision:
     """`check`, without holding up the event loop."""
-    return await asyncio.to_thread(
-        check,
-        domain=domain,
-        tool=tool,
-        task=task,
-        arguments=arguments,
-        private=private,
-        teach=teach,
-        url=url,
-        timeout=timeout,
-    )
+    try:
+        encoded = encode(arguments, private)
+    except Uncheckable as error:
+        return uncheckable(str(error))
+    question = Question(domain, tool, task, private, teach, url, timeout)
+    return await asyncio.to_thread(question.ask, encoded)
 
 
-def _uncheckable(cause: str) -> Decision:
+def uncheckable(cause: str) -> Decision:
     message = f"This tool call was blocked, and has not run: {cause}."
     return Decision("block", message, "UNCHECKABLE")
 
@@ -134,27 +132,5 @@ def _read(reply: Reply) -> Decision:
     if reply.status == 400:
         raise Error(cause)
     if reply.status == 413:
-        return _uncheckable(cause)
+        return uncheckable(cause)
     return _undecided(f"the answer was {reply.status} and no decision ({cause})")
-
-
-def _plain(value: object) -> object:
-    """Give JSON the whole of a value. A repr could show Achromat less than what runs."""
-    if isinstance(value, enum.Enum):
-        return value.value
-    if isinstance(value, (datetime.date, datetime.time)):
-        return value.isoformat()
-    if isinstance(value, (decimal.Decimal, uuid.UUID, PurePath, datetime.timedelta)):
-        return str(value)
-    if isinstance(value, (set, frozenset)):
-        return list(value)
-    if isinstance(value, Mapping):
-        return dict(value)
-    if dataclasses.is_dataclass(value):
-        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value)}
-    if hasattr(value, "model_dump"):  # Pydantic's own dump can leave fields out.
-        return dict(cast("Iterable[tuple[str, object]]", value))
-    if type(value).__module__.startswith("pydantic"):  # a URL, or a masked secret
-        return str(value)
-    kind = type(value).__name__
-    raise TypeError(f"a {kind} has no JSON form; list its argument as private")

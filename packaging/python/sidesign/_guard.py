@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 import asyncio
-import functools
+import contextlib
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import (
+    AsyncGenerator,
+    Callable,
+    Generator,
+    Mapping,
+    Sequence,
+)
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from ._check import Decision, check
+from ._arguments import Encoded, Uncheckable, encode
+from ._check import Decision, Question, uncheckable
+from ._function import Call, Function
 from ._reply import Error
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -37,72 +46,95 @@ def guard(
     task: str,
     tool: str | None = None,
     private: Sequence[str] = (),
+    context: Sequence[str] = (),
     teach: bool = False,
     url: str | None = None,
 ) -> Callable[[F], F]:
-    """Have each call of a sync or async function checked, with its arguments by name.
+    """Have each call of a function or a generator checked, with its arguments by name.
 
-    `tool` is the function's name by default. See `check` for the rest.
+    `tool` is the function's name by default. The parameters named in `context` are
+    neither sent nor judged, like those that a framework injects. See `check` for the rest.
     """
 
-    def decorate(function: F) -> F:
-        signature = inspect.signature(function)
-        _check_private(signature, private)
-        is_method = "." in function.__qualname__.split("<locals>.")[-1]
-
-        def decide(args: Sequence[object], kwargs: Mapping[str, object]) -> None:
-            decision = check(
-                domain=domain,
-                tool=tool or function.__name__,
-                task=task,
-                arguments=_by_name(signature.bind(*args, **kwargs), is_method, private),
-                private=private,
-                teach=teach,
-                url=url,
-            )
-            if decision.decision == "block":
-                raise Blocked(decision)
-            if not decision:
-                raise Unavailable(decision)
-
-        @functools.wraps(function)
-        def guarded(*args: object, **kwargs: object) -> object:
-            decide(args, kwargs)
-            return function(*args, **kwargs)
-
-        @functools.wraps(function)
-        async def guarded_async(*args: object, **kwargs: object) -> object:
-            await asyncio.to_thread(decide, args, kwargs)
-            return await function(*args, **kwargs)
-
-        is_async = inspect.iscoroutinefunction(function)
-        return cast(F, guarded_async if is_async else guarded)
+    def decorate(given: F) -> F:
+        function = Function(given, private, context)
+        question = Question(domain, tool or function.name, task, private, teach, url)
+        wrapper = _Gate(function, question).wrapper()
+        function.lend_looks(wrapper)
+        return cast(F, wrapper)
 
     return decorate
 
 
-def _check_private(signature: inspect.Signature, private: Sequence[str]) -> None:
-    """A mistyped pointer would send what was meant to stay."""
-    if any(p.kind is p.VAR_KEYWORD for p in signature.parameters.values()):
-        return
-    for pointer in private:
-        if not any(
-            f"{pointer}/".startswith(f"/{n}/") for n in [*signature.parameters, "*"]
-        ):
-            known = ", ".join(f"/{name}" for name in signature.parameters)
-            raise Error(f"private must list pointers into {known}, and not {pointer!r}")
+@dataclass(frozen=True)
+class _Gate:
+    """Stands between a function and its callers."""
 
+    function: Function
+    question: Question
 
-def _by_name(
-    bound: inspect.BoundArguments, is_method: bool, private: Sequence[str]
-) -> dict[str, object]:
-    bound.apply_defaults()
-    arguments: dict[str, object] = {}
-    for position, (name, value) in enumerate(bound.arguments.items()):
-        is_rest = bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD
-        is_named = any(f"{pointer}/".startswith(f"/{name}/") for pointer in private)
-        if is_rest and not is_named and arguments.keys().isdisjoint(value):
-            arguments.update(value)
-        elif position > 0 or not is_method or name not in ("self", "cls"):
-            arguments[name] = value
-    return arguments
+    def wrapper(self) -> Callable[..., object]:
+        """Return a function of the same kind, since frameworks call each in its own way."""
+
+        def plain(*args: object, **kwargs: object) -> object:
+            return self._run(self.function.complete(args, kwargs))
+
+        def generator(*args: object, **kwargs: object) -> Generator[Any, Any, Any]:
+            return (yield from self._run(self._detached(args, kwargs)))
+
+        async def coroutine(*args: object, **kwargs: object) -> object:
+            return await (await self._arun(self._detached(args, kwargs)))
+
+        async def stream(*args: object, **kwargs: object) -> AsyncGenerator[Any, Any]:
+            # This is `yield from`, which an async generator may not use.
+            inner = await self._arun(self._detached(args, kwargs))
+            async with contextlib.aclosing(inner):
+                step = inner.asend(None)
+                while True:
+                    try:
+                        item = await step
+                    except StopAsyncIteration:
+                        return
+                    try:
+                        sent = yield item
+                    except GeneratorExit:
+                        raise
+                    except BaseException as error:  # noqa: BLE001 (it is passed on)
+                        step = inner.athrow(error)
+                    else:
+                        step = inner.asend(sent)
+
+        if self.function.is_a(inspect.isasyncgenfunction):
+            return stream
+        if self.function.is_a(inspect.iscoroutinefunction):
+            return coroutine
+        return generator if self.function.is_a(inspect.isgeneratorfunction) else plain
+
+    def _detached(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Call:
+        """A function that can pause gets copies, since its caller runs meanwhile."""
+        call = self.function.complete(args, kwargs)
+        return self.function.detach(call, self._encode(call).hidden)
+
+    def _run(self, call: Call) -> Any:
+        judged = self._encode(call)
+        return self._obey(self.question.ask(judged), judged, call)
+
+    async def _arun(self, call: Call) -> Any:
+        judged = self._encode(call)
+        decision = await asyncio.to_thread(self.question.ask, judged)
+        return self._obey(decision, judged, call)
+
+    def _obey(self, decision: Decision, judged: Encoded, call: Call) -> Any:
+        if decision.decision == "block":
+            raise Blocked(decision)
+        if not decision:
+            raise Unavailable(decision)
+        if self._encode(call).text != judged.text:
+            raise Blocked(uncheckable("its arguments changed while they were judged"))
+        return self.function.run(*call.args, **call.kwargs)
+
+    def _encode(self, call: Call) -> Encoded:
+        try:
+            return encode(self.function.judged(call), self.question.private)
+        except Uncheckable as error:
+            raise Blocked(uncheckable(str(error))) from error

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ._address import leading_to
 from ._process import lasting, running
 from ._proxy import Proxy
 from ._reply import Error
@@ -122,7 +123,8 @@ def sandbox(
     """Run a proxy on a free port, with offline services and throwaway keys.
 
     Its only settings are `settings`: those in the environment are meant for a real
-    proxy. `quotas` gives the services the real ones' limits.
+    proxy. `quotas` gives the services the real ones' limits. While it is open, this
+    process's guarded calls and checks go to it, unless they name a `url`.
     """
     own = {
         name: value
@@ -135,4 +137,5 @@ def sandbox(
         started = Sandbox(environ)
         # This waits for the key's registration, which would slow a test's first call.
         started.request("/api/v1/agents/me")
-        yield started
+        with leading_to(started.url):
+            yield started

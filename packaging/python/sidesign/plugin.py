@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import pytest
 
+from ._address import stop_leading_to
 from ._sandbox import Sandbox, sandbox
 
 
@@ -23,6 +24,8 @@ def sidesign_sandbox(
 ) -> Sandbox:
     """A clean sandbox, with the environment set to lead the test's agent to it."""
     sidesign_session.reset()
+    # The session outlasts the test, so only the test's environment may lead to it.
+    stop_leading_to(sidesign_session.url)
     for name, value in sidesign_session.environ_changes.items():
         if value is None:
             monkeypatch.delenv(name, raising=False)

@@ -1,0 +1,84 @@
+// A call's arguments as the JSON that is judged, and as the copy on which the tool runs.
+
+import { Place } from "./pointers.mjs";
+
+/**
+ * @typedef {object} Encoded
+ * @property {string} text JSON
+ * @property {unknown} copy what the text says, out of the caller's reach
+ */
+
+const privateMask = '"[PLACEHOLDER_PRIVATE]"';
+const maxDepth = 64;
+
+/** A call cannot be shown to sidesign as it would run. The message is the cause. */
+export class Uncheckable extends Error {}
+
+/**
+ * Reads each value once, for both the text and the copy. JSON.stringify would write a Set as {}, NaN as null and a class
+ * without its private fields, which is less than what runs. A private value is not read, so it needs no JSON form.
+ * @param {unknown} args
+ * @param {readonly string[]} [pointers] the private ones
+ * @returns {Encoded}
+ */
+export function encode(args, pointers) {
+  return write(args, Place.top(pointers), []);
+}
+
+/**
+ * @param {unknown} value
+ * @param {Place} place
+ * @param {(string | number)[]} path the keys that lead to the value
+ * @returns {Encoded}
+ */
+function write(value, place, path) {
+  if (value === undefined || value === null) return { text: "null", copy: value };
+  if (place.isPrivate) return { text: privateMask, copy: value };
+  if (typeof value === "bigint") return { text: String(value), copy: value };
+  if (typeof value === "string" || typeof value === "boolean" || Number.isFinite(value)) return { text: JSON.stringify(value), copy: value };
+  if (value instanceof Date && !Number.isNaN(value.getTime())) {
+    const copy = new Date(value);
+    return { text: JSON.stringify(copy), copy };
+  }
+  if (path.length > maxDepth) throw refusal(path, "it holds itself, or nests too deeply");
+
+  /** @type {(key: string | number, item: unknown) => Encoded} */
+  const below = (key, item) => write(item, place.below(key), [...path, key]);
+  if (Array.isArray(value) || value instanceof Set) {
+    const items = [...value].map((item, index) => below(index, item));
+    const copies = items.map((item) => item.copy);
+    return { text: `[${items.map((item) => item.text)}]`, copy: value instanceof Set ? new Set(copies) : copies };
+  }
+  const members = entriesOf(value, path).map(([key, item]) => ({ key, ...below(String(key), item) }));
+  const texts = members.filter(({ copy }) => copy !== undefined).map(({ key, text }) => `${JSON.stringify(String(key))}:${text}`);
+  const copies = members.map(({ key, copy }) => /** @type {const} */ ([key, copy]));
+  return { text: `{${texts}}`, copy: value instanceof Map ? new Map(copies) : Object.fromEntries(copies) };
+}
+
+/**
+ * @param {{}} value
+ * @param {(string | number)[]} path
+ * @returns {[unknown, unknown][]}
+ */
+function entriesOf(value, path) {
+  if (value instanceof Map) {
+    const hasPlainKeys = [...value.keys()].every((key) => ["string", "number", "bigint", "boolean"].includes(typeof key));
+    if (!hasPlainKeys) throw refusal(path, "one of its keys is not a text or a number");
+    return [...value];
+  }
+  // A plain object of any realm has at most one prototype.
+  const isPlain = typeof value === "object" && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
+  if (isPlain) return Object.entries(value);
+  throw refusal(path, `${typeof value === "number" ? value : `this ${value.constructor?.name || "object"}`} has no JSON form`);
+}
+
+/**
+ * @param {(string | number)[]} path
+ * @param {string} cause
+ */
+function refusal([name], cause) {
+  if (name === undefined) return new Uncheckable(`the arguments must be a plain object, and ${cause}`);
+  return new Uncheckable(
+    `the argument ${JSON.stringify(name)} cannot be sent, since ${cause}; if it does not bear on the policy, list it as private`,
+  );
+}
