@@ -148,10 +148,16 @@ test("a BigInt is a number with all of its digits", async () => {
 test("a private value needs no JSON form, wherever its pointer fits", async () => {
   const client = new (class Client {})();
   const args = { amount: 1, dbClient: client, lines: [{ on_done: () => 1, payeeName: "Acme" }] };
-  const pay = guard({ ...wire, private: ["/db_client", "/lines/on*", "/payee-name"] }, (/** @type {typeof args} */ given) => given);
+  const pay = guard({ ...wire, private: ["/db_client", "/lines/onDone", "/payee-name"] }, (/** @type {typeof args} */ given) => given);
   assert.equal((await pay(args)).dbClient, client);
   const mask = "[PLACEHOLDER_PRIVATE]";
   assert.deepEqual(await judged(), { amount: 1, dbClient: mask, lines: [{ on_done: mask, payeeName: mask }] });
+});
+
+test("a private value may be large, but may not hold a command", async () => {
+  assert.ok((await check({ ...wire, private: ["/file"], arguments: { file: "x".repeat(2 << 20) } })).allowed);
+  const shell = { ...wire, tool: "run_shell", private: ["/options"], arguments: { options: { cmd: "ls" } } };
+  assert.match((await check(shell)).message, /private hides the command/);
 });
 
 test("an error names the argument or the pointer", async () => {
@@ -160,7 +166,7 @@ test("an error names the argument or the pointer", async () => {
   for (const value of [loop, [Symbol("a")], new Date(Number.NaN), new Map([[{}, 1]]), new URL("http://a.test")]) {
     assert.match((await check({ ...wire, arguments: { amount: 1, extra: value } })).message, /the argument "extra" cannot be sent/);
   }
-  for (const pointer of ["memo", "/memo/", "/a, /b", "/a~b"]) {
+  for (const pointer of ["memo", "/memo/", "/a, /b", "/a~b", "/desc*"]) {
     assert.throws(() => guard({ ...wire, private: [pointer] }, () => 1), /is not one/);
   }
   assert.deepEqual(await box.calls(), []);

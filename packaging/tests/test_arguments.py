@@ -97,11 +97,10 @@ def any_keywords(payee: str, **more: object) -> None: ...
     [
         "/payee_name",
         "/PAYEE-NAME",
-        "/payee*",
-        "/*name",
         "/payee/payee_name",
         "/lines/payee/payeeName",
-        "/lines/0/*/p*e*name",
+        "/lines/0/*/payee_name",
+        "/*/*/*/payee_name",
     ],
 )
 def test_a_pointer_fits_loosely_and_further_down(box: Sandbox, pointer: str) -> None:
@@ -122,7 +121,8 @@ def test_a_pointer_may_fit_what_a_signature_does_not_show(box: Sandbox) -> None:
     ("function", "pointer"),
     [
         (typed, "/iban"),
-        (typed, "/desc*"),
+        (typed, "/memo*"),
+        (typed, "/*/sort_code"),
         (typed, "/arguments/memo_text"),
         (typed, "/memo_text/first"),
         (typed, "/lines/payee/nme"),
@@ -139,3 +139,11 @@ def test_a_pointer_that_fits_nothing_is_a_fault(
 ) -> None:
     with pytest.raises(sidesign.Error, match=re.escape(repr(pointer))):
         guard(private=[pointer])(function)
+
+
+def test_a_private_value_may_be_large_but_may_not_hold_a_command(box: Sandbox) -> None:
+    guard(private=["/file"])(lambda file: 0)("x" * (2 << 20))
+    assert judged(box) == {"file": MASK}
+    for value in ["DROP TABLE t", {"cmd": "ls"}]:
+        with pytest.raises(Blocked, match="private hides the command"):
+            guard(tool="run_shell", private=["/query"])(lambda query: 0)(value)

@@ -10,13 +10,14 @@ import { Place } from "./pointers.mjs";
 
 const privateMask = '"[PLACEHOLDER_PRIVATE]"';
 const maxDepth = 64;
+const maxPrivate = 64 << 10; // A whole check may have 1 MiB.
 
 /** A call cannot be shown to sidesign as it would run. The message is the cause. */
 export class Uncheckable extends Error {}
 
 /**
  * Reads each value once, for both the text and the copy. JSON.stringify would write a Set as {}, NaN as null and a class
- * without its private fields, which is less than what runs. A private value is not read, so it needs no JSON form.
+ * without its private fields, which is less than what runs. A private value needs no JSON form.
  * @param {unknown} args
  * @param {readonly string[]} [pointers] the private ones
  * @returns {Encoded}
@@ -33,7 +34,7 @@ export function encode(args, pointers) {
  */
 function write(value, place, path) {
   if (value === undefined || value === null) return { text: "null", copy: value };
-  if (place.isPrivate) return { text: privateMask, copy: value };
+  if (place.isPrivate) return writePrivate(value);
   if (typeof value === "bigint") return { text: String(value), copy: value };
   if (typeof value === "string" || typeof value === "boolean" || Number.isFinite(value)) return { text: JSON.stringify(value), copy: value };
   if (value instanceof Date && !Number.isNaN(value.getTime())) {
@@ -53,6 +54,21 @@ function write(value, place, path) {
   const texts = members.filter(({ copy }) => copy !== undefined).map(({ key, text }) => `${JSON.stringify(String(key))}:${text}`);
   const copies = members.map(({ key, copy }) => /** @type {const} */ ([key, copy]));
   return { text: `{${texts}}`, copy: value instanceof Map ? new Map(copies) : Object.fromEntries(copies) };
+}
+
+/**
+ * sidesign looks at a private value before it masks it, to refuse a pointer that hides a command.
+ * @param {unknown} value
+ * @returns {Encoded}
+ */
+function writePrivate(value) {
+  try {
+    const { text, copy } = encode(value);
+    return { text: text.length <= maxPrivate ? text : privateMask, copy };
+  } catch (error) {
+    if (!(error instanceof Uncheckable)) throw error;
+    return { text: privateMask, copy: value };
+  }
 }
 
 /**

@@ -5,18 +5,19 @@
 /** How far the pointers have come, at one value of a call. */
 export class Place {
   /**
-   * @param {readonly Path[]} pointers
    * @param {readonly Path[]} remainders
+   * @param {readonly Path[]} anywhere the pointers that may begin at any depth
    */
-  constructor(pointers, remainders) {
-    this.pointers = pointers;
+  constructor(remainders, anywhere) {
     this.remainders = remainders;
+    this.anywhere = anywhere;
   }
 
   /** @param {readonly string[]} [pointers] */
   static top(pointers) {
     if (!Array.isArray(pointers ?? [])) throw new TypeError('private must be a list of pointers, such as ["/payee"]');
-    return new Place(pointers?.map(parse) ?? [], []);
+    const paths = pointers?.map(parse) ?? [];
+    return new Place(paths, paths.filter(startsWithKey));
   }
 
   get isPrivate() {
@@ -24,15 +25,23 @@ export class Place {
   }
 
   /**
-   * A pointer may begin at any depth, and may leave a list's index out.
+   * A pointer may leave a list's index out.
    * @param {string | number} key
    */
   below(key) {
     const name = fold(String(key));
-    const advanced = [...this.pointers, ...this.remainders].filter(([part]) => fits(part, name)).map((path) => path.slice(1));
-    const waiting = typeof key === "number" ? this.remainders.filter(([part]) => !/^\d+$/.test(part)) : [];
-    return new Place(this.pointers, [...advanced, ...waiting]);
+    const fitting = [...this.anywhere, ...this.remainders].filter(([part]) => part === "*" || part === name);
+    const waiting = typeof key === "number" ? this.remainders.filter(startsWithKey) : [];
+    return new Place([...fitting.map((path) => path.slice(1)), ...waiting], this.anywhere);
   }
+}
+
+/**
+ * Only before a key may a level be left out.
+ * @param {Path} path
+ */
+function startsWithKey([part]) {
+  return !/^(\*|\d+)$/.test(part);
 }
 
 /**
@@ -40,11 +49,13 @@ export class Place {
  * @returns {Path}
  */
 function parse(pointer) {
-  if (!/^(\/([^/~]|~[01])+)+$/.test(pointer) || /[,\s]\//.test(pointer)) {
-    throw new TypeError(`private must be a list of pointers, such as ["/payee", "/card/number"], and ${JSON.stringify(pointer)} is not one`);
+  const isPointer = /^(\/([^/~,;|?]|~[01])+)+$/.test(pointer) && !pointer.includes(" /");
+  if (!isPointer || /[^/.[]\*|\*[^/.\]]/.test(pointer)) {
+    const rule = 'private must be a list of pointers, such as ["/payee", "/cards/*/number"], in which * is a whole key';
+    throw new TypeError(`${rule}, and ${JSON.stringify(pointer)} is not one`);
   }
-  const parts = pointer.split("/").slice(1);
-  return parts.map((part) => fold(part.replaceAll("~1", "/").replaceAll("~0", "~")));
+  const parts = pointer.replaceAll(/~[01]/g, "").split("/").slice(1);
+  return parts.map((part) => (part === "*" ? part : fold(part)));
 }
 
 /**
@@ -52,22 +63,5 @@ function parse(pointer) {
  * @param {string} name
  */
 function fold(name) {
-  return name.toLowerCase().replaceAll(/[_-]/g, "");
-}
-
-/**
- * @param {string} part in which * is any text
- * @param {string} name
- */
-function fits(part, name) {
-  const [first, ...pieces] = part.split("*");
-  const last = pieces.pop();
-  if (last === undefined) return name === first;
-  if (!name.startsWith(first)) return false;
-  let rest = name.slice(first.length);
-  for (const piece of pieces) {
-    if (!rest.includes(piece)) return false;
-    rest = rest.slice(rest.indexOf(piece) + piece.length);
-  }
-  return rest.endsWith(last);
+  return name.replaceAll(/[^\p{L}\p{Nd}]/gu, "").toLowerCase();
 }

@@ -8,7 +8,7 @@ import decimal
 import enum
 import json
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import cast
 
@@ -16,59 +16,68 @@ from ._frameworks import is_conversation
 from ._pointers import Place
 
 _PRIVATE_MASK = '"[PLACEHOLDER_PRIVATE]"'
+_MAX_PRIVATE = 64 << 10  # A whole check may have 1 MiB.
+_NO_JSON_FORM = (TypeError, ValueError, RuntimeError)
 
 
 class Uncheckable(Exception):
     """A call cannot be shown to sidesign as it would run. The text is the cause."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Encoded:
-    text: str
-    """A JSON object."""
-    hidden: Sequence[object]
-    """The private values, for which the text has a mask."""
+Hide = Callable[[object], str]
+"""Gives the JSON that stands for a private value."""
 
 
-def encode(arguments: Mapping[str, object], private: Sequence[str]) -> Encoded:
+def for_sidesign_to_mask(value: object) -> str:
+    """sidesign looks at a private value, to refuse a pointer that hides a command."""
+    try:
+        text = _write(value, Place(), for_sidesign_to_mask)
+    except _NO_JSON_FORM:
+        return _PRIVATE_MASK
+    return text if len(text) <= _MAX_PRIVATE else _PRIVATE_MASK
+
+
+def encode(
+    arguments: Mapping[str, object],
+    private: Sequence[str],
+    hide: Hide = for_sidesign_to_mask,
+) -> str:
     """Write the whole of each value, since a repr could show less than what runs.
 
-    A private value is not read, so it needs no JSON form and stays in this process.
+    A private value needs no JSON form.
     """
     top = Place.top(private)
-    hidden: list[object] = []
     members = []
     for name, value in arguments.items():
         try:
-            members.append(_member(name, value, top, hidden))
-        except (TypeError, ValueError, RuntimeError) as error:
+            members.append(_member(name, value, top, hide))
+        except _NO_JSON_FORM as error:
             is_endless = isinstance(error, RecursionError)
             cause = "it holds itself, or nests too deeply" if is_endless else error
             raise Uncheckable(
                 f"the argument {name!r} cannot be sent, since {cause}; if it does not "
                 "bear on the policy, name it in guard's context or list it as private"
             ) from error
-    return Encoded("{" + ",".join(members) + "}", hidden)
+    return "{" + ",".join(members) + "}"
 
 
-def _member(key: object, value: object, parent: Place, hidden: list[object]) -> str:
+def _member(key: object, value: object, parent: Place, hide: Hide) -> str:
     key = _plain(key)
     if isinstance(key, (Mapping, list)):
         raise TypeError("one of its keys is not a text or a number")
     name = key if isinstance(key, str) else _scalar(key)
-    return f"{json.dumps(name)}:{_write(value, parent.below(name), hidden)}"
+    return f"{json.dumps(name)}:{_write(value, parent.below(name), hide)}"
 
 
-def _write(value: object, place: Place, hidden: list[object]) -> str:
+def _write(value: object, place: Place, hide: Hide) -> str:
     if place.is_private:
-        hidden.append(value)
-        return _PRIVATE_MASK
+        return hide(value)
     value = _plain(value)
     if isinstance(value, Mapping):
-        members = [_member(key, item, place, hidden) for key, item in value.items()]
+        members = [_member(key, item, place, hide) for key, item in value.items()]
         return "{" + ",".join(members) + "}"
     if isinstance(value, list):
-        items = [_write(item, place.below(i), hidden) for i, item in enumerate(value)]
+        items = [_write(item, place.below(i), hide) for i, item in enumerate(value)]
         return "[" + ",".join(items) + "]"
     return _scalar(value)
 

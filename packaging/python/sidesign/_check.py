@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from ._address import address
-from ._arguments import Encoded, Uncheckable, encode
+from ._arguments import Uncheckable, encode
 from ._reply import Error, Reply, send
 
 
@@ -49,7 +49,8 @@ class Question:
     url: str | None
     timeout: float = 90
 
-    def ask(self, arguments: Encoded) -> Decision:
+    def ask(self, arguments: str) -> Decision:
+        """The arguments are JSON, from `encode`."""
         url = address(self.url)
         fields = {
             "domain": self.domain,
@@ -58,7 +59,7 @@ class Question:
             "private": list(self.private),
             "teach": self.teach,
         }
-        body = f'{json.dumps(fields)[:-1]}, "arguments": {arguments.text}}}'
+        body = f'{json.dumps(fields)[:-1]}, "arguments": {arguments}}}'
         try:
             reply = send(url, "/sidesign/check", body, self.timeout)
         except Error as error:

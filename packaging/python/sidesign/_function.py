@@ -95,12 +95,12 @@ class Function:
             arguments[name] = value
         return arguments
 
-    def detach(self, call: Call, hidden: Sequence[object]) -> Call:
+    def detach(self, call: Call, private: Sequence[object]) -> Call:
         """Return a call with copies of the judged values, out of the caller's reach."""
         bound = self._signature.bind(*call.args, **call.kwargs)
         named = [*bound.arguments.items(), *call.kwargs.items()]
         left_out = [value for name, value in named if self._is_context(name, value)]
-        kept = {id(value): value for value in [*hidden, *left_out]}
+        kept = {id(value): value for value in [*private, *left_out]}
 
         def copied(value: object) -> object:
             try:

@@ -15,7 +15,7 @@ from collections.abc import (
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
-from ._arguments import Encoded, Uncheckable, encode
+from ._arguments import Hide, Uncheckable, encode, for_sidesign_to_mask
 from ._check import Decision, Question, uncheckable
 from ._function import Call, Function
 from ._reply import Error
@@ -67,6 +67,13 @@ def guard(
 
 
 @dataclass(frozen=True)
+class _Snapshot:
+    shown: str
+    """The arguments that are not private, as JSON."""
+    private: Sequence[object]
+
+
+@dataclass(frozen=True)
 class _Gate:
     """Stands between a function and its callers."""
 
@@ -113,28 +120,37 @@ class _Gate:
     def _detached(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Call:
         """A function that can pause gets copies, since its caller runs meanwhile."""
         call = self.function.complete(args, kwargs)
-        return self.function.detach(call, self._encode(call).hidden)
+        return self.function.detach(call, self._look_at(call).private)
 
     def _run(self, call: Call) -> Any:
-        judged = self._encode(call)
-        return self._obey(self.question.ask(judged), judged, call)
+        before = self._look_at(call)
+        return self._obey(self.question.ask(self._encode(call)), before, call)
 
     async def _arun(self, call: Call) -> Any:
-        judged = self._encode(call)
-        decision = await asyncio.to_thread(self.question.ask, judged)
-        return self._obey(decision, judged, call)
+        before = self._look_at(call)
+        decision = await asyncio.to_thread(self.question.ask, self._encode(call))
+        return self._obey(decision, before, call)
 
-    def _obey(self, decision: Decision, judged: Encoded, call: Call) -> Any:
+    def _obey(self, decision: Decision, before: _Snapshot, call: Call) -> Any:
         if decision.decision == "block":
             raise Blocked(decision)
         if not decision:
             raise Unavailable(decision)
-        if self._encode(call).text != judged.text:
+        if self._look_at(call).shown != before.shown:
             raise Blocked(uncheckable("its arguments changed while they were judged"))
         return self.function.run(*call.args, **call.kwargs)
 
-    def _encode(self, call: Call) -> Encoded:
+    def _look_at(self, call: Call) -> _Snapshot:
+        private: list[object] = []
+
+        def set_aside(value: object) -> str:
+            private.append(value)
+            return "null"
+
+        return _Snapshot(self._encode(call, set_aside), private)
+
+    def _encode(self, call: Call, hide: Hide = for_sidesign_to_mask) -> str:
         try:
-            return encode(self.function.judged(call), self.question.private)
+            return encode(self.function.judged(call), self.question.private, hide)
         except Uncheckable as error:
             raise Blocked(uncheckable(str(error))) from error

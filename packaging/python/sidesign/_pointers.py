@@ -14,55 +14,52 @@ Path = tuple[str, ...]
 
 def fold(name: str) -> str:
     """Drop what a pointer disregards, so that payee_name is payeeName."""
-    return name.lower().replace("_", "").replace("-", "")
+    return "".join(filter(str.isalnum, name)).lower()
 
 
 def parse(pointer: str) -> Path:
-    is_several = re.search(r"[,\s]/", pointer)
-    if is_several or not re.fullmatch(r"(/([^/~]|~[01])+)+", pointer):
+    is_pointer = (
+        re.fullmatch(r"(/([^/~,;|?]|~[01])+)+", pointer) and " /" not in pointer
+    )
+    if not is_pointer or re.search(r"[^/.\[]\*|\*[^/.\]]", pointer):
         raise Error(
-            'private must be a list of pointers, such as ["/payee", "/card/number"], '
-            f"and {pointer!r} is not one"
+            'private must be a list of pointers, such as ["/payee", "/cards/*/number"], '
+            f"in which * is a whole key, and {pointer!r} is not one"
         )
-    parts = pointer.split("/")[1:]
-    return tuple(fold(part.replace("~1", "/").replace("~0", "~")) for part in parts)
+    parts = re.sub("~[01]", "", pointer).split("/")[1:]
+    return tuple(part if part == "*" else fold(part) for part in parts)
 
 
 def fits(part: str, key: str) -> bool:
-    """Tell whether a pointer's part, in which * is any text, fits a key."""
-    first, *pieces = part.split("*")
-    rest = fold(key)
-    if not pieces:
-        return rest == first
-    if not rest.startswith(first):
-        return False
-    rest = rest[len(first) :]
-    for piece in filter(None, pieces[:-1]):
-        _, found, rest = rest.partition(piece)
-        if not found:
-            return False
-    return rest.endswith(pieces[-1])
+    return part in ("*", fold(key))
+
+
+def is_key(part: str) -> bool:
+    """Only before a key may a level be left out."""
+    return part != "*" and not part.isdigit()
 
 
 @dataclass(frozen=True)
 class Place:
     """How far the pointers have come, at one value of a call."""
 
-    pointers: frozenset[Path]
     remainders: frozenset[Path] = frozenset()
+    anywhere: frozenset[Path] = frozenset()
+    """The pointers that may begin at any depth."""
 
     @classmethod
     def top(cls, private: Sequence[str]) -> Place:
-        return cls(frozenset(map(parse, private)))
+        paths = frozenset(map(parse, private))
+        return cls(paths, frozenset(path for path in paths if is_key(path[0])))
 
     @property
     def is_private(self) -> bool:
         return () in self.remainders
 
     def below(self, key: str | int) -> Place:
-        """A pointer may begin at any depth, and may leave a list's index out."""
-        paths = self.pointers | self.remainders
+        """A pointer may leave a list's index out."""
+        paths = self.anywhere | self.remainders
         remainders = {path[1:] for path in paths if fits(path[0], str(key))}
         if isinstance(key, int):
-            remainders |= {path for path in self.remainders if not path[0].isdigit()}
-        return Place(self.pointers, frozenset(remainders))
+            remainders |= {path for path in self.remainders if is_key(path[0])}
+        return Place(frozenset(remainders), self.anywhere)

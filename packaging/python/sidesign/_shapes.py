@@ -15,7 +15,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePath
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from ._pointers import Path, fits, fold, parse
+from ._pointers import Path, fits, fold, is_key, parse
 from ._reply import Error
 
 _SCALARS = (
@@ -54,10 +54,11 @@ def check_private(
     has_free_keys = any(key is str for key, _ in below)
     for pointer in private:
         path = parse(pointer)
-        if _leads_into([*top, *fields], path):
+        if _leads_into(top, path) or (is_key(path[0]) and _leads_into(fields, path)):
             continue
         # It may be meant for a dict's key, unless it looks like a name that is mistyped.
-        if has_free_keys and not difflib.get_close_matches(path[0], names, cutoff=0.8):
+        is_slip = difflib.get_close_matches(path[0], names, cutoff=0.8)
+        if has_free_keys and is_key(path[0]) and not is_slip:
             continue
         known = ", ".join(f"/{p.name}" for p in parameters) or "no parameter"
         raise Error(f"private must list pointers into {known}, and not {pointer!r}")
@@ -68,15 +69,13 @@ def _leads_into(members: Sequence[_Member], path: Path) -> bool:
         inner = _members(hint) if rest else None
         return inner is None or _leads_into(inner, rest)
 
-    for key, hint in members:
+    def leads_through(key: object, hint: object) -> bool:
         if key is int:
-            is_index = path[0].isdigit() or path[0] == "*"
-            if leads_on(hint, path[1:] if is_index else path):
-                return True
-        elif not isinstance(key, str) or fits(path[0], key):
-            if leads_on(hint, path[1:]):
-                return True
-    return False
+            return leads_on(hint, path if is_key(path[0]) else path[1:])
+        is_fit = not isinstance(key, str) or fits(path[0], key)
+        return is_fit and leads_on(hint, path[1:])
+
+    return any(leads_through(key, hint) for key, hint in members)
 
 
 def _all_below(top: Sequence[_Member]) -> list[_Member]:
