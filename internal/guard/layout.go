@@ -74,7 +74,9 @@ func (l layout) lineOfAny(name string) int {
 func (l layout) check() (line int, err error) {
 	var given []string // the keys of the rule so far
 	for _, e := range l {
-		isRuleKey := e.kind == unstable.KeyValue && slices.Contains(ruleKeys(), strings.ToLower(e.name))
+		isRuleKey := e.kind == unstable.KeyValue &&
+			(slices.Contains(ruleKeys(), strings.ToLower(e.name)) || strings.HasPrefix(e.name, "match./"))
+		isList := strings.EqualFold(e.name, "private") || strings.EqualFold(e.name, "tools")
 		switch {
 		case e.kind == unstable.Table && e.name == "rule" && l[len(l)-1].rule > 0:
 			return e.line, errors.New("write [[rule]] with two brackets, since there is more than one rule")
@@ -87,7 +89,7 @@ func (l layout) check() (line int, err error) {
 			return e.line, fmt.Errorf("this rule has %s already; give it once, or start another rule with a line [[rule]]", e.name)
 		case e.table == "rule":
 			given = append(given, e.name)
-		case e.table == "rule.facts" && slices.Contains(given, e.name) && e.name != "private" && e.name != "tools":
+		case e.table == "rule.facts" && slices.Contains(given, strings.ToLower(e.name)) && !isList:
 			// It is a fact of the same name. A second list would more likely be meant to add to the first.
 		case e.table == "rule.facts":
 			return e.line, fmt.Errorf("%s is below [rule.facts], so it would be sent as a fact and do nothing else; "+

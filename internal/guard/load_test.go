@@ -40,6 +40,7 @@ func TestWhatWouldLoadAndNeverFitIsAFaultThatNamesItsCause(t *testing.T) {
 
 		goodRule + "[rule.facts]\nenv = 'prod'\nprivate = ['/memo']":      "line 7: private is below [rule.facts]",
 		goodRule + "private = ['/a']\n[rule.facts]\nprivate = ['/memo']":  "line 7: private is below [rule.facts]",
+		goodRule + "[rule.facts]\nmatch.'/a' = 'b'":                       "line 6: match./a is below [rule.facts]",
 		goodRule + "[rule.facts]\nas = 'execute_command'":                 "line 6: as is below [rule.facts]",
 		goodRule + "[rule.facts]\nmatch = { '/a' = 'b' }":                 "line 6: match is below [rule.facts]",
 		goodRule + "[rule.facts]\n" + changed("[[rule]]", ""):             "line 7: tools is below [rule.facts]",
