@@ -1,5 +1,7 @@
 package screen
 
+import "strings"
+
 // ibanLength returns the length of a country's IBANs, or 0 if it has none.
 func ibanLength(country string) int {
 	switch country {
@@ -44,23 +46,23 @@ func ibanLength(country string) int {
 }
 
 // iban matches an account number of its country's length that passes ISO 13616's
-// check, written whole or in groups of four.
+// check, written whole or in groups of four, in either case.
 func iban(text string, start int) Finding {
 	if !isDigit(at(text, start+2)) || !isDigit(at(text, start+3)) {
 		return Finding{}
 	}
-	length := ibanLength(text[start : start+2])
+	length := ibanLength(string([]byte{toUpper(text[start]), toUpper(text[start+1])}))
 	grouped := at(text, start+4) == ' '
 	end := start + length
 	if grouped {
 		end += (length - 1) / 4
 	}
-	if length == 0 || !isUpperOrDigit(at(text, end-1)) || isAlnum(at(text, end)) {
+	if length == 0 || !isAlnum(at(text, end-1)) || isAlnum(at(text, end)) {
 		return Finding{}
 	}
 	var sum uint64
 	for i := start + 4; i < end; i++ {
-		if isUpperOrDigit(text[i]) {
+		if isAlnum(text[i]) {
 			sum = appendMod97(sum, text[i])
 		} else if !grouped || text[i] != ' ' || (i-start)%5 != 4 {
 			return Finding{}
@@ -69,14 +71,15 @@ func iban(text string, start int) Finding {
 	for i := start; i < start+4; i++ { // The country and the check digits count last.
 		sum = appendMod97(sum, text[i])
 	}
-	if sum%97 != 1 {
+	isDigest := strings.Trim(text[start:end], "0123456789abcdef") == "" && skip(text, start+2, isDigit) < end
+	if sum%97 != 1 || isDigest {
 		return Finding{}
 	}
 	return Finding{IBAN, start, end}
 }
 
 // appendMod97 writes c after the number sum, of which only the rest by 97 matters.
-// A capital stands for 10 to 35.
+// A letter stands for 10 to 35.
 func appendMod97(sum uint64, c byte) uint64 {
 	if sum > 1e16 {
 		sum %= 97
@@ -84,7 +87,7 @@ func appendMod97(sum uint64, c byte) uint64 {
 	if isDigit(c) {
 		return sum*10 + uint64(c-'0')
 	}
-	return sum*100 + uint64(c-'A') + 10
+	return sum*100 + uint64(toUpper(c)-'A') + 10
 }
 
 // cardNumber matches a number that a card network could issue and that passes

@@ -28,11 +28,13 @@ func skipBack(text string, i int, class func(byte) bool) int {
 
 func isDigit(c byte) bool  { return '0' <= c && c <= '9' }
 func isUpper(c byte) bool  { return 'A' <= c && c <= 'Z' }
-func isLetter(c byte) bool { return isUpper(c &^ ('a' - 'A')) }
+func isLetter(c byte) bool { return isUpper(toUpper(c)) }
 func isAlnum(c byte) bool  { return isLetter(c) || isDigit(c) }
+
+// toUpper returns the capital of a letter.
+func toUpper(letter byte) byte { return letter &^ ('a' - 'A') }
 
 func isOneOf(c byte, set string) bool { return strings.IndexByte(set, c) >= 0 }
 
-func isUpperOrDigit(c byte) bool { return isUpper(c) || isDigit(c) }
-func isAlnumOrDash(c byte) bool  { return isAlnum(c) || c == '-' }
-func isNameByte(c byte) bool     { return isAlnumOrDash(c) || c == '_' }
+func isAlnumOrDash(c byte) bool { return isAlnum(c) || c == '-' }
+func isNameByte(c byte) bool    { return isAlnumOrDash(c) || c == '_' }

@@ -2,24 +2,67 @@ package screen
 
 import "strings"
 
+// AccountNumber is the number of a bank account, which is known by its field's name.
+const AccountNumber Kind = "account-number"
+
 // appendNamedPersonal finds the personal data that only its field's name gives away:
-// in the field itself, and in each name=value or "name": "value" within the text.
+// in the field itself, and in each name=value, "name": "value" or "cvv 123" within the text.
 func appendNamedPersonal(found []Finding, name, text string) []Finding {
 	if kind := personalKind(name, text); kind != "" {
 		return append(found, Finding{kind, 0, len(text)})
 	}
-	isGap := func(c byte) bool { return isOneOf(c, ` "'`) }
 	for mark := range len(text) {
-		if text[mark] != ':' && text[mark] != '=' {
-			continue
-		}
-		nameEnd, start := skipBack(text, mark, isGap), skip(text, mark+1, isGap)
-		end := skip(text, start, func(c byte) bool { return isAlnum(c) || isOneOf(c, "-./") })
-		if kind := personalKind(text[skipBack(text, nameEnd, isNameByte):nameEnd], text[start:end]); kind != "" {
-			found = append(found, Finding{kind, start, end})
+		if c := text[mark]; c == ':' || c == '=' || c == ' ' && isDigit(at(text, mark+1)) && isAlnum(at(text, mark-1)) {
+			if f := namedAt(text, mark); f.Kind != "" {
+				found = append(found, f)
+			}
 		}
 	}
 	return found
+}
+
+// namedAt matches the value after the colon, equals sign or space at mark.
+func namedAt(text string, mark int) Finding {
+	isGap := func(c byte) bool { return isOneOf(c, ` "'`) }
+	start := skip(text, mark+1, isGap)
+	end := skip(text, start, func(c byte) bool { return isAlnum(c) || isOneOf(c, "-./") })
+	end = max(start, skipBack(text, end, func(c byte) bool { return c == '.' })) // A full stop is the sentence's.
+	if end-start < shortestFinding {
+		return Finding{}
+	}
+	name := nameBefore(text[:skipBack(text, mark, isGap)])
+	if grouped := endOfGroups(text, end); grouped > end {
+		if kind := personalKind(name, text[start:grouped]); kind == AccountNumber || kind == PhoneNumber {
+			return Finding{kind, start, grouped}
+		}
+	}
+	kind := personalKind(name, text[start:end])
+	if text[mark] == ' ' && (kind == BirthDate && end-start < len("1.1.90") || strings.EqualFold(name, "csc")) {
+		return Finding{} // a year or a course, as in "birthday 2026" and "CSC 101"
+	}
+	return Finding{kind, start, end}
+}
+
+// endOfGroups returns the end of the few groups of digits that follow i, each after a space.
+func endOfGroups(text string, i int) int {
+	for range 4 {
+		end := skip(text, i+1, isDigit)
+		if at(text, i) != ' ' || end-(i+1) < 2 || isOneOf(at(text, end), "<>") || isAlnum(at(text, end)) {
+			break
+		}
+		i = end
+	}
+	return i
+}
+
+// nameBefore returns the name that a text ends in, which may be written as in "account number is".
+func nameBefore(text string) string {
+	text = strings.TrimSuffix(text, " is")
+	start := skipBack(text, len(text), isNameByte)
+	if last := text[start:]; at(text, start-1) == ' ' && (strings.EqualFold(last, "number") || strings.EqualFold(last, "no")) {
+		start = skipBack(text, start-1, isNameByte)
+	}
+	return text[start:]
 }
 
 func personalKind(name, value string) Kind {
@@ -60,6 +103,15 @@ func personalKind(name, value string) Kind {
 		return CardVerification
 	case digits == 9 && len(value) <= 11 && ends("ssn", "socialsecuritynumber"):
 		return USSocialSecurity
+	case digits >= 6 && digits*2 > len(value) && ends("accountnumber", "accountno", "accountnum", "accountnbr", "acctnumber",
+		"acctno", "acctnum", "bankaccount"):
+		if iban(value, 0).End == len(value) {
+			return IBAN
+		}
+		return AccountNumber
+	case digits >= 7 && digits <= 15 && strings.Trim(value, "0123456789+-.() ") == "" && (name == "tel" || name == "cell" ||
+		ends("phone", "phonenumber", "phoneno", "mobile", "mobilenumber", "mobileno", "cellnumber", "fax", "faxnumber", "msisdn")):
+		return PhoneNumber
 	}
 	return ""
 }

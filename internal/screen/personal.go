@@ -38,7 +38,10 @@ func PersonalData(text string) (found []Finding) {
 
 // number matches the kinds that can start a word, which its first bytes tell apart.
 func number(text string, i int) Finding {
-	if isUpper(text[i]) && isUpper(at(text, i+1)) {
+	if isLetter(text[i]) && isLetter(at(text, i+1)) {
+		if !isDigit(at(text, i+3)) {
+			return Finding{}
+		}
 		if f := iban(text, i); f.Kind != "" {
 			return f
 		}
@@ -75,6 +78,9 @@ func emailAddress(text string, sign int) Finding {
 	if at(text, start-1) == '\'' && isLetter(at(text, start-2)) && !isAlnum(at(text, start-3)) && at(text, end) != '\'' {
 		start -= 2
 	} else if at(text, start-1) == '\\' && isOneOf(text[start], "nrt") { // an escape
+		start++
+	}
+	if text[start] == '%' && at(text, end) == '%' && !isOneOf(at(text, start+1), "23") { // a search for it, and no escape
 		start++
 	}
 	if start == sign {

@@ -112,7 +112,8 @@ func repeatedUnits() []string {
 	return []string{"Pay the supplier 1200.50 by wire, ", "a", "1", "1 ", "123 ", "4000 ", "+1", "+1 1 1 1 ", "(", "@", "a@a.", "-", ".",
 		"eyJ-", ".eyJ", "sk-", "AIza-", "bearer ", "-----BEGIN ", "a://", "a://b:", "YE00 ", "GB00 WEST 1234 5698 7654 32 ", "AB ",
 		"token=", "token=/", "key: ", "pw ", "--token ", `token="`, "re_", "s.s-", "Q~", "-us", "echo a|", "curl -u ", "htpasswd a,", "cookie: a=",
-		"<token>", "dob:", "a:1", "kind: Secret\\ndata:\\n a", "identified ", "a_", "key=1;"}
+		"<token>", "dob:", "a:1", "kind: Secret\\ndata:\\n a", "identified ", "a_", "key=1;",
+		"auth(", "net,", "token=a(", "$pwd=`", `login("`, "net use ", "net user a ", "a:", "a:5432:b:c:", "pwd= ", "$pwd=", "?key=&", "cvv 1", "%a@b.cd", "token a1B2c3D4e5F6 "}
 }
 
 func FuzzFindingsLieWithinTheText(f *testing.F) {

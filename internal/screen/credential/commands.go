@@ -13,6 +13,7 @@ type command struct {
 	login    string // the flags whose value is a name, a mark and the password
 	cookie   string // the flag whose value is a list of cookies
 	anyWord  bool   // the password is one of its plain arguments
+	operands bool   // it takes no secret, and acts on its plain arguments
 }
 
 var commands = func() map[string]command {
@@ -24,23 +25,29 @@ var commands = func() map[string]command {
 		"sshpass mongo mongosh mongodump mongorestore mongoexport mongoimport cqlsh cypher-shell " +
 			"useradd usermod": {password: "-p"},
 
-		"login":                                  {password: "-p"}, // of docker, podman, helm, az, oc and others
-		"redis-cli valkey-cli redis-benchmark":   {password: "-a"},
-		"sqlcmd bcp osql ipmitool zip unzip":     {password: "-P"},
-		"mosquitto_pub mosquitto_sub":            {password: "-P"}, //nolint:misspell // So the program is called.
-		"ldapsearch ldapadd ldapmodify":          {password: "-w"},
-		"ldapdelete ldapwhoami ldappasswd":       {password: "-w -s"},
-		"add-generic-password":                   {password: "-w"},
-		"snmpget snmpwalk snmpset":               {password: "-A -X"},
-		"ssh-keygen":                             {password: "-N -P"},
-		"openssl":                                {password: "-k -K"},
-		"curl":                                   {login: "-u -U --user --proxy-user", cookie: "-b"},
-		"http https xh":                          {login: "-a --auth"},
-		"lftp smbclient rpcclient etcdctl":       {login: "-u -U --user"},
-		"secret":                                 {login: "--from-literal"}, // of kubectl create
-		"htpasswd rabbitmqctl sqlplus mkpasswd":  {anyWord: true},
-		"wpa_passphrase ConvertTo-SecureString":  {anyWord: true},
-		"ssh scp sftp rsync mkdir psql run exec": {}, // These end the command before them, and have flags of their own.
+		"login":                                      {password: "-p"}, // of docker, podman, helm, az, oc and others
+		"redis-cli valkey-cli redis-benchmark":       {password: "-a"},
+		"sqlcmd bcp osql ipmitool zip unzip":         {password: "-P"},
+		"mosquitto_pub mosquitto_sub":                {password: "-P"}, //nolint:misspell // So the program is called.
+		"ldapsearch ldapadd ldapmodify":              {password: "-w"},
+		"ldapdelete ldapwhoami ldappasswd":           {password: "-w -s"},
+		"add-generic-password":                       {password: "-w"},
+		"snmpget snmpwalk snmpset":                   {password: "-A -X"},
+		"ssh-keygen":                                 {password: "-N -P"},
+		"openssl":                                    {password: "-k -K"},
+		"curl":                                       {login: "-u -U --user --proxy-user", cookie: "-b"},
+		"http https xh":                              {login: "-a --auth"},
+		"lftp smbclient rpcclient etcdctl":           {login: "-u -U --user"},
+		"secret":                                     {login: "--from-literal"}, // of kubectl create
+		"htpasswd sqlplus mkpasswd":                  {anyWord: true},
+		"add_user change_password authenticate_user": {anyWord: true}, // of rabbitmqctl
+		"wpa_passphrase ConvertTo-SecureString":      {anyWord: true},
+
+		// These end the command before them, and have flags of their own.
+		"ssh scp sftp rsync ssh-copy-id autossh sshfs psql run exec": {},
+
+		"rm rmdir mkdir mv cp ln shred unlink chmod chown chgrp kill pkill killall userdel dropdb kubectl " +
+			"delete destroy drop truncate purge uninstall DELETE DROP TRUNCATE Remove-Item": {operands: true},
 	} {
 		for name := range strings.FieldsSeq(names) {
 			table[name] = c
@@ -68,16 +75,61 @@ func (s *scanner) findInCommand(word span) {
 		}
 	case text == "echo" || text == "printf":
 		s.findPiped(word.end)
-	case s.command.anyWord && isArgument:
+	case len(text) == len("net") && is(after, blank) && strings.EqualFold(text, "net"):
+		s.findInNet(word.end)
+	case text == "sudo" && strings.HasPrefix(s.text[word.end:], " -S"): // It reads a password, perhaps from <<<.
+		s.mention = mention{end: word.end}
+	case text == "login" && hasSuffix(s.text[:word.start], "vault ", "bao "):
+		if v := s.valueAt(skip(s.text, word.end, blank)); hasOnly(s.of(v), nameByte) && at(s.text, v.start) != '-' {
+			s.judge(NamedSecret, ifNotWords, v)
+		}
+	case s.command.anyWord && isArgument && !s.hasOperands:
 		v := s.valueAt(skipBack(s.text, word.start, quote))
 		if user, rest, ok := strings.Cut(s.of(v), "/"); ok && strings.Contains(rest, "@") { // Oracle's user/password@database
 			v = span{v.start + len(user) + 1, v.start + strings.LastIndexByte(s.of(v), '@')}
 		}
 		s.judge(NamedSecret, ifNotWords, v)
 	case is(after, blank) && commandEndings.mayHave(text):
-		if c, ok := commands[text]; ok {
-			s.command = c
+		switch c, ok := commands[text]; {
+		case c.operands:
+			s.hasOperands = true
+		case ok:
+			s.command, s.hasOperands = c, s.hasOperands && c != command{}
 		}
+	}
+}
+
+// findInNet judges the password in Windows's `net user NAME …` and `net use [DRIVE:] SHARE …`, whose first word ends at i.
+func (s *scanner) findInNet(i int) {
+	next := func() span {
+		v := s.valueAt(skip(s.text, i, blank))
+		i = skip(s.text, v.end, quote)
+		return v
+	}
+	switch verb := strings.ToLower(s.of(next())); verb {
+	case "user":
+		if name := s.of(next()); name == "" || name[0] == '/' {
+			return
+		}
+	case "use":
+		for range 2 { // A share has backslashes, which valueAt may take for escapes.
+			if start := skip(s.text, i, blank); at(s.text, start) == '\\' || at(s.text, start+1) == ':' {
+				i = skipTo(s.text[:min(len(s.text), start+256)], start, space)
+			}
+		}
+	default:
+		return
+	}
+	v := next()
+	if hasPrefixFold(s.of(v), "/user:") {
+		v = next()
+	}
+	switch after := at(s.text, skip(s.text, i, blank)); {
+	case at(s.text, v.start) == '/':
+	case is(after, alnum) || strings.HasSuffix(s.of(v), "."): // a sentence, as in "net user growth was slow"
+		s.judge(NamedSecret, ifNotWords, v)
+	default:
+		s.judge(NamedSecret, always, v)
 	}
 }
 
@@ -90,7 +142,7 @@ func (s *scanner) findAfterFlag(word span) {
 	switch c := s.command; {
 	case isListed(flag, c.password):
 		switch v := s.valueAt(start); {
-		case isPort(s.of(v)), c.glued && isSpaced:
+		case isPort(s.of(v)) && strings.Contains(s.of(v), ":"), c.glued && isSpaced:
 		case isGlued && !c.glued: // It may be a longer flag, as in openssl -keyout.
 			s.judge(NamedSecret, ifNotWords, v)
 		default:
@@ -101,8 +153,8 @@ func (s *scanner) findAfterFlag(word span) {
 	case flag == c.cookie:
 		s.judgeCookies(s.valueAt(start))
 	case flag == "-u" || flag == "-U" || flag == "--user" || flag == "--username":
-		s.hasUser = true
-	case s.hasUser && (flag == "-p" || flag == "-P") && !isGlued:
+		s.hasUser = s.hasUser || !strings.HasSuffix(s.text[:word.start], "sudo ")
+	case s.hasUser && !s.hasOperands && (flag == "-p" || flag == "-P") && !isGlued:
 		if v := s.valueAt(start); !isPort(s.of(v)) {
 			s.judge(NamedSecret, ifNotWords, v)
 		}

@@ -2,11 +2,15 @@
 //
 // A credential is known by its shape, such as a vendor's prefix (vendors.go, shapes.go),
 // or by its place: after a secret's name (names.go, places.go), in a command's arguments
-// (commands.go), in a URL (url.go) or in a Kubernetes Secret (manifest.go). Whether what
-// stands in such a place is a secret, or only stands for one, is decided in values.go.
+// (commands.go), in a program (code.go), in a URL or a connection string (url.go, connection.go)
+// or in a Kubernetes Secret (manifest.go). Whether what stands in such a place is a secret, or only
+// stands for one, is decided in values.go. What is only near a secret's name is left to guess.go.
 package credential
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // The kinds that are known by their place. Every other kind names a shape.
 const (
@@ -46,12 +50,13 @@ type scanner struct {
 	text  string
 	found []Finding
 
-	command   command // the latest that the current line has named
-	hasUser   bool    // that line has had a -u, so a -p may be a password
-	nearTo    int     // up to here, a secret has been spoken of and not yet seen
-	shapedTo  int     // the end of the latest finding by shape
-	placedTo  int     // the end of the latest finding by place
-	unreadKey bool    // a key's armour has no end line, so no later one has either
+	command     command // the latest that the current line has named
+	hasUser     bool    // that line has had a -u, so a -p may be a password
+	hasOperands bool    // that line's command acts on its plain words, so no guess may hide one
+	mention     mention // the latest secret that has been spoken of
+	shapedTo    int     // the end of the latest finding by shape
+	placedTo    int     // the end of the latest finding by place
+	unreadKey   bool    // a key's armour has no end line, so no later one has either
 
 	// budget is how many more bytes of values may be judged. A harmless value is read again for
 	// the names inside it, so a text that nests them could take quadratic time. It is refused instead.
@@ -65,7 +70,9 @@ func (s *scanner) scanWords() {
 		c := s.text[i]
 		if !is(c, nameByte) {
 			if c == '|' || c == ';' || c == '&' && at(s.text, i+1) == '&' || c == '\n' && at(s.text, i-1) != '\\' {
-				s.command, s.hasUser = command{}, false
+				s.command, s.hasUser, s.hasOperands, s.mention.isPassword = command{}, false, false, false
+			} else if c == ':' && i >= s.placedTo {
+				s.findInPgpass(i)
 			}
 			i++
 			continue
@@ -73,10 +80,15 @@ func (s *scanner) scanWords() {
 		word := span{i, skip(s.text, i, nameByte)}
 		i = word.end
 		s.findShapes(word)
-		if word.start >= s.placedTo && word.end-word.start > 1 {
-			s.findInCommand(word)
+		if strings.HasPrefix(s.of(word), "PLACEHOLDER_") { // A mask is a secret's value, and never its name.
+			s.mention = mention{}
+		} else if word.start >= s.placedTo && word.end-word.start > 1 {
+			if s.findInCommand(word); word.start < s.placedTo && s.text[word.start] == '-' {
+				continue // A password that is glued to its flag is no name.
+			}
 			s.findNearName(word)
 			s.findAfterName(word)
+			s.findInLogin(word)
 		}
 	}
 }
@@ -171,6 +183,18 @@ func isOneOf(b byte, set string) bool { return strings.IndexByte(set, b) >= 0 }
 
 func hasPrefixFold(text, prefix string) bool {
 	return len(text) >= len(prefix) && strings.EqualFold(text[:len(prefix)], prefix)
+}
+
+func hasPrefix(text string, prefixes ...string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
+
+func hasSuffix(text string, suffixes ...string) bool {
+	return slices.ContainsFunc(suffixes, func(suffix string) bool { return strings.HasSuffix(text, suffix) })
+}
+
+func containsAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
 // setOf makes a set of words that are separated by white space.

@@ -40,10 +40,11 @@ var compounds = func() map[string]certainty {
 	for c, names := range map[certainty]string{
 		always: `apikey secretkey privatekey apitoken authtoken accesstoken refreshtoken bearertoken seedphrase recoveryphrase
 			passphrase dbpass pgpass sshpass storepass keypass requirepass userpass adminpass rootpass
-			smtppass rootpw bindpw masterauth`,
+			smtppass rootpw bindpw masterauth apppass mailpass emailpass ftppass loginpass mysqlpass redispass ldappass`,
 		ifNotWords: `accesskey accountkey sharedkey presharedkey masterkey signingkey encryptionkey licensekey appkey authkey
 			subscriptionkey privkey apikeys`,
-		ifRandom: `amzsignature googsignature`,
+		ifRandom: `amzsignature googsignature approvaltoken confirmationtoken`,
+		noSecret: `getsecret deletesecret removesecret describesecret`, // These take a secret's name.
 	} {
 		for name := range setOf(names) {
 			table[name] = c
@@ -59,6 +60,12 @@ var harmless = setOf(`no ask show use with has is needs require requires skip al
 	max min num stop eos bos pad base quote from input output source target
 	public pub publishable host cache partition sort range hash row primary foreign unique object file
 	project issue routing lookup group kms gpg recv site existing pull tls boarding`)
+
+// rounds are the words after which "pass" is no password.
+var rounds = setOf(`first second third last final single multi one two all must should render high low band test tests`)
+
+// uuidVendors issue keys that are UUIDs.
+var uuidVendors = setOf(`snyk heroku hubspot postmark pinecone opsgenie scaleway splunk hec`)
 
 // qualifiers may follow a noun without changing what it names, as in API_KEY_PROD.
 // A word's number is not read, so b and base stand for b64 and base64 too.
@@ -112,9 +119,21 @@ func certaintyOf(name string) certainty {
 		if harmless[string(before)] || cut > 0 && len(n.word) < len("token") { // as in monkey or bypass
 			return noSecret
 		}
+		if (n.word == "pass" || n.word == "pw") && len(before) > 0 && !has(name, lower) && !rounds[string(before)] {
+			return always // as in REACT_APP_PASS
+		}
 		return n.certainty
 	}
 	return noSecret
+}
+
+// takesUUID reports whether a UUID under a name such as "key" is a secret. It is in a variable such as
+// SNYK_KEY, and in a token. In a field such as customer_key it is a record's id.
+func takesUUID(name string) bool {
+	var buffer [2][24]byte
+	last, rest := lastWord(buffer[0][:0], name)
+	before, _ := lastWord(buffer[1][:0], rest)
+	return string(last) == "token" || uuidVendors[string(before)] || len(before) > 0 && !has(name, lower)
 }
 
 // lastWord appends the last word of a name to buffer, in lower case and less any number after it.

@@ -1,37 +1,9 @@
 package credential
 
-import (
-	"slices"
-	"strings"
-)
+import "strings"
 
 // schemes come before the secret in an Authorization header.
 var schemes = setOf(`bearer basic token apikey api-key key bot oauth ssws splunk negotiate ntlm`)
-
-// nearby is how many bytes after a secret's name a generated password still counts as its value.
-const nearby = 80
-
-// logins are the calls and commands that take a password without naming it.
-var logins = []string{"login", "Login", "getConnection", "sudo"}
-
-var loginEndings = endingsOf(logins...)
-
-// findNearName finds a generated password soon after a secret's name or a login, whatever stands between the two.
-// That covers the many forms that have no rule of their own, such as `var password string = "…"`.
-func (s *scanner) findNearName(word span) {
-	text := s.text[word.start:max(word.start, skipBack(s.text, word.end, dot))]
-	if loginEndings.mayHave(text) &&
-		slices.ContainsFunc(logins, func(login string) bool { return strings.HasSuffix(text, login) }) {
-		s.nearTo = word.end + nearby
-	}
-	if word.start >= s.nearTo || len(text) < 12 || !is(at(s.text, word.start-1), space|quote) ||
-		is(at(s.text, word.end), base64Sign) {
-		return
-	}
-	if has(text, lower) && has(text, upper) && has(text, digit) && hasOnly(text, alnum) && !isWords(text) {
-		s.found = append(s.found, Finding{NamedSecret, word.start, word.start + len(text)})
-	}
-}
 
 // findAfterName judges what follows a word, if that word is a secret's name.
 func (s *scanner) findAfterName(word span) {
@@ -41,18 +13,24 @@ func (s *scanner) findAfterName(word span) {
 		return
 	}
 	c := certaintyOf(name)
-	if c == noSecret || at(s.text, word.start-1) == '$' {
+	if c == noSecret {
+		return
+	}
+	before := at(s.text, word.start-1)
+	if before == '$' {
+		s.findInVariable(name, c, word.end)
 		return
 	}
 	if c >= ifNotWords {
-		s.nearTo = word.end + nearby
+		isSpoken := !isOneOf(before, "/=") && name[0] != '-' && is(at(s.text, word.end), blank)
+		s.mention = mention{end: word.end, isPassword: c == always && isSpoken}
 	}
 	i, isPair := s.endOfName(word)
 	mark := skip(s.text, i, blank)
 	switch b := at(s.text, mark); {
 	case b == '=' || b == ':':
 		s.findAssigned(name, c, word, mark)
-	case b == '>' && at(s.text, word.start-1) == '<': // an XML element
+	case b == '>' && before == '<': // an XML element
 		if end := mark + 1 + strings.IndexByte(s.text[mark+1:], '<'); end > mark && at(s.text, end+1) == '/' {
 			s.judgeNamed(name, c, span{mark + 1, end})
 		}
@@ -65,6 +43,20 @@ func (s *scanner) findAfterName(word span) {
 		s.judgeNamed(name, c, s.valueAt(mark))
 	case c != ifRandom:
 		s.findInProse(name, c, word, mark)
+	}
+}
+
+// findInVariable judges the string in `$password = "…"`. Anywhere else such a variable, which ends at i, is only read.
+func (s *scanner) findInVariable(name string, c certainty, i int) {
+	mark := skip(s.text, i, blank)
+	start := mark
+	for at(s.text, start) == '=' {
+		start++
+	}
+	if open := skip(s.text, start, blank); start > mark && isOneOf(at(s.text, open), `"'`) {
+		if v := s.valueAt(open); v.start > open && is(at(s.text, v.end), quote) && !is(at(s.text, v.start), blank) {
+			s.judgeNamed(name, c, v)
+		}
 	}
 }
 
@@ -116,8 +108,15 @@ func (s *scanner) skipPairing(i int) int {
 // findAssigned judges the value after the = or : at mark.
 func (s *scanner) findAssigned(name string, c certainty, word span, mark int) {
 	start, isColon := s.startOfValue(word, mark)
-	if start < 0 {
+	if start < 0 || strings.HasSuffix(s.text[:word.start], "alias ") {
 		return
+	}
+	if mark == word.end && s.text[mark] == '=' && is(at(s.text, mark+1), blank) {
+		s.findAfterGap(word, c, span{mark + 1, start})
+		return
+	}
+	if name == "PASS" && !isColon { // With a colon it is the result of a test.
+		c = always
 	}
 	v := s.valueAt(start)
 	isBare := v.start == start
@@ -125,16 +124,34 @@ func (s *scanner) findAssigned(name string, c certainty, word span, mark int) {
 	case !isBare:
 	case isCookie(name) || schemes[strings.ToLower(s.of(v))] && next > v.end:
 		v.end = skipTo(s.text, start, quote|lineEnd)
-	case isCode(s.of(v), mark > word.end) || strings.HasPrefix(name, "self.") || strings.HasPrefix(name, "this."):
-		return
 	case isColon && at(s.text, next) == '=' && is(at(s.text, next+1), blank): // a type, as in `password: str = "…"`
 		if v = s.valueAt(skip(s.text, next+1, blank)); !is(at(s.text, v.start-1), quote) {
 			return
 		}
+	case s.budget >= 0 && s.isCode(word, mark, v):
+		return
 	case isColon && next > v.end && is(at(s.text, next), letter): // A sentence goes on.
 		c = min(c, ifNotWords)
+	case !isColon:
+		v.end = s.endOfParameter(word, v)
 	}
 	s.judgeNamed(name, c, v)
+}
+
+// endOfParameter returns where a value ends if it is in a query or a form, as in ?api_key=…&pretty.
+// Elsewhere an ampersand may be part of a password.
+func (s *scanner) endOfParameter(name, v span) int {
+	const shortestKey = 16
+	value, before := s.of(v), at(s.text, name.start-1)
+	end := strings.IndexAny(value, "&#")
+	if end < 0 {
+		return v.end
+	}
+	isQuery := before == '?' || before == '&' && at(s.text, name.start-2) != '&'
+	if isQuery && value[end] == '&' || end >= shortestKey && has(s.of(name), lower) && hasOnly(value[end+1:], lower|underscore) {
+		return v.start + end
+	}
+	return v.end
 }
 
 // startOfValue returns where the value after the = or : at mark starts, or -1 if that mark assigns nothing.
@@ -146,9 +163,10 @@ func (s *scanner) startOfValue(word span, mark int) (start int, isColon bool) {
 	start = skip(s.text, after, blank)
 	isColon = s.text[after-1] == ':'
 	switch b := at(s.text, start); {
-	case b == ':', start > after && !isColon && mark == word.end: // a scope, as in Token::new, or an empty variable
+	case b == ':': // a scope, as in Token::new
 		return -1, false
-	case isColon && at(s.text, word.start-1) == '/' && start == after: // an image's tag, or the user in a URL
+	case isColon && at(s.text, word.start-1) == '/' && start == after && !is(at(s.text, word.start-2), blank):
+		// an image's tag or the user in a URL, but not a flag such as /password:…
 		return -1, false
 	case isColon && at(s.text, word.start-1) == ':': // a part of an ARN
 		return -1, false
@@ -160,17 +178,9 @@ func (s *scanner) startOfValue(word span, mark int) (start int, isColon bool) {
 	return start, isColon
 }
 
-// isCode reports whether an unquoted value is an expression of a program, such as getpass() or form["pw"].
-func isCode(value string, isSpaced bool) bool {
-	end := skip(value, 0, nameByte)
-	if name := value[:end]; name != "" && isOneOf(at(value, end), "([") {
-		return !has(name, upper) || isWords(name)
-	}
-	return isWords(value) && !has(value, digit) && (at(value, 0) == '&' || isSpaced && strings.Contains(value, "."))
-}
-
 // findInProse judges the word after a name and a space, as in SQL, a .netrc file or a sentence.
 func (s *scanner) findInProse(name string, c certainty, word span, start int) {
+	isStated := hasPrefix(s.text[start:], "is ", "is: ")
 	for _, link := range [...]string{"is ", "is: ", "to "} {
 		if strings.HasPrefix(s.text[start:], link) {
 			start += len(link)
@@ -178,16 +188,23 @@ func (s *scanner) findInProse(name string, c certainty, word span, start int) {
 	}
 	v := s.valueAt(start)
 	before := s.text[max(0, word.start-64):word.start]
+	isQuoted := v.start > start && is(at(s.text, v.end), quote) && !is(at(s.text, v.start), blank)
 	isStatement := name == "PASSWORD" && v.start > start || name == "requirepass" ||
+		isQuoted && strings.EqualFold(name, "password") && (isStated || !s.hasOperands && !endsInFlag(before) && !strings.HasSuffix(before, "%")) ||
 		name == "password" && strings.Contains(before, "login ") && strings.Contains(before, "machine ")
 	switch {
 	case isStatement:
 		s.judge(NamedSecret, always, v)
+	case s.hasOperands && !isStated: // as in kubectl delete secret NAME
 	case v.start == start: // A full stop is the sentence's.
 		s.judge(NamedSecret, c-1, span{start, max(start, skipBack(s.text, v.end, dot))})
 	default:
 		s.judge(NamedSecret, c-1, v)
 	}
+}
+
+func endsInFlag(text string) bool {
+	return at(text, skipBack(text, skipBack(text, len(text), blank), nameByte)) == '-'
 }
 
 // judgeNamed is judge for a value that may have more in it than the secret.
@@ -198,14 +215,28 @@ func (s *scanner) judgeNamed(name string, c certainty, v span) {
 		s.judge(NamedSecret, always, span{v.start + len("pass:"), v.end})
 	case isCookie(name) && strings.Contains(value, "="):
 		s.judgeCookies(v)
-	case is(at(value, scheme), blank) && schemes[strings.ToLower(value[:scheme])] && c != always:
+	case is(at(value, scheme), blank) && isScheme(value[:scheme], value[scheme+1:], c):
 		s.budget -= len(value)
-		s.judge(NamedSecret, ifNotWords, s.valueAt(v.start+skip(value, scheme, blank)))
+		token := s.valueAt(v.start + skip(value, scheme, blank))
+		s.judge(NamedSecret, max(c, ifNotWords), span{token.start, min(token.end, v.end)})
+	case c == ifRandom && isUUID(value) && takesUUID(name):
+		s.judge(NamedSecret, always, v)
+	case c == ifRandom && hasSuffix(name, "oken", "OKEN") && (len(value) >= 16 || has(value, upper) && has(value, lower)):
+		s.judge(NamedSecret, ifNotWords, v)
 	case len(value) == 40 && strings.Contains(strings.ReplaceAll(strings.ToLower(name), "_", ""), "secretaccesskey"):
 		s.judge("aws-secret-key", always, v)
 	default:
 		s.judge(NamedSecret, c, v)
 	}
+}
+
+// isScheme reports whether a value's first word only says what the rest is. A passphrase may start with such a word too.
+func isScheme(first, rest string, c certainty) bool {
+	if first = strings.ToLower(first); !schemes[first] {
+		return false
+	}
+	token := rest[:skipTo(rest, 0, space)]
+	return c != always || token != "" && (isPlaceholder(token) || token == rest && (first == "bearer" || !isWords(token)))
 }
 
 func isCookie(name string) bool {
@@ -232,6 +263,9 @@ func (s *scanner) judgeCookies(list span) {
 // shell, a URL or a connection string. In doubt it takes more, since a mask must leave none of a secret.
 func (s *scanner) valueAt(i int) span {
 	text := s.text
+	if isOneOf(at(text, i), "NEbru@") && isOneOf(at(text, i+1), `"'`) && is(at(text, i+2), alnum) { // as in N'…' and b"…"
+		i++
+	}
 	if q := at(text, i); q == '"' || q == '\'' {
 		for end := i + 1; end < len(text) && !is(text[end], lineEnd); end++ {
 			if text[end] == q {
@@ -254,6 +288,9 @@ func (s *scanner) valueAt(i int) span {
 	}
 	for end > i && isOneOf(text[end-1], ",;)]}|&") {
 		end--
+	}
+	if at(text, end) == ')' && strings.Count(text[i:end], "(") > strings.Count(text[i:end], ")") { // as in Summer(2026)
+		end++
 	}
 	return span{i, end}
 }
