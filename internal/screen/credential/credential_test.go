@@ -162,6 +162,11 @@ func TestNestedNamesAreRefusedBeforeTheyTakeQuadraticTime(t *testing.T) {
 	if Find(strings.Repeat("token=", 3)) != nil || Find(strings.Repeat("token=", 1000)) == nil {
 		t.Error("only the long text should use up the budget")
 	}
+	for _, unit := range []string{"?key=&", "token=a("} {
+		if Find(strings.Repeat(unit, 1000)) == nil {
+			t.Errorf("%q, repeated, does not use up the budget", unit)
+		}
+	}
 }
 
 func FuzzFindingsLieWithinTheText(f *testing.F) {

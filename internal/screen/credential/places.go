@@ -132,7 +132,7 @@ func (s *scanner) findAssigned(name string, c certainty, word span, mark int) {
 		return
 	case isColon && next > v.end && is(at(s.text, next), letter): // A sentence goes on.
 		c = min(c, ifNotWords)
-	case !isColon:
+	case !isColon && s.budget >= 0:
 		v.end = s.endOfParameter(word, v)
 	}
 	s.judgeNamed(name, c, v)
