@@ -238,6 +238,24 @@ func TestStandardMasksPersonalDataInARecallAndSaysWhere(t *testing.T) {
 	}
 }
 
+func TestManyFindingsOfOneKindHideNoOther(t *testing.T) {
+	t.Parallel()
+	many := `"a":[` + strings.Repeat(`"a@b.cd",`, 2*maxAlike)
+	for _, body := range []string{
+		withArguments(`{` + many + quote(dummy("AKIA", 16)) + `]}`),
+		withArguments(`{` + many + `0],"c@d.ef":0}`),
+		`{"arguments":{` + many + `0]},"task_description":"Write to c@d.ef"}`,
+	} {
+		if newRig(t, Standard, "").post(recall, body).refusal == nil {
+			t.Errorf("sent what ends in %s", body[len(body)-40:])
+		}
+	}
+	got := newRig(t, Standard, "").post(recall, withArguments(`{`+many+`0]}`))
+	if n := strings.Count(string(got.Body), EmailAddress.Placeholder()); n != 2*maxAlike {
+		t.Errorf("%d addresses were masked", n)
+	}
+}
+
 func TestLabelsAreSafeToShowInEveryMode(t *testing.T) {
 	t.Parallel()
 	long := "x" + strings.Repeat("é", 40)

@@ -48,12 +48,13 @@ type endpoint struct{ sdk http.Handler }
 // Handle implements [service.Handler].
 func (e endpoint) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
 	w := &replyWriter{header: http.Header{service.SourceHeader: {string(service.FromProxy)}}, status: http.StatusOK}
-	if bytes.HasPrefix(bytes.TrimSpace(req.Body), []byte("[")) { // A short batch can ask for a long reply.
-		if req.Messages().IsLongBatch() {
-			return nil, service.BadRequest(batchTooLong)
-		}
+	body := req.Messages()
+	if body.IsLongBatch() {
+		return nil, service.BadRequest(batchTooLong)
+	}
+	if body.Batch || body.Valid && isHeavy(body.Whole().Raw) { // A short batch can ask for a long reply.
 		if err := service.AwaitLargeReply(ctx); err != nil {
-			return nil, service.Overloaded("the batch was given up while it waited for others")
+			return nil, service.Overloaded("the request was given up while it waited for others")
 		}
 	}
 	if req.Route.Name == routeMCP {

@@ -20,12 +20,7 @@ func checkWeight(message []byte) error {
 	if len(message) > maxMessage {
 		return fmt.Errorf("a message may have up to %d MiB, and a tool's input %d KiB; send less", maxMessage>>20, maxInput>>10)
 	}
-	s := shapeOf(message)
-	if fields := rawjson.Object(message); fields.Text("method") == "tools/call" {
-		input := shapeOf(fields.Object("params").Get("arguments"))
-		s.values, s.objects = s.values-input.values, s.objects-input.objects
-	}
-	switch {
+	switch s := shapeOutsideInput(message); {
 	case s.depth > maxDepth:
 		return fmt.Errorf("a message may nest up to %d levels; send a flatter one", maxDepth)
 	case s.values > maxValues || s.objects > maxObjects:
@@ -33,6 +28,22 @@ func checkWeight(message []byte) error {
 			maxValues, maxObjects)
 	}
 	return nil
+}
+
+// isHeavy reports whether the SDK keeps more for a message than the listener has counted on.
+func isHeavy(message []byte) bool {
+	s := shapeOutsideInput(message)
+	return s.values+10*s.objects > 128
+}
+
+// shapeOutsideInput counts nothing in a call's arguments but their depth.
+func shapeOutsideInput(message []byte) shape {
+	s := shapeOf(message)
+	if fields := rawjson.Object(message); fields.Text("method") == "tools/call" {
+		input := shapeOf(fields.Object("params").Get("arguments"))
+		s.values, s.objects = s.values-input.values, s.objects-input.objects
+	}
+	return s
 }
 
 // A shape says how many values there are in some JSON, how many of them are objects, and how deep they nest.

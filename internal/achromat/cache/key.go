@@ -87,15 +87,13 @@ func appendPaths(paths []digest, parent digest, value []byte, depth int) (_ []di
 	if depth > maxArgumentDepth {
 		return nil, false
 	}
-	items, _ := rawjson.ParseArray(value)
-	for _, item := range items {
+	for item := range rawjson.Items(value) {
 		if paths, ok = appendPaths(paths, parent, item, depth+1); !ok {
 			return nil, false
 		}
 	}
-	members, _ := rawjson.ParseObject(value)
 	seen := map[string]bool{}
-	for name, member := range members.All() {
+	for name, member := range rawjson.Members(value) {
 		if seen[name] || !utf8.ValidString(name) || mayBeAltered(name) {
 			return nil, false
 		}
