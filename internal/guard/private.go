@@ -51,7 +51,11 @@ func readings(pointer string) (paths []string) {
 	if strings.Count(pointer, "/") > 2*maxDepth || len(pointer) > maxArguments { // Nothing that can be judged is there.
 		return nil
 	}
-	for _, keys := range [...][]string{rawjson.SplitPointer(pointer), strings.FieldsFunc(pointer, isPathSign)} {
+	splits := [][]string{rawjson.SplitPointer(pointer)}
+	if strings.ContainsAny(pointer, ".[") {
+		splits = append(splits, strings.FieldsFunc(pointer, isPathSign))
+	}
+	for _, keys := range splits {
 		for i, key := range keys {
 			if key != "*" {
 				keys[i] = foldName(key)
@@ -90,11 +94,11 @@ type branch struct {
 }
 
 func privacyOf(pointers []string) privacy {
-	var paths []string
+	paths := make([]string, 0, len(pointers))
 	for _, pointer := range pointers {
 		paths = append(paths, readings(pointer)...)
 	}
-	if paths == nil {
+	if len(paths) == 0 {
 		return nil
 	}
 	slices.Sort(paths)
