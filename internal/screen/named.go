@@ -12,7 +12,7 @@ func appendNamedPersonal(found []Finding, name, text string) []Finding {
 		return append(found, Finding{kind, 0, len(text)})
 	}
 	for mark := range len(text) {
-		if c := text[mark]; c == ':' || c == '=' || c == ' ' && isDigit(at(text, mark+1)) && isAlnum(at(text, mark-1)) {
+		if c := text[mark]; c == ':' || c == '=' || c == ' ' && isDigit(at(text, mark+1)) && endsInLabel(text[:mark]) {
 			if f := namedAt(text, mark); f.Kind != "" {
 				found = append(found, f)
 			}
@@ -36,11 +36,24 @@ func namedAt(text string, mark int) Finding {
 			return Finding{kind, start, grouped}
 		}
 	}
-	kind := personalKind(name, text[start:end])
-	if text[mark] == ' ' && (kind == BirthDate && end-start < len("1.1.90") || strings.EqualFold(name, "csc")) {
-		return Finding{} // a year or a course, as in "birthday 2026" and "CSC 101"
+	return Finding{personalKind(name, text[start:end]), start, end}
+}
+
+// endsInLabel reports whether a text's last word may name the number after it with only a space between.
+func endsInLabel(text string) bool {
+	var buffer [len("passport")]byte
+	word := text[skipBack(text, len(text), isLetter):]
+	if len(word) > len(buffer) {
+		return false
 	}
-	return Finding{kind, start, end}
+	for i := range len(word) {
+		buffer[i] = toUpper(word[i])
+	}
+	switch string(buffer[:len(word)]) {
+	case "CVV", "CVC", "DOB", "SSN", "PASSPORT", "PHONE", "MOBILE", "TEL", "CELL", "FAX", "NUMBER", "NO", "IS":
+		return true
+	}
+	return false
 }
 
 // endOfGroups returns the end of the few groups of digits that follow i, each after a space.
@@ -79,12 +92,21 @@ func personalKind(name, value string) Kind {
 	if digits < 3 {
 		return ""
 	}
-	name = strings.Map(func(r rune) rune {
+	return kindOfNumber(lettersOf(name), value, digits)
+}
+
+// lettersOf returns a name's letters in lower case.
+func lettersOf(name string) string {
+	return strings.Map(func(r rune) rune {
 		if r > 'z' || !isLetter(byte(r)) {
 			return -1
 		}
 		return r | ('a' - 'A')
 	}, name)
+}
+
+// kindOfNumber says what a value with so many digits is, given the letters of its name.
+func kindOfNumber(name, value string, digits int) Kind {
 	ends := func(suffixes ...string) bool {
 		for _, suffix := range suffixes {
 			if strings.HasSuffix(name, suffix) {
@@ -109,9 +131,13 @@ func personalKind(name, value string) Kind {
 			return IBAN
 		}
 		return AccountNumber
-	case digits >= 7 && digits <= 15 && strings.Trim(value, "0123456789+-.() ") == "" && (name == "tel" || name == "cell" ||
+	case isDialled(value, digits) && (name == "tel" || name == "cell" ||
 		ends("phone", "phonenumber", "phoneno", "mobile", "mobilenumber", "mobileno", "cellnumber", "fax", "faxnumber", "msisdn")):
 		return PhoneNumber
 	}
 	return ""
+}
+
+func isDialled(value string, digits int) bool {
+	return digits >= 7 && digits <= 15 && strings.Trim(value, "0123456789+-.() ") == ""
 }

@@ -13,15 +13,12 @@ func (s *scanner) isCode(name span, mark int, v span) bool {
 	head := value[:skip(value, 0, nameByte)]
 	next, isSpaced := at(s.text, v.start+len(head)), mark > name.end
 	switch {
-	case strings.HasPrefix(s.of(name), "self.") || strings.HasPrefix(s.of(name), "this."):
+	case hasPrefix(s.of(name), "self.", "this."), isSpaced && head == "await":
 		return true
 	case operator == ":" && typeNames[head] && (head == value || isOneOf(next, ")[<|,;=")):
 		return true
-	case head != "" && isOneOf(next, "(["): // getpass() or form["pw"], but not Summer(2026)
-		isNumbered := is(head[0], upper) && is(at(value, len(head)+1), digit)
-		return !has(head, upper) || !isNumbered && (isWords(head) || isSpaced && (!has(head, digit) || strings.Contains(head, ".")))
-	case operator == "=" && next == ')' && (head == "None" || hasPrefix(head, "self.", "this.")), isSpaced && head == "await":
-		return true
+	case head != "" && isOneOf(next, "(["):
+		return isCall(head, value[len(head):], isSpaced)
 	case !isWords(value) || has(value, digit):
 		return false
 	case at(value, 0) == '&' || isSpaced && strings.Contains(value, "."):
@@ -29,20 +26,34 @@ func (s *scanner) isCode(name span, mark int, v span) bool {
 	case head == "" || strings.Contains(head, "-") || head != value && !isOneOf(next, "),:"):
 		return false
 	}
-	// The value is one name. A file of settings could have a password there, so the rest of the line must tell.
-	before := s.text[:skipBack(s.text, name.start, blank)]
-	isSecretsName := !is(head[0], upper) && namesSecret(head)
+	return s.isVariable(name, operator, span{v.start, v.start + len(head)})
+}
+
+// isCall tells getpass() and form["pw"] from a password with a bracket in it, such as Summer(2026).
+func isCall(function, arguments string, isSpaced bool) bool {
+	if is(function[0], upper) && is(at(arguments, 1), digit) {
+		return false
+	}
+	return !has(function, upper) || isWords(function) || isSpaced && (!has(function, digit) || strings.Contains(function, "."))
+}
+
+// isVariable reports whether v, which is one word, is a program's variable. A file of settings could
+// have a password there, so the rest of the line must tell.
+func (s *scanner) isVariable(name span, operator string, v span) bool {
+	before, word, after := s.text[:skipBack(s.text, name.start, blank)], s.of(v), s.text[v.end:]
+	isSpaced, next := is(at(s.text, name.end), blank), at(after, skip(after, 0, blank))
+	isSecretsName := !is(word[0], upper) && namesSecret(word)
 	switch {
 	case operator == ":=" && isSpaced, operator == "==", operator == "===":
 		return true
 	case operator == "=" && isSpaced:
-		return isSecretsName || hasSuffix(before, ",", "const", "let", "var") ||
-			hasPrefix(s.text[v.end:], " if ", " or ", " + ", " ?? ", " || ")
-	case operator == "=": // an argument by name
-		return next == ')' && hasSuffix(before, "(", ",") || next == ',' && strings.HasSuffix(before, "(") ||
-			isSecretsName && (isOneOf(next, ",)") || strings.Contains(head, "."))
+		return isSecretsName || hasSuffix(before, ",", "const", "let", "var") || hasPrefix(after, " if ", " or ", " + ", " ?? ", " || ")
+	case operator == "=" && next == ')' && (hasSuffix(before, "(", ",") || word == "None" || hasPrefix(word, "self.", "this.")),
+		operator == "=" && next == ',' && strings.HasSuffix(before, "("): // an argument by name
+		return true
 	}
-	return isSecretsName && (isOneOf(at(s.text, skip(s.text, v.start+len(head), blank)), ",;)}") || strings.Contains(head, "."))
+	endsExpression := isOneOf(next, ",)") || operator == ":" && isOneOf(next, ";}")
+	return isSecretsName && (endsExpression || strings.Contains(word, "."))
 }
 
 // isIdentifier reports whether a word with a number in it is mostly capitalised words, as is SigV4QueryAuth.
@@ -79,9 +90,6 @@ var logins = []login{
 // findInLogin judges the password in NetworkCredential("ada", "…"), auth=("ada", "…") and their like.
 func (s *scanner) findInLogin(name span) {
 	open := name.end
-	if !isOneOf(at(s.text, open), "(= ") {
-		return
-	}
 	if mark := skip(s.text, open, blank); at(s.text, mark) == '=' {
 		open = skip(s.text, mark+1, blank)
 	}

@@ -80,9 +80,7 @@ func (s *scanner) findInCommand(word span) {
 	case text == "sudo" && strings.HasPrefix(s.text[word.end:], " -S"): // It reads a password, perhaps from <<<.
 		s.mention = mention{end: word.end}
 	case text == "login" && hasSuffix(s.text[:word.start], "vault ", "bao "):
-		if v := s.valueAt(skip(s.text, word.end, blank)); hasOnly(s.of(v), nameByte) && at(s.text, v.start) != '-' {
-			s.judge(NamedSecret, ifNotWords, v)
-		}
+		s.findInVaultLogin(word.end)
 	case s.command.anyWord && isArgument && !s.hasOperands:
 		v := s.valueAt(skipBack(s.text, word.start, quote))
 		if user, rest, ok := strings.Cut(s.of(v), "/"); ok && strings.Contains(rest, "@") { // Oracle's user/password@database
@@ -90,12 +88,23 @@ func (s *scanner) findInCommand(word span) {
 		}
 		s.judge(NamedSecret, ifNotWords, v)
 	case is(after, blank) && commandEndings.mayHave(text):
-		switch c, ok := commands[text]; {
-		case c.operands:
-			s.hasOperands = true
-		case ok:
-			s.command, s.hasOperands = c, s.hasOperands && c != command{}
-		}
+		s.noteCommand(text)
+	}
+}
+
+func (s *scanner) noteCommand(word string) {
+	switch c, ok := commands[word]; {
+	case c.operands:
+		s.hasOperands = true
+	case ok:
+		s.command, s.hasOperands = c, s.hasOperands && c != command{}
+	}
+}
+
+// findInVaultLogin judges the token that may follow `vault login`, which ends at i.
+func (s *scanner) findInVaultLogin(i int) {
+	if v := s.valueAt(skip(s.text, i, blank)); hasOnly(s.of(v), nameByte) && at(s.text, v.start) != '-' {
+		s.judge(NamedSecret, ifNotWords, v)
 	}
 }
 

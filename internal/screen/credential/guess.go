@@ -11,6 +11,13 @@ type mention struct {
 	isPassword bool // and nothing since has looked like a command line
 }
 
+func (s *scanner) noteMention(name span, c certainty) {
+	if c >= ifNotWords {
+		isSpoken := !isOneOf(at(s.text, name.start-1), "/=") && s.text[name.start] != '-' && is(at(s.text, name.end), blank)
+		s.mention = mention{end: name.end, isPassword: c == always && isSpoken}
+	}
+}
+
 // findNearName finds a generated password soon after a secret's name. That covers the many forms
 // that have no rule of their own, such as `var password string = "…"`.
 //

@@ -21,10 +21,7 @@ func (s *scanner) findAfterName(word span) {
 		s.findInVariable(name, c, word.end)
 		return
 	}
-	if c >= ifNotWords {
-		isSpoken := !isOneOf(before, "/=") && name[0] != '-' && is(at(s.text, word.end), blank)
-		s.mention = mention{end: word.end, isPassword: c == always && isSpoken}
-	}
+	s.noteMention(word, c)
 	i, isPair := s.endOfName(word)
 	mark := skip(s.text, i, blank)
 	switch b := at(s.text, mark); {
@@ -111,7 +108,7 @@ func (s *scanner) findAssigned(name string, c certainty, word span, mark int) {
 	if start < 0 || strings.HasSuffix(s.text[:word.start], "alias ") {
 		return
 	}
-	if mark == word.end && s.text[mark] == '=' && is(at(s.text, mark+1), blank) {
+	if strings.HasPrefix(s.text[word.end:], "= ") {
 		s.findAfterGap(word, c, span{mark + 1, start})
 		return
 	}
