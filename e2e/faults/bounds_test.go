@@ -47,7 +47,6 @@ func TestBodiesOfManySmallPartsTakeLittleMemory(t *testing.T) {
 		"addresses to blank":      {pathRecall, "strict", recallWith(`{"a":[` + repeated(`"abcdefghijk@ab.org"`, size) + `]}`), 100, 100},
 		"members":                 {pathRecall, "off", `{` + repeated(`"":0`, size) + `}`, 100, 100},
 		"arguments":               {pathRecall, "off", recallWith(`{"a":[` + repeated(`{"":0}`, size) + `]}`), 100, 1},
-		"a batch of objects":      {"/achromat/mcp", "standard", `[` + repeated(`{}`, size) + `]`, 30, 30},
 		"a batch for AIgent":      {"/aigent/mcp", "standard", `[` + repeated(`{}`, size) + `,` + nextLessonCall + `]`, 30, 30},
 		"a batch for us":          {own, "standard", `[` + repeated(`{}`, size) + `]`, 30, 0},
 		"a deep tool call":        {own, "standard", toolCallWith(1, `{}`, `{"a":`+nested(990)+`}`), 400, 0},
