@@ -101,12 +101,13 @@ func Result(id, result []byte) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`, id, result)
 }
 
-// Error returns the error for the request with the given id, which is nil if that is not known.
+// Error returns the error for the request with the given id. If that is nil it is left out, since MCP allows no null id.
 func Error(id []byte, code int, text string) []byte {
-	if id == nil {
-		id = []byte("null")
+	var idMember []byte
+	if id != nil && string(id) != "null" {
+		idMember = fmt.Appendf(nil, `"id":%s,`, id)
 	}
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s}}`, id, code, rawjson.Quote(text))
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0",%s"error":{"code":%d,"message":%s}}`, idMember, code, rawjson.Quote(text))
 }
 
 // Fail answers each request in b with an error that has the given text and data.
