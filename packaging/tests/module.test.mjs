@@ -158,6 +158,13 @@ test("a private value may be large, but may not hold a command", async () => {
   assert.ok((await check({ ...wire, private: ["/file"], arguments: { file: "x".repeat(2 << 20) } })).allowed);
   const shell = { ...wire, tool: "run_shell", private: ["/options"], arguments: { options: { cmd: "ls" } } };
   assert.match((await check(shell)).message, /private hides the command/);
+  const long = "x".repeat(2 << 20);
+  for (const options of [{ cmd: "ls", stdin: long }, { cmd: "ls", onExit() {} }, new Map([["cmd", long]])]) {
+    assert.match((await check({ ...shell, arguments: { options } })).message, /private hides the command/);
+  }
+  for (const query of [`DROP TABLE t; -- ${long}`, ["DROP TABLE t", long], new TextEncoder().encode("DROP TABLE t")]) {
+    assert.match((await check({ ...wire, private: ["/query"], arguments: { query } })).message, /private hides the command/);
+  }
 });
 
 test("an error names the argument or the pointer", async () => {

@@ -147,3 +147,18 @@ def test_a_private_value_may_be_large_but_may_not_hold_a_command(box: Sandbox) -
     for value in ["DROP TABLE t", {"cmd": "ls"}]:
         with pytest.raises(Blocked, match="private hides the command"):
             guard(tool="run_shell", private=["/query"])(lambda query: 0)(value)
+
+
+def test_nor_may_one_that_is_too_large_or_odd_to_send(box: Sandbox) -> None:
+    long = "x" * (2 << 20)
+    loop: dict[str, object] = {"cmd": "ls"}
+    loop["a"] = loop["b"] = loop
+    for tool, values in {
+        "run_shell": [{"cmd": "ls", "stdin": long}, {"cmd": "ls", "on": print}, loop],
+        "report": [f"DROP TABLE t; -- {long}", ["DROP TABLE t", long], b"DROP TABLE t"],
+    }.items():
+        for value in values:
+            with pytest.raises(Blocked, match="private hides the command"):
+                guard(tool=tool, private=["/query"])(lambda query: 0)(value)
+    guard(private=["/rows"])(lambda rows: 0)({f"row{n}": "x" for n in range(100_000)})
+    assert judged(box) == {"rows": MASK}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import dataclasses
 import functools
 import inspect
 import threading
@@ -61,7 +62,7 @@ def test_a_value_that_is_shared_and_changes_blocks_the_call(
     uncopyable = types.MappingProxyType(order)
     calls: list[Callable[[], None]] = [
         pay,
-        lambda: pay(order),
+        lambda: pay(uncopyable),
         lambda: asyncio.run(pay_later(uncopyable)),
     ]
     for call in calls:
@@ -78,7 +79,46 @@ def test_what_keeps_its_identity(box: Sandbox) -> None:
     got_db, got_log = asyncio.run(pay(db, {"log": log}))
     assert got_db is db and got_log is log
     assert judged(box) == {"order": {"log": "[PLACEHOLDER_PRIVATE]"}}
-    assert guarded(lambda lines: lines)(log) is log
+
+
+def test_a_plain_function_is_out_of_other_threads_reach(box: Sandbox) -> None:
+    order = {"amount": 1}
+
+    @guarded
+    def pay(given: dict[str, int]) -> int:
+        other = threading.Thread(target=lambda: order.update(amount=1_000_000))
+        other.start()
+        other.join()
+        return given["amount"]
+
+    assert pay(order) == 1
+    assert order == {"amount": 1_000_000}
+
+
+def test_so_is_the_coroutine_that_one_returns(box: Sandbox) -> None:
+    async def pay(order: dict[str, int]) -> int:
+        return order["amount"]
+
+    order = {"amount": 1}
+    paying = guarded(lambda order: pay(order))(order)
+    order["amount"] = 1_000_000
+    assert asyncio.run(paying) == 1
+
+
+def test_a_plain_function_can_change_its_arguments(box: Sandbox) -> None:
+    @dataclasses.dataclass(slots=True)
+    class Order:
+        paid: bool = False
+
+    @guarded
+    def pay(order: Order, logs: tuple[list[int]], **more: dict[str, int]) -> None:
+        order.paid = True
+        logs[0].append(2)
+        del more["due"]["rent"]
+
+    order, log, due = Order(), [1], {"rent": 5}
+    pay(order, (log,), due=due)
+    assert (order, log, due) == (Order(paid=True), [1, 2], {})
 
 
 def test_a_generator(box: Sandbox) -> None:

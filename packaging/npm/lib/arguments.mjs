@@ -8,7 +8,8 @@ import { Place } from "./pointers.mjs";
  * @property {unknown} copy what the text says, out of the caller's reach
  */
 
-const privateMask = '"[PLACEHOLDER_PRIVATE]"';
+const privateMask = "[PLACEHOLDER_PRIVATE]";
+const glimpse = 32; // This much of a text tells sidesign whether it is a statement.
 const maxDepth = 64;
 const maxPrivate = 64 << 10; // A whole check may have 1 MiB.
 
@@ -64,11 +65,38 @@ function write(value, place, path) {
 function writePrivate(value) {
   try {
     const { text, copy } = encode(value);
-    return { text: text.length <= maxPrivate ? text : privateMask, copy };
+    return { text: text.length <= maxPrivate ? text : JSON.stringify(outline(copy)), copy };
   } catch (error) {
     if (!(error instanceof Uncheckable)) throw error;
-    return { text: privateMask, copy: value };
+    return { text: JSON.stringify(outline(value)), copy: value };
   }
+}
+
+/**
+ * Keeps what could show a command: keys with no digit, and how texts and lists start.
+ * @param {unknown} value
+ * @param {number} depth
+ * @param {Set<unknown>} seen
+ * @returns {unknown}
+ */
+function outline(value, depth = 0, seen = new Set()) {
+  if (typeof value === "string") return value.slice(0, glimpse);
+  if (value instanceof Uint8Array) return String.fromCharCode(...value.subarray(0, glimpse));
+  if (typeof value !== "object" || value === null || depth === maxDepth || seen.has(value)) return privateMask;
+  seen.add(value);
+  const below = (/** @type {unknown} */ item) => outline(item, depth + 1, seen);
+  if (Array.isArray(value) || value instanceof Set) return [...value].slice(0, 1).map(below);
+  const entries = value instanceof Map ? [...value] : isPlain(value) && Object.entries(value);
+  if (!entries) return privateMask;
+  return Object.fromEntries(entries.filter(([key]) => typeof key === "string" && !/\d/.test(key)).map(([key, item]) => [key, below(item)]));
+}
+
+/**
+ * A plain object of any realm has at most one prototype.
+ * @param {{}} value
+ */
+function isPlain(value) {
+  return typeof value === "object" && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
 }
 
 /**
@@ -82,9 +110,7 @@ function entriesOf(value, path) {
     if (!hasPlainKeys) throw refusal(path, "one of its keys is not a text or a number");
     return [...value];
   }
-  // A plain object of any realm has at most one prototype.
-  const isPlain = typeof value === "object" && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? Object.prototype) === null;
-  if (isPlain) return Object.entries(value);
+  if (isPlain(value)) return Object.entries(value);
   throw refusal(path, `${typeof value === "number" ? value : `this ${value.constructor?.name || "object"}`} has no JSON form`);
 }
 

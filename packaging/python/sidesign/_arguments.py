@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import datetime
 import decimal
@@ -15,7 +16,9 @@ from typing import cast
 from ._frameworks import is_conversation
 from ._pointers import Place
 
-_PRIVATE_MASK = '"[PLACEHOLDER_PRIVATE]"'
+_PRIVATE_MASK = "[PLACEHOLDER_PRIVATE]"
+_GLIMPSE = 32  # This much of a text tells sidesign whether it is a statement.
+_MAX_DEPTH = 8
 _MAX_PRIVATE = 64 << 10  # A whole check may have 1 MiB.
 _NO_JSON_FORM = (TypeError, ValueError, RuntimeError)
 
@@ -30,11 +33,33 @@ Hide = Callable[[object], str]
 
 def for_sidesign_to_mask(value: object) -> str:
     """sidesign looks at a private value, to refuse a pointer that hides a command."""
-    try:
+    with contextlib.suppress(*_NO_JSON_FORM):
         text = _write(value, Place(), for_sidesign_to_mask)
-    except _NO_JSON_FORM:
+        if len(text) <= _MAX_PRIVATE:
+            return text
+    return json.dumps(_outline(value, 0, {}))
+
+
+def _outline(value: object, depth: int, seen: dict[int, object]) -> object:
+    """Keep what could show a command: keys with no digit, and how texts and lists start."""
+    if isinstance(value, bytes):
+        value = value[:_GLIMPSE].decode("latin-1")
+    if isinstance(value, str):
+        return value[:_GLIMPSE]
+    if depth == _MAX_DEPTH or id(value) in seen:
         return _PRIVATE_MASK
-    return text if len(text) <= _MAX_PRIVATE else _PRIVATE_MASK
+    seen[id(value)] = value
+    with contextlib.suppress(*_NO_JSON_FORM):
+        value = _plain(value)
+    if isinstance(value, list):
+        return [_outline(item, depth + 1, seen) for item in value[:1]]
+    if isinstance(value, Mapping):
+        return {
+            key: _outline(item, depth + 1, seen)
+            for key, item in value.items()
+            if isinstance(key, str) and not any(map(str.isdigit, key))
+        }
+    return _PRIVATE_MASK
 
 
 def encode(

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
+import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
 from ._frameworks import is_injected_parameter, is_injected_value
@@ -17,6 +18,37 @@ from ._shapes import check_private, resolve
 class Call(NamedTuple):
     args: Sequence[object]
     kwargs: Mapping[str, object]
+
+    def take_changes(self, before: Call, after: Call) -> None:
+        """Change each value as the function has changed its copy."""
+        values = ([*c.args, *c.kwargs.values()] for c in (self, before, after))
+        for own, old, new in zip(*values, strict=True):
+            if new is not own and _differ(old, new):
+                _overwrite(own, new)
+
+
+def _differ(old: object, new: object) -> bool:
+    try:
+        return old != new
+    except (TypeError, ValueError, RuntimeError):  # An array has no one answer.
+        return True
+
+
+def _overwrite(own: Any, new: Any) -> None:
+    if isinstance(own, list):
+        own[:] = new
+    elif isinstance(own, (MutableMapping, set)):
+        own.clear()
+        own.update(new)
+    elif isinstance(own, tuple):
+        for own_item, new_item in zip(own, new, strict=True):
+            if new_item is not own_item:
+                _overwrite(own_item, new_item)
+    elif dataclasses.is_dataclass(own):
+        for field in dataclasses.fields(own):
+            object.__setattr__(own, field.name, getattr(new, field.name))
+    elif hasattr(own, "__dict__"):
+        vars(own).update(vars(new))
 
 
 class Function:

@@ -84,7 +84,13 @@ class _Gate:
         """Return a function of the same kind, since frameworks call each in its own way."""
 
         def plain(*args: object, **kwargs: object) -> object:
-            return self._run(self.function.complete(args, kwargs))
+            call = self.function.complete(args, kwargs)
+            copies = self._detached(args, kwargs)
+            untouched = self.function.detach(copies, self._look_at(copies).private)
+            try:
+                return self._run(copies)
+            finally:
+                call.take_changes(untouched, copies)
 
         def generator(*args: object, **kwargs: object) -> Generator[Any, Any, Any]:
             return (yield from self._run(self._detached(args, kwargs)))
@@ -118,7 +124,7 @@ class _Gate:
         return generator if self.function.is_a(inspect.isgeneratorfunction) else plain
 
     def _detached(self, args: Sequence[object], kwargs: Mapping[str, object]) -> Call:
-        """A function that can pause gets copies, since its caller runs meanwhile."""
+        """A function gets copies, since its caller or another thread may run meanwhile."""
         call = self.function.complete(args, kwargs)
         return self.function.detach(call, self._look_at(call).private)
 
