@@ -42,14 +42,19 @@ func checkAtoms(atoms []string) error {
 		first, _ := utf8.DecodeRuneInString(atoms[i])
 		return unicode.IsLetter(first) || slices.Contains(alike, atoms[i])
 	}
+	inName := strings.Fields(`\b 0 1 2 3 4 5 6 7 8 9`)
 	for i, atom := range atoms {
 		first, _ := utf8.DecodeRuneInString(atom)
 		switch {
-		case atom == `\|` && isWordAt(i-1, `\b`) && isWordAt(i+1, `\b`):
+		case atom == `\|` && isWordAt(i-1, inName...) && isWordAt(i+1, inName...):
 			return errors.New(`\| is a pipe character here, and not "or" as in grep; write | for "or", or [|] for a pipe`)
 		case atom == `\<` && isWordAt(i+1, "("), atom == `\>` && isWordAt(i-1, ")"):
 			return fmt.Errorf(`%s is the character %s here, and not a word's edge as in grep; write \b for an edge, or %[2]s alone`,
 				atom, atom[1:])
+		case len(atom) > len("[::]") && strings.HasPrefix(atom, "[:") && strings.HasSuffix(atom, ":]"):
+			return fmt.Errorf("%s is a set of single characters here; write [%[1]s] for the class", atom)
+		case (atom == "–" || atom == "—") && i > 0 && atoms[i-1] == " " && isWordAt(i+1):
+			return fmt.Errorf("the expression has a long dash (%s) where an option would start; type - or --, or put it in [ ]", atom)
 		case pasted(first) != "" && (i == 0 || !unicode.Is(unicode.Quotation_Mark, first)):
 			return fmt.Errorf("the expression has %s in it, which would have to match too; take it out, or put it in [ ]", pasted(first))
 		}

@@ -26,3 +26,16 @@ func BenchmarkMatchingARepeatedKey(b *testing.B) {
 		})
 	}
 }
+
+func TestASlipInAnExpressionIsToldFromWhatIsMeant(t *testing.T) {
+	for slip, meant := range map[string]string{
+		`s3\|gcloud`: `base64[|]sh`, `rm[:space:]`: `rm[[:space:]]`, `push –force`: `pages 1–2 — all`,
+	} {
+		if _, err := compileMatch("/command", slip); err == nil {
+			t.Errorf("%s is accepted", slip)
+		}
+		if _, err := compileMatch("/command", meant); err != nil {
+			t.Errorf("%s: %v", meant, err)
+		}
+	}
+}

@@ -19,6 +19,9 @@ func compileTool(name string) (*regexp.Regexp, error) {
 	if name = strings.TrimSpace(name); name == "" {
 		return nil, errTools
 	}
+	if server, ok := strings.CutPrefix(name, "mcp__"); ok && !strings.Contains(server, "__") && !strings.Contains(server, "*") {
+		return nil, fmt.Errorf("%+q names a server, and would fit no tool; write %+q for all of its tools", name, name+"__*")
+	}
 	for _, r := range name {
 		switch {
 		case pasted(r) != "":
@@ -62,6 +65,9 @@ func readingsOf(tool string, guess bool) []string {
 		name, separator = rest, "_" // Gemini's mcp_SERVER_TOOL
 	}
 	for guess {
+		if rest, ok := strings.CutPrefix(name, "_"); ok && separator == "__" { // A host writes "bank (prod)" as bank__prod_.
+			readings = append(readings, rest)
+		}
 		if _, name, guess = strings.Cut(name, separator); name != "" {
 			readings = append(readings, name)
 		}

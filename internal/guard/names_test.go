@@ -2,6 +2,7 @@ package guard
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 )
 
@@ -62,6 +63,22 @@ func TestEveryRuleIsTriedOnASurerNameBeforeAnyOnAGuess(t *testing.T) {
 	} {
 		if got := sentAs(rules, ToolCall{Tool: c.tool, Arguments: fmt.Appendf(nil, `{"to":%q}`, c.to)}); got != c.want {
 			t.Errorf("%+v is sent as %q", c, got)
+		}
+	}
+}
+
+func TestAServersNameMayEndInAnUnderscore(t *testing.T) {
+	for _, tool := range []string{"mcp__bank___send_wire", "mcp__bank__prod___send_wire", "mcp_bank__send_wire"} {
+		if got := readingsOf(tool, true); !slices.Contains(got, "send_wire") {
+			t.Errorf("%s is read as %q", tool, got)
+		}
+	}
+}
+
+func TestAServersNameAloneIsAFault(t *testing.T) {
+	for name, isFault := range map[string]bool{"mcp__bank": true, "mcp__bank__*": false, "mcp__bank*": false, "mcp__bank__pay": false} {
+		if _, err := compileTool(name); (err != nil) != isFault {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }
