@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
@@ -65,6 +66,14 @@ const (
 // recallTimeout keeps a hint from holding up a decision that has been made.
 const recallTimeout = 5 * time.Second
 
+const (
+	// maxFitting is how many calls are masked at once. That waits for nothing, and can take megabytes for a small call.
+	maxFitting = 4
+
+	// maxMaskedBytes bounds the pointers that a decision lists, each of which repeats every key above it.
+	maxMaskedBytes = 16 << 10
+)
+
 // A Decision is the reply to a check.
 type Decision struct {
 	Answer     Answer          `json:"decision"`
@@ -96,6 +105,7 @@ type Guard struct {
 	backend   Backend
 	screen    *screen.Screen
 	decisions *prometheus.CounterVec
+	fitting   chan struct{} // holds one for each call that is being masked
 }
 
 // New returns a Guard, and registers its metric.
@@ -103,6 +113,7 @@ func New(backend Backend, screen *screen.Screen, metrics prometheus.Registerer) 
 	g := &Guard{backend: backend, screen: screen, decisions: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "sidesign_decisions_total", Help: "Tool calls that the guard has decided on.",
 	}, []string{"decision"})}
+	g.fitting = make(chan struct{}, maxFitting)
 	for _, answer := range []Answer{Allow, Block, Unavailable} {
 		g.decisions.WithLabelValues(string(answer))
 	}
@@ -111,7 +122,7 @@ func New(backend Backend, screen *screen.Screen, metrics prometheus.Registerer) 
 
 // decide answers a check, and writes the guard's part of its outcome.
 func (g *Guard) decide(ctx context.Context, check *service.Request, call Call) Decision {
-	fitted, err := fit(g.screen.ForCaller(check.Principal.Token), call)
+	fitted, err := g.fitInTurn(check, call)
 	var d Decision
 	if err != nil {
 		d = blocked(codeUncheckable, "It cannot be checked as it stands: "+err.Error()+".")
@@ -123,6 +134,21 @@ func (g *Guard) decide(ctx context.Context, check *service.Request, call Call) D
 	o := &check.Outcome
 	o.Domain, o.Tool, o.Decision, o.Reason, o.ReceiptID = fitted.Domain, fitted.Tool, string(d.Answer), d.Code, d.ReceiptID
 	return d
+}
+
+// fitInTurn fits a call, and keeps little of it for the wait on Achromat.
+func (g *Guard) fitInTurn(check *service.Request, call Call) (fittedCall, error) {
+	g.fitting <- struct{}{}
+	defer func() { <-g.fitting }()
+	fitted, err := fit(g.screen.ForCaller(check.Principal.Token), call)
+	size := 0
+	for i, pointer := range fitted.masked {
+		if size += len(pointer); size > maxMaskedBytes {
+			fitted.masked = slices.Clone(fitted.masked[:i])
+			break
+		}
+	}
+	return fitted, err
 }
 
 func (g *Guard) calibrate(ctx context.Context, check *service.Request, call fittedCall) Decision {

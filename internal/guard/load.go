@@ -132,6 +132,8 @@ func (r *Rule) compile() (key string, err error) {
 		return "task", fmt.Errorf("the task has %s in it, which would not be sent; leave that out", found[0].Kind)
 	}
 	switch {
+	case hasTooMany(r.Private):
+		return "private", errManyPointers
 	case checkDomain(r.Domain) != nil:
 		return "domain", checkDomain(r.Domain)
 	case checkTask(r.Task, r.Teach) != nil:

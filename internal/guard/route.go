@@ -20,6 +20,9 @@ const (
 
 	// maxCheck leaves room for private values, which are far larger than anything that Achromat takes.
 	maxCheck = 1 << 20
+
+	// A check may have this many private pointers, and bytes of them. Each is kept in all of its readings.
+	maxPointers, maxPointerBytes = 1000, 32 << 10
 )
 
 // AddTo gives sidesign's own service the route /sidesign/check.
@@ -81,6 +84,9 @@ func parseCall(req *service.Request) (call Call, err error) {
 			return call, errors.New("a field is unknown or repeated; the fields are " + strings.Join(names, ", "))
 		}
 	}
+	if len(fields.Get("private")) > 4*maxPointerBytes { // Decoded, short strings take many times their size.
+		return call, errManyPointers
+	}
 	if json.Unmarshal(fields.JSON(), &call) != nil {
 		return call, errors.New("domain, tool and task_description are strings, private is a list of strings, and teach is true or false")
 	}
@@ -93,8 +99,17 @@ func (c Call) validate() error {
 		return errors.New("tool is required")
 	case !json.Valid(c.Arguments) || arguments[0] != '{' && string(arguments) != "null":
 		return errors.New("arguments must be a JSON object")
+	case hasTooMany(c.Private):
+		return errManyPointers
 	}
 	return cmp.Or(checkDomain(c.Domain), checkTask(c.Task, c.Teach), checkPointers(c.Private...))
+}
+
+var errManyPointers = errors.New("private may list up to 1,000 pointers, of 32 KiB together; " +
+	"use * for any key, or point to the object that holds them")
+
+func hasTooMany(pointers []string) bool {
+	return len(pointers) > maxPointers || len(strings.Join(pointers, "")) > maxPointerBytes
 }
 
 // ask has a call decided by the backend's own route, so that it is logged, counted and audited like any other.

@@ -34,6 +34,7 @@ func TestAFaultInTheRulesIsGivenWithItsLine(t *testing.T) {
 	for second, want := range map[string]string{
 		goodRule + `privat = ["/a"]`:                                   `line 10: "rule.privat" is not a key`,
 		goodRule + `private = "/a"`:                                    "line 10: ",
+		goodRule + `private = [` + strings.Repeat(`"/a",`, 1001) + `]`: "line 10: private may list up to 1,000",
 		goodRule + `private = ["a"]`:                                   "line 10: a pointer starts with /",
 		goodRule + `match = { "/command" = '(' }`:                      "line 10: error parsing regexp",
 		goodRule + `match = { "/command" = "\brm" }`:                   "line 10: between double quotes",
