@@ -25,6 +25,7 @@ const (
 	BirthDate        Kind = "birth-date"
 	PassportNumber   Kind = "passport-number"
 	CardVerification Kind = "card-verification-number"
+	AccountNumber    Kind = "account-number"
 )
 
 // The kinds of credential that only a [Screen] can tell.
@@ -37,7 +38,7 @@ const (
 func (k Kind) IsPersonal() bool {
 	switch k {
 	case EmailAddress, IBAN, CardNumber, USSocialSecurity, UKNationalInsurance, PhoneNumber, BirthDate, PassportNumber,
-		CardVerification:
+		CardVerification, AccountNumber:
 		return true
 	}
 	return false

@@ -2,9 +2,6 @@ package screen
 
 import "strings"
 
-// AccountNumber is the number of a bank account, which is known by its field's name.
-const AccountNumber Kind = "account-number"
-
 // appendNamedPersonal finds the personal data that only its field's name gives away:
 // in the field itself, and in each name=value, "name": "value" or "cvv 123" within the text.
 func appendNamedPersonal(found []Finding, name, text string) []Finding {
