@@ -68,7 +68,7 @@ func isOnePassword(text string) bool {
 
 // isVariable reports whether the cut starts within a variable's name, as in $HOME@corp.com.
 func (c cut) isVariable() bool {
-	sign := strings.TrimRightFunc(c.before, func(r rune) bool { return isAlnum(r) || r == '_' })
+	sign := strings.TrimRightFunc(c.before, isNameRune)
 	return strings.HasSuffix(strings.TrimSuffix(sign, "{"), "$")
 }
 

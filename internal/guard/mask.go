@@ -110,6 +110,7 @@ func (m *masker) value(i int, at *place) (end int, err error) {
 	}
 	m.out = append(m.out, opening)
 	i++
+	first := i
 	for index := 0; m.document[i] != '}' && m.document[i] != ']'; index++ {
 		if index > 0 {
 			m.out, i = append(m.out, ','), i+1
@@ -117,7 +118,9 @@ func (m *masker) value(i int, at *place) (end int, err error) {
 		if opening == '{' {
 			i, err = m.member(i, at)
 		} else {
-			i, err = m.value(i, at.item(index))
+			item := at.item(index)
+			item.earlier = m.document[first:i]
+			i, err = m.value(i, item)
 		}
 		if err != nil {
 			return 0, err
@@ -198,6 +201,9 @@ func maskSpans(text string, spans []span, at *place) (string, error) {
 		case s.isCopy && c.couldBeTarget():
 			return "", fmt.Errorf("a secret is also a word of the command in %s, and a mask would hide what that acts on; "+
 				"pass the secret by a variable or a file", asData(at.pointer()))
+		case !s.isCopy && c.isOnlyCalledSecret():
+			return "", fmt.Errorf("a word of the command in %s is called a secret, but the command may act on it, and a mask "+
+				"would hide that; give it to an option such as --password, or pass it by a file", asData(at.pointer()))
 		case !c.isInert():
 			return "", fmt.Errorf("what looks like %s in %s has something in it that could act, such as a second command, "+
 				"and a mask would hide that from the check; %s", s.Kind, asData(at.pointer()), c.advice())

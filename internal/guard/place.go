@@ -33,9 +33,10 @@ func isAmong(word, list string) bool {
 
 // A place is where a value stands in the arguments.
 type place struct {
-	parent *place
-	name   string // a key, or an index
-	depth  int
+	parent  *place
+	name    string // a key, or an index
+	depth   int
+	earlier string // the items before it in its list, as JSON
 
 	isItem    bool // of a list
 	isCommand bool // the value is a command line or a statement, or one word of a command

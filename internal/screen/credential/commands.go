@@ -222,13 +222,8 @@ func (s *scanner) findPiped(i int) {
 		if at(s.text, i) != '|' {
 			continue
 		}
-		reader := s.text[i+1:]
-		reader = reader[:strings.IndexAny(reader[:min(len(reader), 200)]+"|", "|;&\n")]
-		for _, mark := range readersOfSecrets {
-			if !strings.Contains(reader, mark) {
-				continue
-			}
-			if strings.Contains(reader, "chpasswd") {
+		if reader := s.text[i+1:]; ReadsSecret(reader) {
+			if strings.Contains(firstCommand(reader), "chpasswd") {
 				s.judgeLogin(v)
 			} else {
 				s.judge(NamedSecret, always, v)
@@ -236,4 +231,11 @@ func (s *scanner) findPiped(i int) {
 			return
 		}
 	}
+}
+
+// ReadsSecret reports whether the first command of a text reads a secret from its standard input.
+func ReadsSecret(text string) bool { return containsAny(firstCommand(text), readersOfSecrets...) }
+
+func firstCommand(text string) string {
+	return text[:strings.IndexAny(text[:min(len(text), 200)]+"|", "|;&\n")]
 }
