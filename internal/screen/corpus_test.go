@@ -173,6 +173,9 @@ func TestAFindingIsTheValueAlone(t *testing.T) {
 
 func TestAFieldIsKnownByItsName(t *testing.T) {
 	t.Parallel()
+	if got := new(Screen).Mask("account_number=123456789"); got != "account_number=[PLACEHOLDER_ACCOUNT_NUMBER]" {
+		t.Errorf("an account number is masked as %s", got)
+	}
 	for document, want := range map[string]Kind{
 		`{"account_number":123456789}`: AccountNumber, `{"account":{"number":"0012-3456-78"}}`: AccountNumber,
 		`{"accountNumber":"GB82WEST12345698765432"}`: IBAN, `{"mobile":"2125550147"}`: PhoneNumber, `{"work_phone":2125550147}`: PhoneNumber,

@@ -8,11 +8,18 @@ func appendNamedPersonal(found []Finding, name, text string) []Finding {
 	if kind := personalKind(name, text); kind != "" {
 		return append(found, Finding{kind, 0, len(text)})
 	}
-	for mark := range len(text) {
-		if c := text[mark]; c == ':' || c == '=' || c == ' ' && isDigit(at(text, mark+1)) && endsInLabel(text[:mark]) {
-			if f := namedAt(text, mark); f.Kind != "" {
-				found = append(found, f)
-			}
+	for i := range len(text) {
+		var f Finding
+		switch c := text[i]; {
+		case c-'0' > '='-'0': // One comparison turns most bytes away, since the digits and both marks are in this range.
+			continue
+		case c == ':' || c == '=':
+			f = namedAt(text, i)
+		case isDigit(c) && at(text, i-1) == ' ' && endsInLabel(text[:i-1]):
+			f = namedAt(text, i-1)
+		}
+		if f.Kind != "" {
+			found = append(found, f)
 		}
 	}
 	return found

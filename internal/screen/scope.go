@@ -66,12 +66,16 @@ func readClues(document string, i int, outer scope) clues {
 func isProgramKey(key string) bool { return key == "command" || key == "cmd" || key == "program" }
 
 func isNameKey(key string) bool {
-	return slices.Contains([]string{"name", "Name", "key", "Key", "ParameterKey", "path", "selector"}, key)
+	switch key {
+	case "name", "Name", "key", "Key", "ParameterKey", "path", "selector":
+		return true
+	}
+	return false
 }
 
 // isNameless reports whether a key says nothing without its object's own name.
 func isNameless(key string) bool {
-	return slices.Contains([]string{"value", "Value", "ParameterValue", "text", "year"}, key)
+	return key == "value" || key == "Value" || key == "ParameterValue" || key == "text" || key == "year"
 }
 
 // addClue keeps one more than maxClues at most, which shows that there were too many.

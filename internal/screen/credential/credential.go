@@ -80,15 +80,19 @@ func (s *scanner) scanWords() {
 		word := span{i, skip(s.text, i, nameByte)}
 		i = word.end
 		s.findShapes(word)
-		if strings.HasPrefix(s.of(word), "PLACEHOLDER_") { // A mask is a secret's value, and never its name.
+		if c == 'P' && strings.HasPrefix(s.of(word), "PLACEHOLDER_") { // A mask is a secret's value, and never its name.
 			s.mention = mention{}
 		} else if word.start >= s.placedTo && word.end-word.start > 1 {
 			if s.findInCommand(word); word.start < s.placedTo && s.text[word.start] == '-' {
 				continue // A password that is glued to its flag is no name.
 			}
-			s.findNearName(word)
+			if s.mention.end > 0 && word.start < s.mention.end+nearby {
+				s.findNearName(word)
+			}
 			s.findAfterName(word)
-			s.findInLogin(word)
+			if next := at(s.text, skip(s.text, word.end, blank)); next == '(' || next == '=' {
+				s.findInLogin(word)
+			}
 		}
 	}
 }

@@ -24,9 +24,6 @@ func (s *scanner) noteMention(name span, c certainty) {
 // It is a guess, and a mask would hide the word from whoever judges the call. So the word must be
 // given as a value, or follow the word "password" in what reads as a sentence.
 func (s *scanner) findNearName(word span) {
-	if s.mention.end == 0 || word.start >= s.mention.end+nearby {
-		return
-	}
 	text := s.text[word.start:max(word.start, skipBack(s.text, word.end, dot))]
 	before := at(s.text, word.start-1)
 	if s.text[word.start] == '-' || isOneOf(before, "/$") {
