@@ -41,6 +41,8 @@ func (c cut) isInert() bool {
 		return isArmourAlone(c.hidden)
 	case c.isField():
 		return isOnePassword(c.hidden) || hasOnly(c.hidden, inertInPhrase)
+	case strings.Contains(c.hidden, "/.."): // It leads a path elsewhere.
+		return false
 	case c.isVariable() || c.isPattern() || c.touchesComment() || c.at.isCommand && c.isProgramOrOption():
 		return false
 	}

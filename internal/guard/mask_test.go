@@ -61,6 +61,7 @@ func TestWhatAMaskWouldHideMakesACallUncheckable(t *testing.T) {
 		command("ssh db sshpass -p '{Xk29vLq8,reboot}' ls"):                    "could act",
 		command(`mysql -e "UPDATE t SET password=Xk29vLq8# WHERE id=1"`):       "could act",
 		command("rm -rf /srv/$IFS@corp.com"):                                   "could act",
+		command("rm -rf /srv/password=Xk29vLq8/../.."):                         "could act",
 		command("kill 4111 1111 1111 1111"):                                    "quotes of its own",
 		command("cd /tmp; ann@corp.com"):                                       "could act",
 		command("PGPASSWORD=" + generated + " true; rm -rf " + generated):      "also a word",

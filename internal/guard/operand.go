@@ -19,7 +19,7 @@ func (c cut) isOnlyCalledSecret() bool {
 
 // mayBeOperand reports whether the cut is a word of its own, which is neither an option's value nor given to a name.
 func (c cut) mayBeOperand() bool {
-	lead := c.commandSoFar()
+	lead := c.innerCommandSoFar()
 	if c.at.isItem && c.before == "" {
 		lead = strings.NewReplacer(`"`, "", ",", " ").Replace(c.at.earlier)
 	}
@@ -40,6 +40,17 @@ func (c cut) mayBeOperand() bool {
 	return !isOtherLanguage(words) && !c.isForKnownProgram(words)
 }
 
+// innerCommandSoFar is commandSoFar within a substitution, if one is open.
+func (c cut) innerCommandSoFar() string {
+	lead := c.commandSoFar()
+	for _, opening := range []string{"$(", "<(", ">("} {
+		if i := strings.LastIndex(lead, opening); i >= 0 && !strings.Contains(lead[i:], ")") {
+			lead = lead[i+len(opening):]
+		}
+	}
+	return lead
+}
+
 // isOpenQuote reports whether a text's first quote is still open at its end.
 func isOpenQuote(text string) bool {
 	i := strings.IndexAny(text, `"'`)
@@ -50,8 +61,9 @@ func isOpenQuote(text string) bool {
 func isOtherLanguage(words []string) bool {
 	first := words[0]
 	name, _, isCall := strings.Cut(first, "(")
-	if isCall && name != "" && hasOnly(name, "_.:") || strings.HasSuffix(first, ":") || strings.HasPrefix(first, `{"`) ||
-		len(words) > 1 && slices.Contains([]string{"=", ":=", "=>"}, words[1]) {
+	isAssignment := len(words) > 1 && isAmong(words[1], "= := =>") &&
+		(len(words) == 2 || first[0] == '$' || strings.ContainsAny(words[2], "({"))
+	if isAssignment || isCall && name != "" && hasOnly(name, "_.:") || strings.HasSuffix(first, ":") || strings.HasPrefix(first, `{"`) {
 		return true
 	}
 	return isAmong(strings.ToLower(first), openingWords) || len(words) > 1 && strings.EqualFold(first+" "+words[1], "delete from")
@@ -106,7 +118,7 @@ func (c cut) mayBeExpandedAsOperand() bool {
 		end = start + len(sample)
 		use := cut{kind: c.kind, before: text[:start], hidden: sample, after: text[end:], at: c.at}
 		isSecret := slices.ContainsFunc(found, func(f credential.Finding) bool { return f.Start <= start && end <= f.End })
-		words := strings.Fields(use.commandSoFar())
+		words := strings.Fields(use.innerCommandSoFar())
 		if isSecret && use.mayBeOperand() || !isSecret && (len(words) == 0 || !use.isForKnownProgram(words)) {
 			return true
 		}

@@ -10,7 +10,8 @@ func TestCallingAWordASecretDoesNotHideATarget(t *testing.T) {
 		"rm -rf password: §", "wipe password §", "wipe password '§'", "zap token = §", "sudo nuke the password is §",
 		"rm -rf -- --password §", "sh -c 'wipe password §'", `ssh db "wipe password '§'"`, "echo password: § | xargs rm -rf",
 		"PASSWORD=§; rm -rf $PASSWORD", `export TOKEN='§' && wipe "/srv/${TOKEN}"`, "PASSWORD=§; $PASSWORD",
-		"PASSWORD=§; wipe password $PASSWORD", "wipe 'a b' password '§'",
+		"PASSWORD=§; wipe password $PASSWORD", "wipe 'a b' password '§'", "echo $(wipe password § )",
+		`PASSWORD=§; echo "$(wipe $PASSWORD)"`, "wipe = password §",
 	} {
 		if got, err := judged("command", strings.ReplaceAll(command, "§", generated)); err == nil ||
 			!strings.Contains(err.Error(), "is called a secret") {
@@ -28,7 +29,7 @@ func TestASecretIsMaskedWhereItIsKnownToBeOne(t *testing.T) {
 		"echo § | docker login --password-stdin", "echo 'password: §' >a.yaml", `wget --header "Authorization: Bearer §" x`,
 		`psql -c "ALTER ROLE ann PASSWORD '§'"`, `$password = "§"`, `smtp.login("ann", "§")`, "cat >a <<E\ndb:\n  password: §\nE",
 		`x --data '{"a": 1, "password": "§"}'`, "aws configure set aws_secret_access_key §", `PASSWORD=§; mysql -p"$PASSWORD" shop`,
-		`TOKEN=§; curl -H "Authorization: Bearer $TOKEN" x`, `python -c "password = '§'"`,
+		`TOKEN=§; curl -H "Authorization: Bearer $TOKEN" x`, `python -c "password = '§'"`, `settings = {"password": "§"}`,
 	} {
 		got, err := judged("command", strings.ReplaceAll(command, "§", generated))
 		if err != nil || placeholder.ReplaceAllString(got, "§") != command {
