@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"sidesign/internal/rawjson"
 	"sidesign/internal/screen/credential"
 	"sidesign/internal/service"
 )
@@ -225,14 +226,24 @@ func invalid(message string) *service.Error {
 
 // label notes a call's domain and tool as they may be shown. Each is a copy, so that keeping it does not keep the body.
 func (s *Screen) label(req *service.Request, isClean bool) {
-	label := func(field string) string {
-		text := req.Fields().Text(field)
+	if !req.HasCall() {
+		return
+	}
+	var domain, tool []byte
+	for name, value := range rawjson.Members(req.Fields()) { // One pass finds both.
+		switch name {
+		case "domain":
+			domain = value
+		case "tool":
+			tool = value
+		}
+	}
+	label := func(value []byte) string {
+		text := rawjson.Unquote(value)
 		if !isClean && s.Find(text) != nil {
 			return ""
 		}
 		return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxLabel)], ""))
 	}
-	if req.HasCall() {
-		req.Outcome.Domain, req.Outcome.Tool = label("domain"), label("tool")
-	}
+	req.Outcome.Domain, req.Outcome.Tool = label(domain), label(tool)
 }
