@@ -10,8 +10,8 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
+	"sidesign/internal/net/target"
 	"sidesign/internal/state"
-	"sidesign/internal/target"
 )
 
 // A checker reports what keeps a plan from serving its purpose.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"sidesign/internal/target"
+	"sidesign/internal/net/target"
 )
 
 // A shell takes quotes off a value. Docker's env files, among others, keep them.

@@ -25,7 +25,7 @@ func TestEveryTargetIsSentAndSignedInItsNormalForm(t *testing.T) {
 	t.Parallel()
 	proxy, services := sidecar(t, "SIDESIGN_FORWARD_PROXY", "true")
 	conn := testkit.Dial(t, proxy.URL)
-	for line := range strings.Lines(testkit.ReadFile(t, "../internal/target/testdata/targets.tsv")) {
+	for line := range strings.Lines(testkit.ReadFile(t, "../internal/net/target/testdata/targets.tsv")) {
 		sent, want, isRow := strings.Cut(strings.TrimSpace(line), "\t")
 		if !isRow {
 			continue

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"sidesign/internal/listen"
+	"sidesign/internal/net/listen"
 	"sidesign/internal/service"
 )
 

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
+	"sidesign/internal/net/target"
+	"sidesign/internal/net/upstream"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
-	"sidesign/internal/upstream"
 	"sidesign/proxy/forward"
 )
 

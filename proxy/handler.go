@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"sidesign/internal/mcp"
+	"sidesign/internal/net/target"
 	"sidesign/internal/record"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
 )
 
 // An exchange is one request on its way through the listener. Its Entry gathers

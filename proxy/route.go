@@ -9,10 +9,10 @@ import (
 	"strconv"
 	"strings"
 
-	"sidesign/internal/listen"
+	"sidesign/internal/net/listen"
+	"sidesign/internal/net/target"
+	"sidesign/internal/net/upstream"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
-	"sidesign/internal/upstream"
 )
 
 // route puts the target into normal form and picks the service: by host for a

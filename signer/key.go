@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 // ErrPassphrase is wrapped by the error for an OpenSSH key whose passphrase is

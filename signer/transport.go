@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"sidesign/internal/target"
+	"sidesign/internal/net/target"
 )
 
 // maxBody is the largest body that the service accepts.

@@ -18,10 +18,10 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/net/upstream/upstreamtest"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
 	"sidesign/internal/testkit"
-	"sidesign/internal/upstream/upstreamtest"
 )
 
 // A wayIn is how agents reach a running proxy.

@@ -19,9 +19,9 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/net/upstream/upstreamtest"
 	"sidesign/internal/service"
 	"sidesign/internal/testkit"
-	"sidesign/internal/upstream/upstreamtest"
 )
 
 // A trial is one request, and what the service is to do with it.

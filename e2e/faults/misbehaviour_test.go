@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/net/http2"
 
+	"sidesign/internal/net/upstream/upstreamtest"
 	"sidesign/internal/service"
-	"sidesign/internal/upstream/upstreamtest"
 )
 
 // A misbehaviour is one way for the service to treat a request.

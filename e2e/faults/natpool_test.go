@@ -13,10 +13,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sidesign/internal/net/upstream/upstreamtest"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
 	"sidesign/internal/testkit"
-	"sidesign/internal/upstream/upstreamtest"
 )
 
 const serviceIP = "192.0.2.1"

@@ -22,9 +22,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"sidesign/internal/net/upstream/upstreamtest"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/testkit"
-	"sidesign/internal/upstream/upstreamtest"
 )
 
 // The services have a name that is not loopback, or HTTPS_PROXY would not apply. Only the test's proxy resolves it.

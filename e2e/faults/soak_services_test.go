@@ -22,9 +22,9 @@ import (
 
 	"golang.org/x/net/http2"
 
+	"sidesign/internal/net/upstream/upstreamtest"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/testkit"
-	"sidesign/internal/upstream/upstreamtest"
 )
 
 // hostileServices are both services, on an origin for each and for each replica, so

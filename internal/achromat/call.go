@@ -1,8 +1,8 @@
 package achromat
 
 import (
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 // A Call is the tool call that a recall or a calibration is about. A field that is missing or of another type is empty.

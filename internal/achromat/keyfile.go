@@ -14,7 +14,7 @@ import (
 
 	"sidesign/internal/sshagent"
 	"sidesign/internal/state"
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 	"sidesign/signer"
 )
 

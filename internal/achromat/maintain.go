@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"time"
 
+	"sidesign/internal/net/upstream"
 	"sidesign/internal/service"
-	"sidesign/internal/upstream"
 	"sidesign/signer"
 )
 

@@ -14,9 +14,9 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"sidesign/internal/net/upstream"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
-	"sidesign/internal/upstream"
 	"sidesign/signer"
 )
 

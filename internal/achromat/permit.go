@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 // permit holds a client to its allow= and domains=. The other routes that clients can reach cost nothing.

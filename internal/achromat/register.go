@@ -12,8 +12,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/net/upstream"
 	"sidesign/internal/service"
-	"sidesign/internal/upstream"
 	"sidesign/pow"
 	"sidesign/signer"
 )

@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strings"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 // PolicyErrored reports whether a calibration's BLOCK is only that of a policy that failed to run.

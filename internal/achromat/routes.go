@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"sidesign/internal/net/target"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
 )
 
 const (

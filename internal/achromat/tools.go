@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"strings"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 const aboutEvidence = "[VERIFIED_STATE] is a claim that a check was done and is on record. Without that evidence the honest " +

@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"time"
 
+	"sidesign/internal/net/upstream"
 	"sidesign/internal/service"
-	"sidesign/internal/upstream"
 )
 
 // maxRegistrationWaits bounds how often one request is held back because the

@@ -16,7 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"sidesign/internal/listen"
+	"sidesign/internal/net/listen"
 	"sidesign/internal/record"
 	"sidesign/internal/service"
 )

@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"sidesign/internal/listen"
+	"sidesign/internal/net/listen"
 )
 
 // Fetch asks the admin listener that a setting names for its status.

@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 // KeyFile is the key's name in the state directory.

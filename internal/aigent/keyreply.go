@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"strings"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/redact"
 	"sidesign/internal/service"
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/rawjson"
+	"sidesign/internal/text/textfile"
 )
 
 const placeholderNote = "A placeholder: sidesign holds the real key, and puts it in this one's place."

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/rawjson"
+	"sidesign/internal/net/upstream"
 	"sidesign/internal/service"
-	"sidesign/internal/upstream"
+	"sidesign/internal/text/rawjson"
 )
 
 // exchangeMCP relays a POST to the MCP endpoint. The service wants its key as a

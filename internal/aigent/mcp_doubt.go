@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 // The service's parser is not known. This file finds the requests that some

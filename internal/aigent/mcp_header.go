@@ -9,8 +9,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/rawjson"
-	"sidesign/internal/upstream"
+	"sidesign/internal/net/upstream"
+	"sidesign/internal/text/rawjson"
 )
 
 // Since MCP 2026-07-28 a POST repeats its method and tool in headers, and so each

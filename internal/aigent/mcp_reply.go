@@ -4,7 +4,7 @@ import (
 	"bytes"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // editEach passes each message in data through edit. If none changes, neither does data.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 const (

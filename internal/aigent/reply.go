@@ -6,8 +6,8 @@ import (
 	"net/http"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 // editReply passes a buffered reply, or each event of a stream, through edit, and

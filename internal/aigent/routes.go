@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/net/target"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
+	"sidesign/internal/text/rawjson"
 )
 
 const (

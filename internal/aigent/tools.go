@@ -7,8 +7,8 @@ import (
 	"net/url"
 	"strings"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 const findDescription = `Find AIgent Sphere's lessons on working habits that suit your situation, ` +

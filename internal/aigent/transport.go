@@ -7,10 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/net/upstream"
 	"sidesign/internal/redact"
 	"sidesign/internal/service"
-	"sidesign/internal/upstream"
+	"sidesign/internal/text/rawjson"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
 	"sidesign/internal/clients"
+	"sidesign/internal/net/target"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
 )
 
 type unused struct{}

@@ -10,9 +10,9 @@ import (
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
 	"sidesign/internal/ca"
+	"sidesign/internal/net/upstream"
 	"sidesign/internal/relay"
 	"sidesign/internal/state"
-	"sidesign/internal/upstream"
 )
 
 // These are the parts that the start, the doctor and the key commands all use.

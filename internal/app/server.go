@@ -13,8 +13,8 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/ca"
-	"sidesign/internal/listen"
-	"sidesign/internal/upstream"
+	"sidesign/internal/net/listen"
+	"sidesign/internal/net/upstream"
 	"sidesign/proxy"
 )
 

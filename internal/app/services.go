@@ -13,8 +13,8 @@ import (
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
 	"sidesign/internal/guard"
+	"sidesign/internal/net/target"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
 	"sidesign/internal/tools"
 	"sidesign/internal/valkey"
 )

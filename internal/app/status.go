@@ -9,7 +9,7 @@ import (
 	"sidesign/internal/admin"
 	"sidesign/internal/clients"
 	"sidesign/internal/clients/issuer"
-	"sidesign/internal/listen"
+	"sidesign/internal/net/listen"
 	"sidesign/internal/service"
 )
 

@@ -10,7 +10,7 @@ import (
 
 	"sidesign/internal/admin"
 	"sidesign/internal/clients"
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 // loadTLS reads the proxy listener's certificate, and follows its renewals.

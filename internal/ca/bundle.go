@@ -15,7 +15,7 @@ import (
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
 	"sidesign/internal/state"
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 // WriteBundle writes the certificates for agents to trust: the CA's, and those

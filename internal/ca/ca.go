@@ -25,7 +25,7 @@ import (
 
 	"sidesign/internal/service"
 	"sidesign/internal/state"
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 // The CA's files in the state directory.

@@ -13,7 +13,7 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/audit"
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 func (p *program) auditCommand() *cobra.Command {

@@ -15,7 +15,7 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/app"
-	"sidesign/internal/listen"
+	"sidesign/internal/net/listen"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/supervise"
 )

@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 // ReadAuthorities returns the CA certificates in a PEM file. One that is damaged

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode"
 
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 // Add appends a new client to the file at path, which it creates if need be,

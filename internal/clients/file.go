@@ -23,7 +23,7 @@ import (
 	"strings"
 
 	"sidesign/internal/service"
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"net/netip"
 
 	"sidesign/internal/admin"
-	"sidesign/internal/listen"
+	"sidesign/internal/net/listen"
 )
 
 // checkListener says who holds the listen address, if anyone does. A sidesign is

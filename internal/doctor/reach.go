@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/upstream"
+	"sidesign/internal/net/upstream"
 )
 
 // stepTimeout bounds each step of connecting to a host.

@@ -5,8 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen"
+	"sidesign/internal/text/rawjson"
 )
 
 // saltLength is how many random letters end a description, so that no BLOCK pairs with another call's ALLOW.

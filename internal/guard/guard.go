@@ -21,9 +21,9 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/receipt"
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 // A Backend takes requests through the chain. Its replies come buffered.

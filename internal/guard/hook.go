@@ -7,8 +7,8 @@ import (
 	"io"
 	"strings"
 
-	"sidesign/internal/rawjson"
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/rawjson"
+	"sidesign/internal/text/textfile"
 )
 
 // maxHookInput bounds what a host can hand a hook, which may include the whole of a file that is to be written.

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"unicode"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen"
+	"sidesign/internal/text/rawjson"
 )
 
 // What a mask may cover besides letters and digits. No list has a sign that expands, redirects or ends a

@@ -12,9 +12,9 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen"
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/rawjson"
+	"sidesign/internal/text/textfile"
 )
 
 // ruleKeys returns the keys of a [[rule]].

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen"
+	"sidesign/internal/text/rawjson"
 )
 
 // maxPasses is how often the screen may find more in what has been masked, since a mask changes its neighbours' context.

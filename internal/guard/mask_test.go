@@ -9,8 +9,8 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen"
+	"sidesign/internal/text/rawjson"
 )
 
 const generated = "Xk29vLq8Zr4TbN7w"

@@ -12,8 +12,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen"
+	"sidesign/internal/text/rawjson"
 )
 
 // compileMatch refuses what would load and never match, since the call would then run unchecked.

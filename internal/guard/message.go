@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 const (

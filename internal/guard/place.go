@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // Names, in the form that foldName gives them.

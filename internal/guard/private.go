@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // envelopes hold the arguments in a check, an MCP message or a hook's input, so a pointer may start with them by mistake.

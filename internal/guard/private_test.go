@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen"
+	"sidesign/internal/text/rawjson"
 )
 
 func TestAPrivatePointerErrsTowardsPrivacy(t *testing.T) {

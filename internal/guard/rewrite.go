@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"strconv"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 const (

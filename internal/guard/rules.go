@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"slices"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen"
+	"sidesign/internal/text/rawjson"
 )
 
 // Rules say which calls are checked, and as what. They are read in load.go. A rule

@@ -5,7 +5,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 const (

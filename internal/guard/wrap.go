@@ -14,7 +14,7 @@ import (
 	"go.uber.org/zap"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 const (

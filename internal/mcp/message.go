@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"iter"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // MaxBatch is the most messages in a batch that sidesign answers one by one.

@@ -14,9 +14,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 
+	"sidesign/internal/net/target"
 	"sidesign/internal/screen"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
 )
 
 // StatusAgentGone stands, as in nginx, for an agent that hung up before its reply.

@@ -5,9 +5,9 @@ import (
 	"net/url"
 	"strings"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/net/target"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
+	"sidesign/internal/text/rawjson"
 )
 
 // Token puts the placeholder where req has its caller's token: in the path, the

@@ -9,8 +9,8 @@ import (
 	"os"
 	"strings"
 
-	"sidesign/internal/textfile"
-	"sidesign/internal/upstream"
+	"sidesign/internal/net/upstream"
+	"sidesign/internal/text/textfile"
 )
 
 // A token says to the signer who we are. No way of printing it shows the secret.

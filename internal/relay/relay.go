@@ -14,10 +14,10 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/net/target"
+	"sidesign/internal/net/upstream"
 	"sidesign/internal/redact"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
-	"sidesign/internal/upstream"
 )
 
 // HostHeader tells the signer by which of its names a forward-proxy client asked for a service.

@@ -9,9 +9,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/net/upstream"
 	"sidesign/internal/service"
-	"sidesign/internal/upstream"
+	"sidesign/internal/text/rawjson"
 )
 
 // A State is one word for how the last exchange with the signer went.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen/credential"
+	"sidesign/internal/text/rawjson"
 )
 
 // A line is a list's strings, written as a shell's command.

@@ -3,8 +3,8 @@ package screen
 import (
 	"strings"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 // maxArguments is Achromat's limit for the arguments, as compact JSON.

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"sidesign/internal/net/target"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 const (

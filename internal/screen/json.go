@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen/credential"
+	"sidesign/internal/text/rawjson"
 )
 
 // maxDepth is how deep a document is followed. Achromat allows 8 levels. What is deeper is read as one text.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode"
 
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 // Patterns are an operator's own things to refuse. Go's regular expressions take

@@ -3,7 +3,7 @@ package screen
 import (
 	"strconv"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // A place is where a value stands in a document. The document's own place is nil.

@@ -3,8 +3,8 @@ package screen
 import (
 	"slices"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen/credential"
+	"sidesign/internal/text/rawjson"
 )
 
 // A name or a program is read again for each value that it bears on, so both their length and their number are bounded.

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // shuffled returns a value with the members of each object in a random order.

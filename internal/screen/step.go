@@ -12,9 +12,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/screen/credential"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 const (

@@ -3,7 +3,7 @@ package screen
 import (
 	"strings"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // unescapeAll undoes the encodings that text keeps inside a JSON string or a URL: backslash and percent

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"sidesign/internal/target"
+	"sidesign/internal/net/target"
 )
 
 // Authorise is the step that refuses what the route's or the client's rules forbid.

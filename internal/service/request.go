@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // A Request is an agent's call on its way to a service. It belongs to the

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"sidesign/internal/target"
+	"sidesign/internal/net/target"
 )
 
 // Own is the name of the service that sidesign itself answers for.

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // A Tool is one of a service's calls, as offered to a model over MCP.

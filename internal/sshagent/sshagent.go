@@ -16,7 +16,7 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
 
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 const (

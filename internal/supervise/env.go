@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"sidesign/internal/net/target"
 	"sidesign/internal/state"
-	"sidesign/internal/target"
 )
 
 // A Proxy is what a command is told to use.

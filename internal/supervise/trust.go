@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"sidesign/internal/textfile"
+	"sidesign/internal/text/textfile"
 )
 
 // caVariables are where Python, curl, Go, Node and Deno look for certificates to trust.

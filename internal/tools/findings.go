@@ -3,8 +3,8 @@ package tools
 import (
 	"encoding/json"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 // findings are what sidesign itself knows of a reply. They go into the structured

@@ -10,8 +10,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"sidesign/internal/mcp"
+	"sidesign/internal/net/target"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 // maxInput is the services' own limit on a body.

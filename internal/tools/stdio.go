@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"sidesign/internal/mcp"
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"sidesign/internal/net/target"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
 )
 
 // A Backend is what tool calls go to. It is first asked for its services when

@@ -3,7 +3,7 @@ package tools
 import (
 	"fmt"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // The SDK copies a message several times, takes a stack frame for each level of it, and makes

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/upstream"
+	"sidesign/internal/net/upstream"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"

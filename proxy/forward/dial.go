@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/net/proxy"
 
-	"sidesign/internal/upstream"
+	"sidesign/internal/net/upstream"
 )
 
 // chainTimeout bounds the wait for the operator's proxy to open a tunnel.

@@ -12,8 +12,8 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"sidesign/internal/achromat"
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 // maxArgumentDepth is the service's limit. Deeper arguments are left for it to refuse.

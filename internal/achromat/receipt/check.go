@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // A Result is what came of checking a receipt.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strconv"
 
-	"sidesign/internal/rawjson"
+	"sidesign/internal/text/rawjson"
 )
 
 // parseObject returns nil unless data is one whole JSON object.

@@ -11,8 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"sidesign/internal/rawjson"
 	"sidesign/internal/service"
+	"sidesign/internal/text/rawjson"
 )
 
 // standInHeader tells a relay that its signer's upstream is a stand-in, which the relay cannot see for itself.

@@ -16,7 +16,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"sidesign/internal/target"
+	"sidesign/internal/net/target"
 )
 
 const (

@@ -16,8 +16,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/net/upstream/upstreamtest"
 	"sidesign/internal/service"
-	"sidesign/internal/upstream/upstreamtest"
 )
 
 var protocols = []upstreamtest.Protocol{upstreamtest.HTTP1, upstreamtest.HTTP2}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/upstream/upstreamtest"
+	"sidesign/internal/net/upstream/upstreamtest"
 )
 
 func TestAPostIsNotEntrustedToAConnectionThatMayHaveDiedInSilence(t *testing.T) {

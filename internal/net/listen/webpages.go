@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"sidesign/internal/net/target"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
 )
 
 // IsLoopback reports whether addr is a TCP address that only this machine can reach.

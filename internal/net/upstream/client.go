@@ -17,8 +17,8 @@ import (
 	"syscall"
 	"time"
 
+	"sidesign/internal/net/target"
 	"sidesign/internal/service"
-	"sidesign/internal/target"
 )
 
 // maxAttempts bounds how often a request that provably did not run is offered again.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/upstream/upstreamtest"
+	"sidesign/internal/net/upstream/upstreamtest"
 )
 
 func TestMoreThanTwoIdleConnectionsAreKept(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"sidesign/internal/upstream/upstreamtest"
+	"sidesign/internal/net/upstream/upstreamtest"
 )
 
 func TestADedicatedClientHasOneConnectionOfItsOwn(t *testing.T) {

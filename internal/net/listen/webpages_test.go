@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"testing"
 
-	"sidesign/internal/listen"
+	"sidesign/internal/net/listen"
 )
 
 func TestOnlyATopLevelGetIsAFollowedLink(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/net/http2"
 
+	"sidesign/internal/net/upstream/upstreamtest"
 	"sidesign/internal/service"
-	"sidesign/internal/upstream/upstreamtest"
 )
 
 var idempotent = http.Header{"Idempotency-Key": {"1"}}
