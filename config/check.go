@@ -10,8 +10,8 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
+	"sidesign/internal/keys/state"
 	"sidesign/internal/net/target"
-	"sidesign/internal/state"
 )
 
 // A checker reports what keeps a plan from serving its purpose.

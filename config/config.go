@@ -12,7 +12,7 @@ import (
 
 	"github.com/caarlos0/env/v11"
 
-	"sidesign/internal/state"
+	"sidesign/internal/keys/state"
 )
 
 // Config holds every setting. Its tags are the one source of the variables'

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"sidesign/internal/achromat"
-	"sidesign/internal/state"
+	"sidesign/internal/keys/state"
 )
 
 // A Purpose is what a command wants the settings for. It decides which of them count, and what must hold of them.

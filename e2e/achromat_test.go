@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/ca"
+	"sidesign/internal/keys/ca"
+	"sidesign/internal/keys/state"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
-	"sidesign/internal/state"
 	"sidesign/internal/testkit"
 )
 

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"sidesign/internal/doctor"
+	"sidesign/internal/keys/sshagent/sshagenttest"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/sshagent/sshagenttest"
 	"sidesign/internal/testkit"
 )
 

@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"sidesign/internal/keys/sshagent/sshagenttest"
 	"sidesign/internal/service"
-	"sidesign/internal/sshagent/sshagenttest"
 	"sidesign/internal/testkit"
 )
 

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"sidesign/internal/admin"
-	"sidesign/internal/ca"
-	"sidesign/internal/state"
+	"sidesign/internal/keys/ca"
+	"sidesign/internal/keys/state"
 	"sidesign/internal/testkit"
 )
 

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/ca"
+	"sidesign/internal/keys/ca"
+	"sidesign/internal/keys/state"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/state"
 	"sidesign/internal/testkit"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/sshagent"
-	"sidesign/internal/state"
+	"sidesign/internal/keys/sshagent"
+	"sidesign/internal/keys/state"
 	"sidesign/internal/text/textfile"
 	"sidesign/signer"
 )

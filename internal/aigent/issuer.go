@@ -15,9 +15,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/keys/state"
 	"sidesign/internal/net/upstream"
 	"sidesign/internal/service"
-	"sidesign/internal/state"
 )
 
 const (

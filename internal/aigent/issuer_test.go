@@ -15,9 +15,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/keys/state"
 	"sidesign/internal/net/upstream"
 	"sidesign/internal/service"
-	"sidesign/internal/state"
 )
 
 // An office issues keys. It gives its first caller a chosen reply, and good keys after that.

@@ -25,13 +25,13 @@ import (
 	"sidesign/internal/admin"
 	"sidesign/internal/audit"
 	"sidesign/internal/clients"
+	"sidesign/internal/keys/sshagent"
+	"sidesign/internal/keys/state"
 	"sidesign/internal/net/upstream"
 	"sidesign/internal/record"
 	"sidesign/internal/relay"
 	"sidesign/internal/screen"
 	"sidesign/internal/service"
-	"sidesign/internal/sshagent"
-	"sidesign/internal/state"
 	"sidesign/internal/valkey"
 )
 

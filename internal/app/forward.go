@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"sidesign/internal/ca"
+	"sidesign/internal/keys/ca"
 	"sidesign/proxy"
 )
 

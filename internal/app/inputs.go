@@ -9,9 +9,9 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/audit"
-	"sidesign/internal/ca"
 	"sidesign/internal/clients"
 	"sidesign/internal/clients/issuer"
+	"sidesign/internal/keys/ca"
 	"sidesign/internal/screen"
 )
 

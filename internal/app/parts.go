@@ -9,10 +9,10 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
-	"sidesign/internal/ca"
+	"sidesign/internal/keys/ca"
+	"sidesign/internal/keys/state"
 	"sidesign/internal/net/upstream"
 	"sidesign/internal/relay"
-	"sidesign/internal/state"
 )
 
 // These are the parts that the start, the doctor and the key commands all use.

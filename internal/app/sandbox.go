@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"sidesign/internal/achromat"
+	"sidesign/internal/keys/state"
 	"sidesign/internal/net/listen"
 	"sidesign/internal/net/target"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
-	"sidesign/internal/state"
 )
 
 // tempDir returns a directory that lasts as long as the App.

@@ -12,7 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"sidesign/config"
-	"sidesign/internal/ca"
+	"sidesign/internal/keys/ca"
 	"sidesign/internal/net/listen"
 	"sidesign/internal/net/upstream"
 	"sidesign/proxy"

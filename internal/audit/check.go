@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"sidesign/internal/state"
+	"sidesign/internal/keys/state"
 )
 
 // Check returns the reason why [Open] would refuse path, if it can see one. It

@@ -14,8 +14,8 @@ import (
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
 	"sidesign/internal/app"
-	"sidesign/internal/ca"
-	"sidesign/internal/state"
+	"sidesign/internal/keys/ca"
+	"sidesign/internal/keys/state"
 )
 
 func (p *program) initCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"sidesign/internal/state"
+	"sidesign/internal/keys/state"
 )
 
 // editFile makes the edits as one change, which no other editor can undo or see in part.

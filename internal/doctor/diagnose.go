@@ -14,9 +14,9 @@ import (
 	"sidesign/internal/admin"
 	"sidesign/internal/aigent"
 	"sidesign/internal/app"
-	"sidesign/internal/ca"
 	"sidesign/internal/clients/issuer"
-	"sidesign/internal/state"
+	"sidesign/internal/keys/ca"
+	"sidesign/internal/keys/state"
 	"sidesign/internal/valkey"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"sidesign/internal/keys/state"
 	"sidesign/internal/net/target"
-	"sidesign/internal/state"
 )
 
 // A Proxy is what a command is told to use.

@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/net/http2"
 
-	"sidesign/internal/ca"
-	"sidesign/internal/state"
+	"sidesign/internal/keys/ca"
+	"sidesign/internal/keys/state"
 )
 
 // A Protocol is what a [Server] speaks.

@@ -10,11 +10,11 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/state"
+	"sidesign/internal/keys/state"
 )
 
 const (
-	releasedDir = "../../e2e/faults/testdata/v1/complete"
+	releasedDir = "../../../e2e/faults/testdata/v1/complete"
 	twoRootsDir = "testdata/two-roots"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/state"
+	"sidesign/internal/keys/state"
 )
 
 // forgeries returns certificates for hosts that are not the services', in the name of each root.

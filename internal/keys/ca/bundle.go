@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 
-	"sidesign/internal/state"
+	"sidesign/internal/keys/state"
 	"sidesign/internal/text/textfile"
 )
 

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/state"
+	"sidesign/internal/keys/state"
 )
 
 func must[T any](value T, err error) T {

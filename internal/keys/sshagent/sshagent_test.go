@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"sidesign/internal/sshagent/sshagenttest"
+	"sidesign/internal/keys/sshagent/sshagenttest"
 	"sidesign/signer"
 )
 
@@ -50,7 +50,7 @@ func TestAnAgentThatDiesHangsOrIsLockedIsNamedAndPickedUpAgain(t *testing.T) {
 
 func TestThePublicKeyFileIsReadAsPeopleSaveIt(t *testing.T) {
 	read := func(name string) string {
-		data, err := os.ReadFile(filepath.Join("../../signer/testdata", name))
+		data, err := os.ReadFile(filepath.Join("../../../signer/testdata", name))
 		if err != nil {
 			t.Fatal(err)
 		}

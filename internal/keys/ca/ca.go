@@ -23,8 +23,8 @@ import (
 	"sync"
 	"time"
 
+	"sidesign/internal/keys/state"
 	"sidesign/internal/service"
-	"sidesign/internal/state"
 	"sidesign/internal/text/textfile"
 )
 
