@@ -13,7 +13,7 @@ import (
 
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
-	"sidesign/internal/clients"
+	"sidesign/internal/fleet/clients"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
 	"sidesign/internal/testkit"

@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/fleet/valkey/valkeytest"
 	"sidesign/internal/service"
 	"sidesign/internal/testkit"
-	"sidesign/internal/valkey/valkeytest"
 )
 
 // The tests in this file do not run in parallel: a replica that is kept from the

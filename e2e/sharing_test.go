@@ -17,10 +17,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"sidesign/internal/fleet/valkey"
+	"sidesign/internal/fleet/valkey/valkeytest"
 	"sidesign/internal/service"
 	"sidesign/internal/testkit"
-	"sidesign/internal/valkey"
-	"sidesign/internal/valkey/valkeytest"
 )
 
 func TestReplicasKeepSharesExactBesideAReleasedOne(t *testing.T) {

@@ -15,9 +15,9 @@ import (
 	"syscall"
 	"testing"
 
+	"sidesign/internal/fleet/valkey/valkeytest"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/testkit"
-	"sidesign/internal/valkey/valkeytest"
 )
 
 // relayPlace is the relay's index among the members. The replicas come before it.

@@ -3,7 +3,7 @@ package admin
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"sidesign/internal/relay"
+	"sidesign/internal/fleet/relay"
 	"sidesign/internal/service"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"sidesign/internal/achromat/quota"
-	"sidesign/internal/relay"
+	"sidesign/internal/fleet/relay"
 	"sidesign/internal/service"
 )
 

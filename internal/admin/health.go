@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"sidesign/internal/fleet/relay"
 	"sidesign/internal/record"
-	"sidesign/internal/relay"
 	"sidesign/internal/service"
 )
 

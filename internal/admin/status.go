@@ -7,9 +7,9 @@ import (
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/audit"
-	"sidesign/internal/clients/issuer"
+	"sidesign/internal/fleet/issuer"
+	"sidesign/internal/fleet/relay"
 	"sidesign/internal/record"
-	"sidesign/internal/relay"
 	"sidesign/internal/service"
 )
 

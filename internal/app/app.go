@@ -24,15 +24,15 @@ import (
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/admin"
 	"sidesign/internal/audit"
-	"sidesign/internal/clients"
+	"sidesign/internal/fleet/clients"
+	"sidesign/internal/fleet/relay"
+	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/keys/sshagent"
 	"sidesign/internal/keys/state"
 	"sidesign/internal/net/upstream"
 	"sidesign/internal/record"
-	"sidesign/internal/relay"
 	"sidesign/internal/screen"
 	"sidesign/internal/service"
-	"sidesign/internal/valkey"
 )
 
 // Settings are a plan, and what its command brings.

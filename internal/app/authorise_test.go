@@ -8,7 +8,7 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
-	"sidesign/internal/clients"
+	"sidesign/internal/fleet/clients"
 	"sidesign/internal/net/target"
 	"sidesign/internal/service"
 )

@@ -9,8 +9,8 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/audit"
-	"sidesign/internal/clients"
-	"sidesign/internal/clients/issuer"
+	"sidesign/internal/fleet/clients"
+	"sidesign/internal/fleet/issuer"
 	"sidesign/internal/keys/ca"
 	"sidesign/internal/screen"
 )

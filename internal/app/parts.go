@@ -9,10 +9,10 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
+	"sidesign/internal/fleet/relay"
 	"sidesign/internal/keys/ca"
 	"sidesign/internal/keys/state"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/relay"
 )
 
 // These are the parts that the start, the doctor and the key commands all use.

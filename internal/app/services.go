@@ -12,11 +12,11 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
+	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/guard"
 	"sidesign/internal/net/target"
 	"sidesign/internal/service"
 	"sidesign/internal/tools"
-	"sidesign/internal/valkey"
 )
 
 // Describe is the one list of services, which have no transports yet. Achromat is last

@@ -10,8 +10,8 @@ import (
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/aigent"
+	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/service"
-	"sidesign/internal/valkey"
 )
 
 // A session is all that remembers what the services have said. A process has one for its whole

@@ -7,8 +7,8 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/admin"
-	"sidesign/internal/clients"
-	"sidesign/internal/clients/issuer"
+	"sidesign/internal/fleet/clients"
+	"sidesign/internal/fleet/issuer"
 	"sidesign/internal/net/listen"
 	"sidesign/internal/service"
 )

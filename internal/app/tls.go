@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"sidesign/internal/admin"
-	"sidesign/internal/clients"
+	"sidesign/internal/fleet/clients"
 	"sidesign/internal/text/textfile"
 )
 

@@ -13,7 +13,7 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/app"
-	"sidesign/internal/clients"
+	"sidesign/internal/fleet/clients"
 	"sidesign/internal/service"
 )
 

@@ -12,8 +12,8 @@ import (
 	"sidesign/config"
 	"sidesign/internal/admin"
 	"sidesign/internal/app"
+	"sidesign/internal/fleet/relay"
 	"sidesign/internal/record"
-	"sidesign/internal/relay"
 	"sidesign/internal/service"
 )
 

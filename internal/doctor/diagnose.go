@@ -14,10 +14,10 @@ import (
 	"sidesign/internal/admin"
 	"sidesign/internal/aigent"
 	"sidesign/internal/app"
-	"sidesign/internal/clients/issuer"
+	"sidesign/internal/fleet/issuer"
+	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/keys/ca"
 	"sidesign/internal/keys/state"
-	"sidesign/internal/valkey"
 )
 
 // A diagnosis has the parts that a start would use.

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"sidesign/internal/achromat"
+	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/service"
-	"sidesign/internal/valkey"
 	"sidesign/signer"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota/fleettest"
+	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/service"
-	"sidesign/internal/valkey"
 	"sidesign/signer"
 )
 

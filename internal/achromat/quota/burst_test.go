@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"sidesign/internal/achromat/quota/fleettest"
+	"sidesign/internal/fleet/valkey"
+	"sidesign/internal/fleet/valkey/valkeytest"
 	"sidesign/internal/service"
-	"sidesign/internal/valkey"
-	"sidesign/internal/valkey/valkeytest"
 )
 
 // distant returns the URL of a relay that delays each of the server's answers.

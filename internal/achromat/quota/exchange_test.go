@@ -10,9 +10,9 @@ import (
 	"go.uber.org/zap"
 
 	"sidesign/internal/achromat/quota/fleettest"
+	"sidesign/internal/fleet/valkey"
+	"sidesign/internal/fleet/valkey/valkeytest"
 	"sidesign/internal/service"
-	"sidesign/internal/valkey"
-	"sidesign/internal/valkey/valkeytest"
 )
 
 func withCache() fleettest.Settings {

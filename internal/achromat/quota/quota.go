@@ -19,9 +19,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
-	"sidesign/internal/clients"
+	"sidesign/internal/fleet/clients"
+	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/service"
-	"sidesign/internal/valkey"
 	"sidesign/signer"
 )
 

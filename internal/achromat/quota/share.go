@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"sidesign/internal/clients"
+	"sidesign/internal/fleet/clients"
 	"sidesign/internal/service"
 )
 

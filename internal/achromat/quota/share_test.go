@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"sidesign/internal/clients"
+	"sidesign/internal/fleet/clients"
 	"sidesign/internal/service"
 )
 

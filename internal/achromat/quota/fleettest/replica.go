@@ -18,8 +18,8 @@ import (
 
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
+	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/service"
-	"sidesign/internal/valkey"
 )
 
 // A Replica is the steps of one process.

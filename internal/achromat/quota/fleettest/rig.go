@@ -19,9 +19,9 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"sidesign/internal/clients"
+	"sidesign/internal/fleet/clients"
+	"sidesign/internal/fleet/valkey/valkeytest"
 	"sidesign/internal/service"
-	"sidesign/internal/valkey/valkeytest"
 	"sidesign/signer"
 )
 

@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/clients/issuer"
+	"sidesign/internal/fleet/issuer"
 	"sidesign/internal/service"
 )
 
