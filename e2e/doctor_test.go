@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/doctor"
 	"sidesign/internal/keys/sshagent/sshagenttest"
+	"sidesign/internal/observe/doctor"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/testkit"
 )

@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"sidesign/internal/admin"
 	"sidesign/internal/keys/ca"
 	"sidesign/internal/keys/state"
+	"sidesign/internal/observe/admin"
 	"sidesign/internal/testkit"
 )
 

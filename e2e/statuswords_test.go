@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/admin"
+	"sidesign/internal/observe/admin"
 	"sidesign/internal/testkit"
 )
 

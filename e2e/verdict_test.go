@@ -17,7 +17,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"sidesign/internal/admin"
+	"sidesign/internal/observe/admin"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/service"
 	"sidesign/internal/testkit"

@@ -9,14 +9,14 @@ import (
 
 	"sidesign/internal/mcp"
 	"sidesign/internal/net/target"
-	"sidesign/internal/record"
+	"sidesign/internal/observe/traffic"
 	"sidesign/internal/service"
 )
 
 // An exchange is one request on its way through the listener. Its Entry gathers
 // who calls, what for, and the outcome.
 type exchange struct {
-	record.Entry
+	traffic.Entry
 	w  http.ResponseWriter
 	in *http.Request // as the agent sent it
 

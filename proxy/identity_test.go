@@ -24,7 +24,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
-	"sidesign/internal/record"
+	"sidesign/internal/observe/traffic"
 	"sidesign/internal/screen"
 	"sidesign/internal/service"
 	"sidesign/internal/testkit"
@@ -137,7 +137,7 @@ func start(t *testing.T) *fixture {
 		TLS:       &tls.Config{Certificates: []tls.Certificate{f.certificate}, ClientCAs: f.roots, ClientAuth: tls.VerifyClientCertIfGiven},
 		Intercept: func(string) (*tls.Certificate, error) { return &f.certificate, nil },
 		Tunnel:    &http.Transport{Proxy: func(*http.Request) (*url.URL, error) { return nil, nil }, DialContext: new(net.Dialer).DialContext},
-		Recorder:  record.New(new(screen.Screen), zap.NewNop(), metrics), Log: zap.NewNop(), Metrics: metrics,
+		Recorder:  traffic.New(new(screen.Screen), zap.NewNop(), metrics), Log: zap.NewNop(), Metrics: metrics,
 	})
 	go func() { _ = server.Serve() }()
 	t.Cleanup(func() { _ = server.Drain(t.Context()) })

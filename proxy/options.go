@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
-	"sidesign/internal/record"
+	"sidesign/internal/observe/traffic"
 	"sidesign/internal/service"
 )
 
@@ -43,7 +43,7 @@ type Options struct {
 	// Proxy and DialContext functions. If not, such traffic is refused.
 	Tunnel *http.Transport
 
-	Recorder *record.Recorder
+	Recorder *traffic.Recorder
 	Log      *zap.Logger
 	Metrics  prometheus.Registerer
 }

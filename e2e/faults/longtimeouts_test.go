@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
-	"sidesign/internal/record"
+	"sidesign/internal/observe/traffic"
 	"sidesign/internal/screen"
 	"sidesign/internal/service"
 	"sidesign/proxy"
@@ -68,7 +68,7 @@ func requestOverPipe(t *testing.T, body io.ReadCloser) (net.Conn, context.Contex
 	l <- far
 	transport, metrics := fixedReply{body, make(chan context.Context, 1)}, prometheus.NewRegistry()
 	server := proxy.New(l, proxy.Options{
-		Log: zap.NewNop(), Metrics: metrics, Recorder: record.New(new(screen.Screen), zap.NewNop(), metrics), Chain: service.Chain(),
+		Log: zap.NewNop(), Metrics: metrics, Recorder: traffic.New(new(screen.Screen), zap.NewNop(), metrics), Chain: service.Chain(),
 		Services: service.List{{
 			Name: "service", Origin: &url.URL{}, Transport: transport, Route: func(string, *url.URL) service.Route { return service.Route{} },
 		}},

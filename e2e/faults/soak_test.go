@@ -23,7 +23,7 @@ type soak struct {
 	exposed  *exposure
 	services *hostileServices
 	fleet    *soakFleet
-	traffic  *traffic
+	traffic  *agentCrowd
 
 	keys  stateFiles     // the state directory at the last look
 	steps map[string]int // how many steps each job takes if nothing kills it

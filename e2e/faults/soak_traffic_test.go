@@ -79,8 +79,8 @@ func (c *call) String() string {
 	return fmt.Sprintf("%s, a %s to the %s, met by %s", c.mark(), c.kind.name, c.via.name, fault)
 }
 
-// traffic is the agents, and the queue from which they take their calls.
-type traffic struct {
+// agentCrowd is the agents, and the queue from which they take their calls.
+type agentCrowd struct {
 	t        *testing.T
 	seed     uint64
 	kinds    []callKind
@@ -93,9 +93,9 @@ type traffic struct {
 	finish func() // waits for the last call
 }
 
-func newTraffic(t *testing.T, seed uint64, fleet *soakFleet, services *hostileServices, exposed *exposure) *traffic {
+func newTraffic(t *testing.T, seed uint64, fleet *soakFleet, services *hostileServices, exposed *exposure) *agentCrowd {
 	const agents = 32
-	tr := &traffic{t: t, seed: seed, kinds: callKinds(exposed), fleet: fleet, services: services, exposed: exposed, queue: make(chan *call, agents)}
+	tr := &agentCrowd{t: t, seed: seed, kinds: callKinds(exposed), fleet: fleet, services: services, exposed: exposed, queue: make(chan *call, agents)}
 	var running sync.WaitGroup
 	for range agents {
 		running.Go(func() {
@@ -112,7 +112,7 @@ func newTraffic(t *testing.T, seed uint64, fleet *soakFleet, services *hostileSe
 	return tr
 }
 
-func (tr *traffic) newCall(kind callKind, via *member, fault *misbehaviour) *call {
+func (tr *agentCrowd) newCall(kind callKind, via *member, fault *misbehaviour) *call {
 	c := &call{number: tr.drawn, kind: kind, via: via, fault: fault}
 	tr.drawn++
 	tr.services.calls.Store(c.mark(), c)
@@ -120,7 +120,7 @@ func (tr *traffic) newCall(kind callKind, via *member, fault *misbehaviour) *cal
 }
 
 // draw returns the next call, which depends on the seed and its number alone.
-func (tr *traffic) draw() *call {
+func (tr *agentCrowd) draw() *call {
 	random := rand.New(rand.NewPCG(tr.seed, uint64(tr.drawn)+1))
 	var fault *misbehaviour
 	if random.IntN(5) > 0 {
@@ -130,7 +130,7 @@ func (tr *traffic) draw() *call {
 }
 
 // sendUntil keeps the agents busy until the services have sent so many hostile replies in all.
-func (tr *traffic) sendUntil(replies int) {
+func (tr *agentCrowd) sendUntil(replies int) {
 	for last, since := 0, time.Now(); last < replies; {
 		tr.queue <- tr.draw()
 		if now := tr.services.hostileReplies(); now > last {
@@ -142,7 +142,7 @@ func (tr *traffic) sendUntil(replies int) {
 }
 
 // sendUntilHeld keeps the agents busy until a service holds a request that came through the member at that place.
-func (tr *traffic) sendUntilHeld(place int) (release func()) {
+func (tr *agentCrowd) sendUntilHeld(place int) (release func()) {
 	for timeout := time.After(time.Minute); ; {
 		select {
 		case tr.queue <- tr.draw():
@@ -155,7 +155,7 @@ func (tr *traffic) sendUntilHeld(place int) (release func()) {
 }
 
 // wantEveryCallToWork keeps a fleet that fails every request from passing all the other checks.
-func (tr *traffic) wantEveryCallToWork() {
+func (tr *agentCrowd) wantEveryCallToWork() {
 	for _, m := range tr.fleet.members {
 		for _, kind := range tr.kinds {
 			testkit.Eventually(tr.t, "a "+kind.name+" to work through the "+m.name, func() bool {
@@ -166,7 +166,7 @@ func (tr *traffic) wantEveryCallToWork() {
 }
 
 // send makes the call once, and returns as much of the reply's body as came.
-func (tr *traffic) send(c *call) string {
+func (tr *agentCrowd) send(c *call) string {
 	a, err := dialAgent("unix", c.via.socket)
 	if err != nil { // The member is down.
 		return ""

@@ -22,7 +22,6 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/achromat/receipt"
-	"sidesign/internal/admin"
 	"sidesign/internal/audit"
 	"sidesign/internal/fleet/clients"
 	"sidesign/internal/fleet/relay"
@@ -30,7 +29,8 @@ import (
 	"sidesign/internal/keys/sshagent"
 	"sidesign/internal/keys/state"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/record"
+	"sidesign/internal/observe/admin"
+	"sidesign/internal/observe/traffic"
 	"sidesign/internal/screen"
 	"sidesign/internal/service"
 )
@@ -59,7 +59,7 @@ type App struct {
 	stateDir               state.Dir
 
 	metrics     *prometheus.Registry
-	recorder    *record.Recorder
+	recorder    *traffic.Recorder
 	files       *state.Watcher
 	screen      screen.Screen
 	receiptKeys receipt.Keys
@@ -121,7 +121,7 @@ func newApp(s Settings) *App {
 	}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.metrics.MustRegister(s.Collectors...)
-	a.recorder = record.New(&a.screen, s.Log, a.metrics)
+	a.recorder = traffic.New(&a.screen, s.Log, a.metrics)
 	a.session.Store(new(session))
 	if s.SSHAgentKeyFile != "" { // Opened first, and so closed last: the audit file signs until it closes.
 		a.agent = sshagent.New(s.SSHAgentSocket)
@@ -175,7 +175,7 @@ func (a *App) Services() service.List { return a.services }
 // Handle takes a request from within the process through the chain, and records
 // it. The reply comes buffered.
 func (a *App) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	entry := record.Entry{Start: time.Now(), Principal: req.Principal, Method: req.Method, Service: req.Service, Request: req}
+	entry := traffic.Entry{Start: time.Now(), Principal: req.Principal, Method: req.Method, Service: req.Service, Request: req}
 	defer a.recorder.Record(&entry)
 	reply, err := a.chain.Handle(ctx, req)
 	if err == nil {

@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"sidesign/config"
-	"sidesign/internal/admin"
 	"sidesign/internal/fleet/clients"
 	"sidesign/internal/fleet/issuer"
 	"sidesign/internal/net/listen"
+	"sidesign/internal/observe/admin"
 	"sidesign/internal/service"
 )
 

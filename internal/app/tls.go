@@ -8,8 +8,8 @@ import (
 	"os"
 	"sync/atomic"
 
-	"sidesign/internal/admin"
 	"sidesign/internal/fleet/clients"
+	"sidesign/internal/observe/admin"
 	"sidesign/internal/text/textfile"
 )
 

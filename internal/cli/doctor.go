@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"sidesign/config"
-	"sidesign/internal/doctor"
+	"sidesign/internal/observe/doctor"
 )
 
 func (p *program) doctorCommand() *cobra.Command {

@@ -11,8 +11,8 @@ import (
 	"unicode"
 
 	"sidesign/internal/achromat/quota"
-	"sidesign/internal/admin"
-	"sidesign/internal/record"
+	"sidesign/internal/observe/admin"
+	"sidesign/internal/observe/traffic"
 	"sidesign/internal/service"
 )
 
@@ -158,7 +158,7 @@ func standing(route quota.RouteStatus, limit, remaining int) string {
 	}
 }
 
-func printCalls(w io.Writer, calls []record.Call) {
+func printCalls(w io.Writer, calls []traffic.Call) {
 	if len(calls) == 0 {
 		return
 	}

@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"sidesign/config"
-	"sidesign/internal/admin"
 	"sidesign/internal/app"
 	"sidesign/internal/fleet/relay"
-	"sidesign/internal/record"
+	"sidesign/internal/observe/admin"
+	"sidesign/internal/observe/traffic"
 	"sidesign/internal/service"
 )
 
@@ -48,7 +48,7 @@ func (f *statusFlags) status(ctx context.Context, s app.Settings, _ []string) er
 		case f.asJSON:
 			fmt.Printf("%s", raw)
 		default:
-			status.Calls = slices.DeleteFunc(status.Calls, func(c record.Call) bool { return f.stopped && !c.Stopped })
+			status.Calls = slices.DeleteFunc(status.Calls, func(c traffic.Call) bool { return f.stopped && !c.Stopped })
 			printStatus(os.Stdout, status)
 		}
 		if !good {

@@ -20,8 +20,8 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/admin"
 	_ "sidesign/internal/cli" // so that go test's cache notices any change to the program
+	"sidesign/internal/observe/admin"
 	"sidesign/internal/service"
 )
 

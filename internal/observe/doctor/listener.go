@@ -5,8 +5,8 @@ import (
 	"net"
 	"net/netip"
 
-	"sidesign/internal/admin"
 	"sidesign/internal/net/listen"
+	"sidesign/internal/observe/admin"
 )
 
 // checkListener says who holds the listen address, if anyone does. A sidesign is

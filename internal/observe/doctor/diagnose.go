@@ -11,13 +11,13 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/achromat"
-	"sidesign/internal/admin"
 	"sidesign/internal/aigent"
 	"sidesign/internal/app"
 	"sidesign/internal/fleet/issuer"
 	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/keys/ca"
 	"sidesign/internal/keys/state"
+	"sidesign/internal/observe/admin"
 )
 
 // A diagnosis has the parts that a start would use.

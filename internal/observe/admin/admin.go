@@ -17,7 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"sidesign/internal/net/listen"
-	"sidesign/internal/record"
+	"sidesign/internal/observe/traffic"
 	"sidesign/internal/service"
 )
 
@@ -60,7 +60,7 @@ func NewHandler(opts Options) http.Handler {
 		opts.Source.AddDetails(r.Context(), &status)
 		status.Findings = status.findings()
 		if !isLocal(r) { // They name every team's tools and verdicts.
-			status.Calls, status.CallsHidden = []record.Call{}, true
+			status.Calls, status.CallsHidden = []traffic.Call{}, true
 		}
 		w.Header().Set("Content-Type", "application/json")
 		encoder := json.NewEncoder(w)

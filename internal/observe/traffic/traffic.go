@@ -1,6 +1,6 @@
-// Package record counts each request, writes its one log line and keeps the
+// Package traffic counts each request, writes its one log line and keeps the
 // latest for the status, whichever way they came in. It also makes the process's log.
-package record
+package traffic
 
 import (
 	"cmp"

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"sidesign/internal/fleet/relay"
-	"sidesign/internal/record"
+	"sidesign/internal/observe/traffic"
 	"sidesign/internal/service"
 )
 
@@ -20,7 +20,7 @@ const (
 
 // health judges a service by its key and by the latest contact on each route.
 // Signer is nil unless this is a relay.
-func (s *Service) health(contacts []record.Contact, signer *relay.Status, now time.Time) Finding {
+func (s *Service) health(contacts []traffic.Contact, signer *relay.Status, now time.Time) Finding {
 	if signer != nil && signer.Cause != "" {
 		return Finding{Level: Unknown, Summary: s.Title + " cannot be called without the signer"}
 	}
@@ -28,24 +28,24 @@ func (s *Service) health(contacts []record.Contact, signer *relay.Status, now ti
 		return finding
 	}
 
-	contacts = slices.DeleteFunc(contacts, func(c record.Contact) bool {
-		signersFault := signer != nil && !c.Replied && c.Fault != record.Silent
+	contacts = slices.DeleteFunc(contacts, func(c traffic.Contact) bool {
+		signersFault := signer != nil && !c.Replied && c.Fault != traffic.Silent
 		return signersFault || c.KeyInDoubt && s.State == service.Confirmed
 	})
-	slices.SortFunc(contacts, func(a, b record.Contact) int { return b.At.Compare(a.At) })
+	slices.SortFunc(contacts, func(a, b traffic.Contact) int { return b.At.Compare(a.At) })
 	var workedAt time.Time
 	for _, c := range contacts {
 		if c.WorkedAt.After(workedAt) {
 			workedAt = c.WorkedAt
 		}
 	}
-	var latest record.Contact
+	var latest traffic.Contact
 	if len(contacts) > 0 {
 		latest = contacts[0]
 	}
 
 	switch {
-	case latest.Fault != record.NoFault:
+	case latest.Fault != traffic.NoFault:
 		return s.failedCall(latest, workedAt)
 	case s.Cause != "":
 		return s.failedCheck(len(contacts) > 0)
@@ -56,7 +56,7 @@ func (s *Service) health(contacts []record.Contact, signer *relay.Status, now ti
 	}
 	for _, c := range contacts {
 		// Any answer shows that the service can be reached, but not that its other routes work.
-		if c.Fault != record.NoFault && c.Fault != record.Unreachable && now.Sub(c.At) < faultMemory {
+		if c.Fault != traffic.NoFault && c.Fault != traffic.Unreachable && now.Sub(c.At) < faultMemory {
 			finding := s.failedCall(c, workedAt)
 			finding.Level, finding.Summary = Warning, fmt.Sprintf("%s answers, but its latest %s call failed", s.Title, c.Route)
 			return finding
@@ -103,31 +103,31 @@ func (s *Service) failedCheck(answersCalls bool) Finding {
 	return finding
 }
 
-func (s *Service) failedCall(c record.Contact, workedAt time.Time) Finding {
+func (s *Service) failedCall(c traffic.Contact, workedAt time.Time) Finding {
 	finding := Finding{Level: Failing, Summary: s.Title + " is failing", At: workedAt}
 	call := "The latest " + c.Route + " call "
 	switch c.Fault {
-	case record.Unreachable:
+	case traffic.Unreachable:
 		finding.Summary = s.Title + " cannot be reached"
 		finding.Cause, finding.Advice = whyUnreachable(c.Why)
 		if c.Replied {
 			finding.Cause, finding.Advice = "The signer cannot connect to it.", "See the signer's status."
 		}
-	case record.Silent:
+	case traffic.Silent:
 		finding.Summary = s.Title + " is not answering"
 		finding.Cause, finding.Advice = call+"had no answer when its agent gave up.",
 			"A calibration can take 20 seconds, so let agents wait that long. "+runDoctor
-	case record.TimedOut:
+	case traffic.TimedOut:
 		finding.Summary = s.Title + " is not answering"
 		finding.Cause, finding.Advice = call+"got no answer in time.",
 			"If the service is only slow, raise SIDESIGN_UPSTREAM_TIMEOUT."
-	case record.BrokeOff:
+	case traffic.BrokeOff:
 		finding.Cause, finding.Advice = call+"was sent, but the connection broke.", runDoctor
-	case record.Unproven:
+	case traffic.Unproven:
 		finding.Summary, finding.Cause = s.Title+" gave a verdict that is not proven", sentence(c.ReceiptFault)
 		finding.Advice = "Do not act on it. A missing receipt can be the evaluator's own passing fault, " +
 			"and a new key goes in SIDESIGN_RECEIPT_KEYS. Otherwise something may be changing replies. " + runDoctor
-	case record.Denied:
+	case traffic.Denied:
 		finding.Cause, finding.Advice = call+"was turned away with HTTP "+c.Answer()+".",
 			"The key is refused, or a firewall is in the way. "+runDoctor
 	default:

@@ -9,7 +9,7 @@ import (
 	"sidesign/internal/audit"
 	"sidesign/internal/fleet/issuer"
 	"sidesign/internal/fleet/relay"
-	"sidesign/internal/record"
+	"sidesign/internal/observe/traffic"
 	"sidesign/internal/service"
 )
 
@@ -48,8 +48,8 @@ type Status struct {
 	Cache         *cache.Status `json:"cache,omitempty"` // nil when off
 
 	// Calls are the latest, newest first. A caller from another machine gets none, and CallsHidden.
-	Calls       []record.Call `json:"calls"`
-	CallsHidden bool          `json:"calls_hidden,omitempty"`
+	Calls       []traffic.Call `json:"calls"`
+	CallsHidden bool           `json:"calls_hidden,omitempty"`
 }
 
 // A Service is one service's part of a [Status].
@@ -73,7 +73,7 @@ func (s *Service) hasKey() bool { return s.State != "" }
 
 // AddService adds svc to the status, with the health that its key and the latest
 // contacts show. The status is ready only if the key is. Set Signer first.
-func (s *Status) AddService(svc Service, contacts []record.Contact) {
+func (s *Status) AddService(svc Service, contacts []traffic.Contact) {
 	svc.Health = svc.health(contacts, s.Signer, time.Now())
 	svc.Unused = len(s.Services) > 0 && len(contacts) == 0 && svc.Health.Level == Unknown // The first is the main one.
 	s.Services = append(s.Services, svc)

@@ -1,0 +1,44 @@
+package admin
+
+import (
+	"testing"
+	"time"
+
+	"sidesign/internal/observe/traffic"
+	"sidesign/internal/service"
+)
+
+func TestHealthRecoversOnlyOnEvidence(t *testing.T) {
+	t.Parallel()
+	now := time.Now()
+	contact := func(route string, fault traffic.Fault, minutesAgo time.Duration) traffic.Contact {
+		return traffic.Contact{Route: route, Fault: fault, At: now.Add(-minutesAgo * time.Minute)}
+	}
+	good := contact("recall", traffic.NoFault, 0)
+	beforeConfirmation := contact("recall", traffic.Unreachable, 1)
+	beforeConfirmation.KeyInDoubt = true
+	confirmed := service.KeyStatus{State: service.Confirmed}
+	unchecked := service.KeyStatus{State: service.Unconfirmed, Cause: "HTTP 502"}
+
+	for name, c := range map[string]struct {
+		key      service.KeyStatus
+		contacts []traffic.Contact
+		want     Level
+	}{
+		"a fault, and nothing since":        {confirmed, []traffic.Contact{contact("recall", traffic.TimedOut, 60)}, Failing},
+		"a fault after an answer":           {confirmed, []traffic.Contact{contact("me", traffic.NoFault, 2), contact("recall", traffic.BrokeOff, 1)}, Failing},
+		"a fault, then a key check":         {confirmed, []traffic.Contact{beforeConfirmation}, OK},
+		"unreachable, then any answer":      {confirmed, []traffic.Contact{contact("calibrate", traffic.Unreachable, 1), good}, OK},
+		"one route has just failed":         {confirmed, []traffic.Contact{contact("calibrate", traffic.ServerError, 1), good}, Warning},
+		"one route failed long ago":         {confirmed, []traffic.Contact{contact("calibrate", traffic.ServerError, 6), good}, OK},
+		"a failed key check":                {unchecked, nil, Failing},
+		"a failed key check, and an answer": {unchecked, []traffic.Contact{good}, Warning},
+		"a revoked key, and an answer":      {service.KeyStatus{State: service.Revoked}, []traffic.Contact{good}, Failing},
+		"no key needed yet":                 {service.KeyStatus{State: service.Absent}, nil, Unknown},
+	} {
+		svc := Service{Title: "Parrot", Status: service.Status{KeyStatus: c.key}}
+		if got := svc.health(c.contacts, nil, now); got.Level != c.want {
+			t.Errorf("%s: want %s, got %+v", name, c.want, got)
+		}
+	}
+}
