@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"strings"
 
-	"sidesign/internal/redact"
+	"sidesign/internal/screen/redact"
 	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 	"sidesign/internal/text/textfile"

@@ -10,7 +10,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/singleflight"
 
-	"sidesign/internal/redact"
+	"sidesign/internal/screen/redact"
 	"sidesign/internal/service"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/redact"
+	"sidesign/internal/screen/redact"
 	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 )

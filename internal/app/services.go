@@ -14,9 +14,9 @@ import (
 	"sidesign/internal/aigent"
 	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/guard"
+	"sidesign/internal/mcp/server"
 	"sidesign/internal/net/target"
 	"sidesign/internal/service"
-	"sidesign/internal/tools"
 )
 
 // Describe is the one list of services, which have no transports yet. Achromat is last
@@ -32,11 +32,11 @@ func (a *App) Hosts() []string { return a.Describe().Hosts() }
 
 // ServeTools serves the MCP tools to the client at the other end of in and out, until in or ctx ends.
 func (a *App) ServeTools(ctx context.Context, in io.Reader, out io.Writer) error {
-	return tools.NewServer(a, a.Version).Serve(ctx, in, out)
+	return server.NewServer(a, a.Version).Serve(ctx, in, out)
 }
 
 func (a *App) connectServices() error {
-	own := tools.NewServer(a, a.Version).Service()
+	own := server.NewServer(a, a.Version).Service()
 	guard.New(a, &a.screen, a.metrics).AddTo(own)
 	a.services = slices.Insert(a.Describe(), 0, own)
 	toAIgent, toAchromat := a.services.Named(aigent.Name), a.services.Named(achromat.Name)

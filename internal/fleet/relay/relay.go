@@ -16,7 +16,7 @@ import (
 
 	"sidesign/internal/net/target"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/redact"
+	"sidesign/internal/screen/redact"
 	"sidesign/internal/service"
 )
 

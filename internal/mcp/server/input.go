@@ -1,4 +1,4 @@
-package tools
+package server
 
 import (
 	"encoding/json"

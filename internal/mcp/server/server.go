@@ -1,9 +1,9 @@
-// Package tools offers the services' calls to a model over the Model Context
+// Package server offers the services' calls to a model over the Model Context
 // Protocol, on standard input and output or over streamable HTTP.
 //
 // Each service describes its own tools. A call becomes the request that an agent
 // would have sent over HTTP, and takes the same chain, in process.
-package tools
+package server
 
 import (
 	"context"
