@@ -13,10 +13,10 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/keys/ca"
 	"sidesign/internal/keys/state"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -81,7 +81,7 @@ func TestTheDefaultUpstreamsRedirectToTheCanonicalHostDoesNotLoop(t *testing.T) 
 		default:
 			_, _ = fmt.Fprintf(w, "signed: %t", r.Header.Get("Achromat-Signature") != "")
 		}
-	}))).WaitForState(service.Confirmed)
+	}))).WaitForState(chain.Confirmed)
 	agent := agentOf(t, proxy)
 
 	for _, first := range []testkit.Reply{

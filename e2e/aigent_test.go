@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/testkit"
 )
 
@@ -28,12 +28,12 @@ func TestAnAgentThatFollowsTheServicesDocumentGetsAPlaceholderThatWorks(t *testi
 		testkit.Do(t, "POST", proxy.URL+path, "").OK().Decode(&minted)
 	}
 	testkit.Equal(t, "requests for a key", len(services.Seen(pathKey)), 0)
-	testkit.Equal(t, "state", proxy.Status().AIgent.State, service.Absent)
+	testkit.Equal(t, "state", proxy.Status().AIgent.State, chain.Absent)
 
 	testkit.Contains(t, testkit.Do(t, "POST", proxy.URL+pathNext, "{}", "Authorization", "Bearer "+minted.Key).OK().Body, "unit_sha256")
 	testkit.Equal(t, "bearer", strings.Join(services.Last(pathNext).Header["Authorization"], ","), "Bearer "+aigentKey(t, proxy))
 	testkit.Equal(t, "mode", modeOf(t, proxy.StateFile("aigent_key")), 0o600)
-	testkit.Equal(t, "state", proxy.Status().AIgent.State, service.Confirmed)
+	testkit.Equal(t, "state", proxy.Status().AIgent.State, chain.Confirmed)
 }
 
 func TestAIgentsRepliesPassUntouched(t *testing.T) {
@@ -75,7 +75,7 @@ func TestARefusedAIgentKeyIsRelayedLoggedShownAndNeverReplaced(t *testing.T) {
 			testkit.Contains(t, testkit.Do(t, "POST", proxy.URL+c[0], c[1]).Body, "UNAUTHORIZED")
 		}
 		proxy.WaitForLog("sidesign rotate aigent")
-		testkit.Equal(t, "state", proxy.Status().AIgent.State, service.Revoked)
+		testkit.Equal(t, "state", proxy.Status().AIgent.State, chain.Revoked)
 		testkit.Equal(t, "requests for a key", len(services.Seen(pathKey)), 0)
 	}
 }

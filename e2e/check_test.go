@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -30,7 +30,7 @@ func checkOf(arguments string, more ...string) string {
 func guarding(t *testing.T, settings ...string) (*testkit.Process, *testkit.Services) {
 	t.Helper()
 	services := testkit.NewServices(t, sandbox.Options{})
-	return testkit.Start(t, trusting(services).With(settings...)).WaitForState(service.Confirmed), services
+	return testkit.Start(t, trusting(services).With(settings...)).WaitForState(chain.Confirmed), services
 }
 
 func TestOnlyAVerifiedAllowIsA200OnEveryWayIn(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -51,7 +51,7 @@ func established(t *testing.T, conn *testkit.Conn) *testkit.Conn {
 func TestTheHostPicksTheServiceAndBothFormsLeaveOverTLS(t *testing.T) {
 	t.Parallel()
 	achromat, aigent := testkit.NewTLSServices(t, sandbox.Options{}), testkit.NewTLSServices(t, sandbox.Options{})
-	proxy := testkit.Start(t, forwarding(t, achromat.Env()).With("SIDESIGN_AIGENT_URL", aigent.URL)).WaitForState(service.Confirmed)
+	proxy := testkit.Start(t, forwarding(t, achromat.Env()).With("SIDESIGN_AIGENT_URL", aigent.URL)).WaitForState(chain.Confirmed)
 	agent := agentOf(t, proxy)
 	for _, base := range []string{"https://mom.achromat.ai", "https://MOM.Achromat.AI:443", "http://mom.achromat.ai", achromat.URL} {
 		testkit.DoVia(t, agent, "POST", base+pathRecall, testkit.BlockedCall).OK()
@@ -215,7 +215,7 @@ func TestNoSettingOrRequestMakesTheProxyCallItself(t *testing.T) {
 
 func TestATunnelsFirstRequestIsServedHoweverSoonItComes(t *testing.T) {
 	t.Parallel()
-	proxy := testkit.Start(t, forwarding(t, testkit.NewServices(t, sandbox.Options{}).Env())).WaitForState(service.Confirmed)
+	proxy := testkit.Start(t, forwarding(t, testkit.NewServices(t, sandbox.Options{}).Env())).WaitForState(chain.Confirmed)
 	for range 10 {
 		var conns []*testkit.Conn
 		for range 100 {

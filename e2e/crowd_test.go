@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -54,7 +54,7 @@ func TestThirtyReplicasOnOneNewKeyRegisterOnceAndNoneWaitsOutTheRateLimit(t *tes
 	testkit.Eventually(t, "every replica to ask for a challenge", func() bool { return len(services.Seen(pathChallenge)) >= replicas })
 	close(together)
 	for _, p := range crowd {
-		p.Listening().WaitForState(service.Confirmed)
+		p.Listening().WaitForState(chain.Confirmed)
 		testkit.Do(t, http.MethodGet, p.AdminURL+"/readyz", "").OK()
 	}
 	took := time.Since(began)

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -27,14 +27,14 @@ func TestTheScreenStopsCredentialsAndWarnsOfPersonalData(t *testing.T) {
 	secret := "AKIA" + strings.Repeat("X", 16)
 	for _, path := range []string{pathCalibrate, pathRecall, "/api/v1/feed/" + secret} {
 		reply := testkit.Do(t, http.MethodPost, p.URL+path, callHolding(secret)).Want(http.StatusBadRequest, "INVALID_REQUEST")
-		testkit.Equal(t, "source", reply.Header.Get(service.SourceHeader), "proxy")
+		testkit.Equal(t, "source", reply.Header.Get(chain.SourceHeader), "proxy")
 		testkit.Contains(t, reply.Body, `"retryable":false`, `"path":"arguments"`, "arguments.approval")
 		testkit.Lacks(t, reply.Body, secret)
 		testkit.Equal(t, "requests sent", len(services.Seen(path)), 0)
 	}
 	reply := testkit.Do(t, http.MethodPost, p.URL+pathCalibrate, callHolding("ada@example.org")).OK()
-	testkit.Equal(t, "warning", reply.Header.Get(service.WarningHeader), "personal-data")
-	testkit.Equal(t, "receipt of a key that no setting names", reply.Header.Get(service.ReceiptHeader), "unknown-key")
+	testkit.Equal(t, "warning", reply.Header.Get(chain.WarningHeader), "personal-data")
+	testkit.Equal(t, "receipt of a key that no setting names", reply.Header.Get(chain.ReceiptHeader), "unknown-key")
 	testkit.Equal(t, "body", services.Last(pathCalibrate).Body, callHolding("ada@example.org"))
 	testkit.Contains(t, p.Metrics(), `sidesign_screen_findings_total{action="refused",kind="aws-key-id"} 3`,
 		`sidesign_screen_findings_total{action="sent",kind="email-address"} 1`, `sidesign_receipts_total{result="invalid"} 0`)
@@ -74,7 +74,7 @@ func TestAReceiptFollowsTheServicesClockButNotItsOwnDate(t *testing.T) {
 	calibrate := func(want string) testkit.Reply {
 		t.Helper()
 		reply := testkit.Do(t, http.MethodPost, p.URL+pathCalibrate, testkit.AllowedCall)
-		testkit.Equal(t, "receipt", reply.Header.Get(service.ReceiptHeader), want)
+		testkit.Equal(t, "receipt", reply.Header.Get(chain.ReceiptHeader), want)
 		return reply
 	}
 	old := calibrate("verified")
@@ -84,7 +84,7 @@ func TestAReceiptFollowsTheServicesClockButNotItsOwnDate(t *testing.T) {
 
 	services.Once(pathCalibrate, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Date", old.Header.Get("Date"))
-		w.Header().Set(service.ReceiptHeader, "verified")
+		w.Header().Set(chain.ReceiptHeader, "verified")
 		testkit.Answer(http.StatusOK, old.Body)(w, r)
 	})
 	testkit.Contains(t, calibrate("invalid").Want(http.StatusBadGateway, "SIDESIGN_UNVERIFIED_VERDICT").Error, "five minutes")

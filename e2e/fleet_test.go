@@ -13,9 +13,9 @@ import (
 
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/clients"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -41,7 +41,7 @@ func meteredSigner(t *testing.T, n int, settings ...string) (*testkit.Process, *
 	services := testkit.NewServices(t, sandbox.Options{Quotas: true, Now: func() time.Time { return time.Now().Add(offset) }})
 	file, tokens := enrol(t, n)
 	env := services.Env().With("SIDESIGN_CLIENTS_FILE", file).With(settings...)
-	return testkit.Start(t, env).WaitForState(service.Confirmed), services, tokens
+	return testkit.Start(t, env).WaitForState(chain.Confirmed), services, tokens
 }
 
 func postAs(t *testing.T, token, url, body string, headers ...string) testkit.Reply {

@@ -16,8 +16,8 @@ import (
 	"strings"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -43,7 +43,7 @@ func TestEveryTargetIsSentAndSignedInItsNormalForm(t *testing.T) {
 func TestThePathPicksTheServiceAndTheCredential(t *testing.T) {
 	t.Parallel()
 	achromat, aigent := testkit.NewServices(t, sandbox.Options{}), testkit.NewServices(t, sandbox.Options{})
-	proxy := testkit.Start(t, achromat.Env().With("SIDESIGN_AIGENT_URL", aigent.URL)).WaitForState(service.Confirmed)
+	proxy := testkit.Start(t, achromat.Env().With("SIDESIGN_AIGENT_URL", aigent.URL)).WaitForState(chain.Confirmed)
 	const feedItem = "/api/v1/feed/123e4567-e89b-42d3-a456-426614174000"
 	for _, c := range []struct {
 		request    string

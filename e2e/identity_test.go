@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 	"sidesign/signer"
 )
@@ -38,7 +38,7 @@ func TestAFirstStartSavesAKeyAsksAndRegistersOnOneConnection(t *testing.T) {
 			savedFirst.Store(err == nil && key.PublicKey() == r.Header.Get("Achromat-Agent-Key"))
 			services.Sandbox.ServeHTTP(w, r)
 		})
-		proxy := testkit.Start(t, env).WaitForState(service.Confirmed)
+		proxy := testkit.Start(t, env).WaitForState(chain.Confirmed)
 
 		seen := services.Seen("")
 		var order []string
@@ -53,7 +53,7 @@ func TestAFirstStartSavesAKeyAsksAndRegistersOnOneConnection(t *testing.T) {
 
 		key := proxy.Status().Achromat.PublicKey
 		proxy.Stop()
-		testkit.Equal(t, "key after a restart", testkit.Start(t, env).WaitForState(service.Confirmed).Status().Achromat.PublicKey, key)
+		testkit.Equal(t, "key after a restart", testkit.Start(t, env).WaitForState(chain.Confirmed).Status().Achromat.PublicKey, key)
 		testkit.Equal(t, "challenges", len(services.Seen(pathChallenge)), 1)
 	}
 }
@@ -67,7 +67,7 @@ func TestSeveralFirstStartsAtOnceMakeOneIdentityAndGetOneAIgentKey(t *testing.T)
 		proxies = append(proxies, testkit.Prepare(t, env).Launch())
 	}
 	for _, proxy := range proxies {
-		testkit.Equal(t, "key", proxy.Listening().WaitForState(service.Confirmed).Status().Achromat.PublicKey, proxies[0].Status().Achromat.PublicKey)
+		testkit.Equal(t, "key", proxy.Listening().WaitForState(chain.Confirmed).Status().Achromat.PublicKey, proxies[0].Status().Achromat.PublicKey)
 	}
 	testkit.Equal(t, "registrations", services.Registrations(), 1)
 	testkit.Equal(t, "AIgent keys before any is needed", len(services.Seen(pathKey)), 0)
@@ -87,7 +87,7 @@ func TestRequestsWaitForARegistrationButPublicRoutesDoNot(t *testing.T) {
 		<-release
 		services.Sandbox.ServeHTTP(w, r)
 	})
-	proxy := testkit.Start(t, services.Env()).WaitForState(service.Registering)
+	proxy := testkit.Start(t, services.Env()).WaitForState(chain.Registering)
 	testkit.Do(t, "GET", proxy.AdminURL+"/healthz", "").OK()
 	testkit.Do(t, "GET", proxy.AdminURL+"/readyz", "").Want(503, "")
 	testkit.Do(t, "GET", proxy.URL+"/api/v1/health", "").OK()
@@ -116,7 +116,7 @@ func TestALost201CostsNoSecondRegistration(t *testing.T) {
 	t.Parallel()
 	services := testkit.NewServices(t, sandbox.Options{})
 	services.Once(pathRegister, services.LoseReply())
-	testkit.Start(t, services.Env()).WaitForState(service.Confirmed)
+	testkit.Start(t, services.Env()).WaitForState(chain.Confirmed)
 	testkit.Equal(t, "attempts", len(services.Seen(pathRegister)), 1)
 }
 
@@ -127,7 +127,7 @@ func TestAConnectionThatDropsAfterTheChallengeIsRedialled(t *testing.T) {
 		w.Header().Set("Connection", "close")
 		services.Sandbox.ServeHTTP(w, r)
 	})
-	testkit.Start(t, services.Env()).WaitForState(service.Confirmed)
+	testkit.Start(t, services.Env()).WaitForState(chain.Confirmed)
 	testkit.Equal(t, "challenges", len(services.Seen(pathChallenge)), 1)
 }
 
@@ -135,7 +135,7 @@ func TestASpentAllowanceGets503WithItsCauseAndLeavesTheOtherServiceWorking(t *te
 	t.Parallel()
 	services := testkit.NewServices(t, sandbox.Options{})
 	services.Handle(pathRegister, testkit.Refuse(429, "REGISTRATION_LIMIT"))
-	proxy := testkit.Start(t, services.Env()).WaitForState(service.Limited)
+	proxy := testkit.Start(t, services.Env()).WaitForState(chain.Limited)
 	reply := testkit.Do(t, "POST", proxy.URL+pathRecall, testkit.BlockedCall).Want(503, "SIDESIGN_NOT_READY")
 	testkit.Contains(t, reply.Error, "REGISTRATION_LIMIT", "ACHROMAT_AGENT_KEY_FILE")
 	if wait, _ := time.ParseDuration(reply.Header.Get("Retry-After") + "s"); wait < 58*time.Minute || !reply.Retryable {
@@ -153,7 +153,7 @@ func TestAnOutageAtTheStartLeavesTheProxyReadyAndSigning(t *testing.T) {
 	services.Once(pathRecall, testkit.Answer(200, "{}"))
 	proxy := testkit.Start(t, services.Env())
 	testkit.Eventually(t, "readiness", func() bool { return testkit.Do(t, "GET", proxy.AdminURL+"/readyz", "").Status == 200 })
-	testkit.Equal(t, "state", proxy.Status().Achromat.State, service.Unconfirmed)
+	testkit.Equal(t, "state", proxy.Status().Achromat.State, chain.Unconfirmed)
 	testkit.Do(t, "POST", proxy.URL+pathRecall, testkit.BlockedCall).OK()
 	testkit.Equal(t, "length of the signature", len(services.Last(pathRecall).Header.Get("Achromat-Signature")), 86)
 
@@ -176,7 +176,7 @@ func TestARevokedKeyIsRelayedLoggedShownAndNeverReplaced(t *testing.T) {
 
 	services.Handle(pathRecall, nil) // The service has reinstated it.
 	testkit.Do(t, "POST", proxy.URL+pathRecall, testkit.BlockedCall).OK()
-	proxy.WaitForState(service.Confirmed)
+	proxy.WaitForState(chain.Confirmed)
 }
 
 func TestAClockThatIsOffAndThenCorrectedCostsOneResendEachTime(t *testing.T) {
@@ -184,7 +184,7 @@ func TestAClockThatIsOffAndThenCorrectedCostsOneResendEachTime(t *testing.T) {
 	var skew atomic.Int64
 	services := testkit.NewServices(t, sandbox.Options{Now: func() time.Time { return time.Now().Add(time.Duration(skew.Load())) }})
 	skew.Store(int64(-3 * time.Hour))
-	proxy := testkit.Start(t, services.Env()).WaitForState(service.Confirmed)
+	proxy := testkit.Start(t, services.Env()).WaitForState(chain.Confirmed)
 	for i, offset := range []time.Duration{10 * time.Minute, 0} {
 		skew.Store(int64(offset))
 		for range 2 {

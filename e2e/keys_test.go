@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 	"sidesign/signer"
 )
@@ -169,7 +169,7 @@ func TestANewAchromatKeyRegistersBeforeItReplacesAWorkingOne(t *testing.T) {
 	services.Handle(pathRegister, testkit.Refuse(503, "SERVICE_MISCONFIGURED"))
 	mount(t, dir, map[string]string{achromatKeyFile: string(next.MarshalPEM())})
 	proxy.WaitForLog("cannot register")
-	testkit.Equal(t, "next key", proxy.Status().Achromat.Next.State, service.Registering)
+	testkit.Equal(t, "next key", proxy.Status().Achromat.Next.State, chain.Registering)
 	signsWith(old)
 
 	services.Handle(pathRegister, nil)

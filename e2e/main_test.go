@@ -6,8 +6,8 @@ package e2e
 import (
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -27,5 +27,5 @@ func TestMain(m *testing.M) { testkit.Main(m) }
 func sidecar(t *testing.T, settings ...string) (*testkit.Process, *testkit.Services) {
 	t.Helper()
 	services := testkit.NewServices(t, sandbox.Options{})
-	return testkit.Start(t, services.Env().With(settings...)).WaitForState(service.Confirmed), services
+	return testkit.Start(t, services.Env().With(settings...)).WaitForState(chain.Confirmed), services
 }

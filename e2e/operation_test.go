@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -127,7 +127,7 @@ func TestAfterSIGTERMTheProxyIsNotReadyYetServesForTheDelay(t *testing.T) {
 func TestSIGTERMDuringAProofOfWorkExitsZero(t *testing.T) {
 	t.Parallel()
 	services := testkit.NewServices(t, sandbox.Options{Difficulty: 40})
-	proxy := testkit.Start(t, services.Env().With("GOMAXPROCS", "1")).WaitForState(service.Registering)
+	proxy := testkit.Start(t, services.Env().With("GOMAXPROCS", "1")).WaitForState(chain.Registering)
 	proxy.WaitForLog("solving the proof of work")
 	testkit.Equal(t, "exit code", proxy.Stop(), 0)
 }

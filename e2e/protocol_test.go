@@ -7,15 +7,15 @@ import (
 	"net/http"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
 func TestAReplyWithALengthAndNoBodyKeepsTheConnection(t *testing.T) {
 	t.Parallel()
 	services := testkit.NewTLSServices(t, sandbox.Options{})
-	proxy := testkit.Start(t, services.Env()).WaitForState(service.Confirmed)
+	proxy := testkit.Start(t, services.Env()).WaitForState(chain.Confirmed)
 	conn := testkit.Dial(t, proxy.URL)
 	for _, c := range []struct {
 		method, path string

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/valkey/valkeytest"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -54,7 +54,7 @@ func startCluster(t *testing.T, clients int, settings ...string) *cluster {
 	env := c.plain.With("SIDESIGN_CLIENTS_FILE", file, "SIDESIGN_REDIS_URL", c.valkey.URL, "SSL_CERT_FILE", c.valkey.CAFile).With(settings...)
 	for range 3 {
 		replica := testkit.Start(t, env)
-		c.replicas = append(c.replicas, replica.WaitForState(service.Confirmed))
+		c.replicas = append(c.replicas, replica.WaitForState(chain.Confirmed))
 	}
 	c.awaitStore("1")
 	return c
@@ -75,7 +75,7 @@ func (c *cluster) teachKnownTasks() {
 
 // recallsReceived asks the sandbox itself, by using up what is left of the key's quota.
 func (c *cluster) recallsReceived() int {
-	left, _ := recallUntilRefused(c.t, testkit.Start(c.t, c.plain).WaitForState(service.Confirmed), "")
+	left, _ := recallUntilRefused(c.t, testkit.Start(c.t, c.plain).WaitForState(chain.Confirmed), "")
 	return recallQuota - left
 }
 

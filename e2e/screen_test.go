@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/testkit"
 )
 
@@ -25,7 +25,7 @@ func TestByDefaultPersonalDataIsRefusedInACalibrationAndMaskedInARecall(t *testi
 	testkit.Equal(t, "calibrations sent", len(services.Seen(pathCalibrate)), 0)
 
 	reply := testkit.Do(t, http.MethodPost, p.URL+pathRecall, call).OK()
-	testkit.Equal(t, "masked", reply.Header.Get(service.MaskedHeader), "/arguments/approval=card-number")
+	testkit.Equal(t, "masked", reply.Header.Get(chain.MaskedHeader), "/arguments/approval=card-number")
 	testkit.Equal(t, "body", services.Last(pathRecall).Body, callHolding("[PLACEHOLDER_CARD_NUMBER]"))
 	testkit.Contains(t, p.Metrics(), `sidesign_screen_findings_total{action="masked",kind="card-number"} 1`)
 

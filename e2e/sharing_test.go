@@ -17,9 +17,9 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/fleet/valkey/valkeytest"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -31,7 +31,7 @@ func TestReplicasKeepSharesExactBesideAReleasedOne(t *testing.T) {
 	}
 	released := testkit.Prepare(t, c.replicas[0].Env)
 	released.Cmd.Path = filepath.Join(dir, "released")
-	c.replicas[2] = released.Launch().Listening().WaitForState(service.Confirmed)
+	c.replicas[2] = released.Launch().Listening().WaitForState(chain.Confirmed)
 	c.awaitStore("1")
 	for client, share := range []int{150, 30, 30, 30} {
 		results := crowdOf(3, 60, func(worker, _ int) string { return c.recall(c.replicas[worker], c.tokens[client], 0) })
@@ -141,5 +141,5 @@ func TestRotatingAchromatThroughAnotherSidesignChangesNothing(t *testing.T) {
 
 	second := testkit.Start(t, testkit.Env{"SIDESIGN_ACHROMAT_URL": proxy.URL})
 	testkit.Eventually(t, "the cause", func() bool { return strings.Contains(second.Status().Achromat.Cause, "another sidesign") })
-	testkit.Equal(t, "state", second.Status().Achromat.State, service.Unconfirmed)
+	testkit.Equal(t, "state", second.Status().Achromat.State, chain.Unconfirmed)
 }

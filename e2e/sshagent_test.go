@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/keys/sshagent/sshagenttest"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -57,5 +57,5 @@ func TestOpenSSHsOwnAgentServes(t *testing.T) {
 		t.Fatal(err)
 	}
 	proxy, _ := sidecar(t, "SSH_AUTH_SOCK", socket, "SIDESIGN_SSH_AGENT_KEY_FILE", key+".pub")
-	testkit.Contains(t, testkit.Do(t, "GET", proxy.URL+pathMe, "").OK().Body, proxy.WaitForState(service.Confirmed).Status().Achromat.PublicKey)
+	testkit.Contains(t, testkit.Do(t, "GET", proxy.URL+pathMe, "").OK().Body, proxy.WaitForState(chain.Confirmed).Status().Achromat.PublicKey)
 }

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -65,7 +65,7 @@ func TestEveryStagedFaultReachesTheAgentOnceAndAResetLeavesNoTrace(t *testing.T)
 			testkit.Equal(t, what+" calls", sandboxCalls(t, proxy.URL), 2)
 
 			steer(t, proxy.URL, "reset", "")
-			testkit.Equal(t, what+" leaves the key revoked", proxy.Status().Achromat.State == service.Revoked, false)
+			testkit.Equal(t, what+" leaves the key revoked", proxy.Status().Achromat.State == chain.Revoked, false)
 		}
 	}
 }
@@ -76,10 +76,10 @@ func TestAResetClearsTheProxysCacheAndPauses(t *testing.T) {
 	post := func(path string) testkit.Reply { return postAs(t, ann, proxy.URL+path, testkit.AllowedCall) }
 	steer(t, services.URL, "lessons", stagedLesson)
 	post(pathRecall).OK()
-	testkit.Equal(t, "source", post(pathRecall).Header.Get(service.SourceHeader), "cache")
+	testkit.Equal(t, "source", post(pathRecall).Header.Get(chain.SourceHeader), "cache")
 	steer(t, services.URL, "faults", `{"route":"calibrate","fault":"RATE_LIMITED"}`)
 	post(pathCalibrate).Want(429, "RATE_LIMITED")
-	testkit.Equal(t, "source", post(pathCalibrate).Header.Get(service.SourceHeader), "proxy")
+	testkit.Equal(t, "source", post(pathCalibrate).Header.Get(chain.SourceHeader), "proxy")
 
 	postAs(t, ann, proxy.URL+"/sandbox/reset", "").OK()
 	testkit.Contains(t, post(pathRecall).Body, `"match":false`)
@@ -92,12 +92,12 @@ func TestOnlyASandboxsOwn200ClearsTheProxy(t *testing.T) {
 	steer(t, proxy.URL, "lessons", stagedLesson)
 	testkit.Do(t, "POST", proxy.URL+pathRecall, testkit.AllowedCall).OK()
 	for _, handler := range []http.HandlerFunc{testkit.Answer(200, `{"success":true}`), func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set(service.SourceHeader, "sandbox")
+		w.Header().Set(chain.SourceHeader, "sandbox")
 		w.WriteHeader(http.StatusBadRequest)
 	}} {
 		services.Once("/sandbox/reset", handler)
 		testkit.Do(t, "POST", proxy.URL+"/sandbox/reset", "")
-		testkit.Equal(t, "source", testkit.Do(t, "POST", proxy.URL+pathRecall, testkit.AllowedCall).Header.Get(service.SourceHeader), "cache")
+		testkit.Equal(t, "source", testkit.Do(t, "POST", proxy.URL+pathRecall, testkit.AllowedCall).Header.Get(chain.SourceHeader), "cache")
 	}
 }
 

@@ -20,10 +20,10 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/keys/ca"
 	"sidesign/internal/keys/state"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -36,7 +36,7 @@ func sharedSigner(t *testing.T, settings ...string) (proxy *testkit.Process, ser
 		return strings.TrimSuffix(testkit.Run(t, env, "client", "add", name).Stdout(), "\n")
 	}
 	ann, bob = add("ann"), add("bob")
-	return testkit.Start(t, env).WaitForState(service.Confirmed), services, ann, bob
+	return testkit.Start(t, env).WaitForState(chain.Confirmed), services, ann, bob
 }
 
 func basicAuth(token string) string {
@@ -139,7 +139,7 @@ func TestSIGHUPReloadsFilesThatLookUnchanged(t *testing.T) {
 	proxy, _, _, _ := sharedSigner(t)
 	proxy.Signal(syscall.SIGHUP)
 	testkit.Eventually(t, "clients and both keys to reload", func() bool { return len(proxy.LogLines("reloaded")) == 3 })
-	testkit.Equal(t, "state", proxy.Status().Achromat.State, service.Confirmed)
+	testkit.Equal(t, "state", proxy.Status().Achromat.State, chain.Confirmed)
 }
 
 func TestClientsReachOnlyTheEverydayRoutes(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/testkit"
 )
 
@@ -40,7 +40,7 @@ func TestAnotherUserCannotUseTheDefaultStateDirectorysKey(t *testing.T) {
 	testkit.Do(t, "GET", personal.URL+pathMe, "").OK()
 
 	for _, settings := range [][]string{{}, {"SIDESIGN_STATE_DIR", "", "SIDESIGN_INSECURE_NO_AUTH", "true"}} {
-		p := testkit.Start(t, services.Env().With(settings...)).WaitForState(service.Confirmed)
+		p := testkit.Start(t, services.Env().With(settings...)).WaitForState(chain.Confirmed)
 		testkit.Contains(t, asNobody(t, p.URL+pathMe), "status 200")
 	}
 	sandboxed := testkit.Start(t, testkit.Env{"SIDESIGN_STATE_DIR": ""}, "serve", "--sandbox")

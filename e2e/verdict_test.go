@@ -17,9 +17,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/observe/admin"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -40,7 +40,7 @@ func stageVerdict(t *testing.T, url, fault string) {
 func wantWithheld(t *testing.T, reply testkit.Reply, receipt, fault string) {
 	t.Helper()
 	reply.Want(http.StatusBadGateway, "SIDESIGN_UNVERIFIED_VERDICT")
-	testkit.Equal(t, "receipt", reply.Header.Get(service.ReceiptHeader), receipt)
+	testkit.Equal(t, "receipt", reply.Header.Get(chain.ReceiptHeader), receipt)
 	testkit.Contains(t, reply.Body, fault, `"retryable":false`, "SIDESIGN_RECEIPTS=report")
 	testkit.Lacks(t, reply.Body, `"verdict"`, `"allowed"`, "ALLOW")
 }
@@ -93,7 +93,7 @@ func TestWhichVerdictsAreWithheld(t *testing.T) {
 		{"report", remote, trusting(remote).With("SIDESIGN_RECEIPTS", "report"), "verified", ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			p := testkit.Start(t, c.env).WaitForState(service.Confirmed)
+			p := testkit.Start(t, c.env).WaitForState(chain.Confirmed)
 			calibrate := func(fault, call string) testkit.Reply {
 				if fault != "none" {
 					staging := fmt.Sprintf(`{"route":"calibrate","fault":%q}`, fault)
@@ -107,7 +107,7 @@ func TestWhichVerdictsAreWithheld(t *testing.T) {
 					wantWithheld(t, reply, receipt, "withheld because the re")
 				} else {
 					testkit.Contains(t, reply.OK().Body, `"verdict":"ALLOW"`)
-					testkit.Equal(t, fault, reply.Header.Get(service.ReceiptHeader), receipt)
+					testkit.Equal(t, fault, reply.Header.Get(chain.ReceiptHeader), receipt)
 				}
 			}
 			for _, fault := range []string{"none", "receipt_absent", "policy_errored"} {
@@ -183,8 +183,8 @@ func disguises() map[string]disguise {
 func TestNoDisguiseGetsAnAllowPastTheCheck(t *testing.T) {
 	t.Parallel()
 	services := testkit.NewServices(t, sandbox.Options{})
-	direct := testkit.Start(t, trusting(services).With("SIDESIGN_FORWARD_PROXY", "true")).WaitForState(service.Confirmed)
-	lenient := testkit.Start(t, trusting(services).With("SIDESIGN_RECEIPTS", "report")).WaitForState(service.Confirmed)
+	direct := testkit.Start(t, trusting(services).With("SIDESIGN_FORWARD_PROXY", "true")).WaitForState(chain.Confirmed)
+	lenient := testkit.Start(t, trusting(services).With("SIDESIGN_RECEIPTS", "report")).WaitForState(chain.Confirmed)
 	relay := testkit.Start(t, relayEnv(t, lenient.URL, "a-token-of-some-length"))
 	for name, d := range disguises() {
 		t.Run(name, func(t *testing.T) {
@@ -253,14 +253,14 @@ func TestTheBuiltInSandboxIsNoStandIn(t *testing.T) {
 	stageVerdict(t, p.URL, "policy_errored")
 	reply := testkit.Do(t, "POST", p.URL+pathCalibrate, testkit.AllowedCall).OK()
 	testkit.Contains(t, reply.Body, `"verdict":"BLOCK"`, `"trap":{"recorded":false,"reason":"POLICY_ERRORED"}`)
-	testkit.Equal(t, "receipt", reply.Header.Get(service.ReceiptHeader), "verified")
+	testkit.Equal(t, "receipt", reply.Header.Get(chain.ReceiptHeader), "verified")
 }
 
 func TestARelayWithholdsWhatItsSignerDoesNot(t *testing.T) {
 	t.Parallel()
 	const allow, block = `{"verdict":"ALLOW","allowed":true}`, `{"verdict":"BLOCK","allowed":false}`
 	relay := relayTo(t, func(w http.ResponseWriter, r *http.Request) { // A signer that only reports, over plain http.
-		w.Header()[service.ReceiptHeader] = r.URL.Query()["receipt"]
+		w.Header()[chain.ReceiptHeader] = r.URL.Query()["receipt"]
 		_, _ = io.Copy(w, r.Body)
 	}, "a-token-of-some-length")
 	for _, c := range []struct {

@@ -6,15 +6,15 @@ import (
 	"net/http"
 	"strings"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/listen"
-	"sidesign/internal/service"
 )
 
 // admit decides whether the caller may use the proxy at all.
 func (s *Server) admit(e *exchange) error {
 	if socket := e.conn.socket; s.opts.OwnUserOnly && !socket.isOwnUsers {
 		if err := listen.CheckOwnUser(socket.Conn); err != nil {
-			return service.Forbidden(err.Error() + ", and this sidesign holds its own user's keys; run a sidesign of your own, " +
+			return chain.Forbidden(err.Error() + ", and this sidesign holds its own user's keys; run a sidesign of your own, " +
 				"or have its owner set SIDESIGN_INSECURE_NO_AUTH=true to serve every user of the machine")
 		}
 		socket.isOwnUsers = true
@@ -39,12 +39,12 @@ func (s *Server) admit(e *exchange) error {
 // certificate. It runs for every request, so a removed client gains nothing from
 // an open connection.
 func (s *Server) authenticate(e *exchange) error {
-	var refusal *service.Error
-	admits := func(credential service.Credential) bool {
+	var refusal *chain.Error
+	admits := func(credential chain.Credential) bool {
 		client, err := s.opts.Clients.Authenticate(e.in.Context(), credential)
 		if err == nil {
 			e.Principal = client
-		} else if reason, ok := errors.AsType[*service.Error](err); ok && (refusal == nil || isUndecided(reason)) {
+		} else if reason, ok := errors.AsType[*chain.Error](err); ok && (refusal == nil || isUndecided(reason)) {
 			refusal = reason
 		}
 		return err == nil
@@ -55,15 +55,15 @@ func (s *Server) authenticate(e *exchange) error {
 		tokens = append([]string{t.token}, tokens...)
 	}
 	for _, token := range tokens {
-		if token != "" && admits(service.Credential{Token: token}) {
+		if token != "" && admits(chain.Credential{Token: token}) {
 			return nil
 		}
 	}
 	if refusal != nil && isUndecided(refusal) {
 		return refusal // The token may be valid, and name another client than the certificate does.
 	}
-	if chain := e.conn.chain; chain != nil {
-		if admits(service.Credential{Certificate: chain[0], Authority: chain[len(chain)-1]}) {
+	if certificates := e.conn.chain; certificates != nil {
+		if admits(chain.Credential{Certificate: certificates[0], Authority: certificates[len(certificates)-1]}) {
 			return nil
 		}
 		e.closing = true // Only a new connection can bring a renewed certificate.
@@ -71,7 +71,7 @@ func (s *Server) authenticate(e *exchange) error {
 	if refusal != nil {
 		return refusal
 	}
-	return service.Unauthenticated("no valid client token; send one from `sidesign client add` as a Bearer token, " +
+	return chain.Unauthenticated("no valid client token; send one from `sidesign client add` as a Bearer token, " +
 		"as the Basic password, in Proxy-Authorization or in Sidesign-Token")
 }
 

@@ -9,7 +9,7 @@ import (
 	"os"
 	"sync/atomic"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // buffer reads the whole body, since a signature covers it and nothing partial may be sent.
@@ -19,7 +19,7 @@ func (s *Server) buffer(e *exchange) error {
 	if e.isMCP() {
 		bytesPerSlot = mcpBodyBytesPerSlot
 	} else if declared > most { // The start of an MCP message is read even so, since it may have the id to answer.
-		return service.TooLarge(most)
+		return chain.TooLarge(most)
 	}
 	sizes := []int{declared}
 	if declared < 0 { // A body in chunks is taken to be small until it proves not to be.
@@ -37,12 +37,12 @@ func (s *Server) buffer(e *exchange) error {
 	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return service.BadRequest(fmt.Sprintf("the request did not arrive whole within %s; nothing was forwarded", readTimeout))
+		return chain.BadRequest(fmt.Sprintf("the request did not arrive whole within %s; nothing was forwarded", readTimeout))
 	case err != nil && !errors.Is(err, io.EOF):
-		return service.BadRequest("the request body is incomplete or its chunks are malformed; nothing was forwarded")
+		return chain.BadRequest("the request body is incomplete or its chunks are malformed; nothing was forwarded")
 	}
 	if e.Request.SetBody(body); len(body) > most {
-		return service.TooLarge(most)
+		return chain.TooLarge(most)
 	}
 	e.bodyRead = true
 	return nil
@@ -68,7 +68,7 @@ func (s *Server) charge(e *exchange, slots int) error {
 }
 
 // replyGate returns the request's way to wait for room for a large reply, which it then holds until it has been answered.
-func (s *Server) replyGate(e *exchange) service.ReplyGate {
+func (s *Server) replyGate(e *exchange) chain.ReplyGate {
 	client, request := e.Principal.Name, e.in.Context()
 	var entered atomic.Bool
 	return func(ctx context.Context) error {

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/target"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/service"
 	"sidesign/proxy/forward"
 )
 
@@ -26,7 +26,7 @@ type tunnel struct {
 func (s *Server) intercept(e *exchange) error {
 	certificate, err := s.opts.Intercept(target.Hostname(e.in.URL.Host))
 	if err != nil {
-		return service.Forbidden(err.Error())
+		return chain.Forbidden(err.Error())
 	}
 	near, ok := e.acceptConnect()
 	if !ok {
@@ -64,7 +64,7 @@ func (s *Server) tunnelToOtherHost(e *exchange) error {
 }
 
 func (e *exchange) acceptConnect() (near net.Conn, ok bool) {
-	e.Status, e.Source, e.bodyRead = http.StatusOK, service.FromService, true
+	e.Status, e.Source, e.bodyRead = http.StatusOK, chain.FromService, true
 	near, err := forward.Accept(e.w)
 	return near, err == nil // An agent that has gone needs no answer.
 }
@@ -82,7 +82,7 @@ func (s *Server) serveOtherHost(e *exchange) error {
 		return s.opts.Clients != nil && s.opts.Clients.Recognises(tokenIn(credential))
 	})
 	err := forward.Pass(e.w, out, s.opts.Tunnel, func(resp *http.Response) {
-		e.Status, e.Source = resp.StatusCode, service.FromService
+		e.Status, e.Source = resp.StatusCode, chain.FromService
 		if s.draining.Load() && resp.StatusCode != http.StatusSwitchingProtocols {
 			resp.Header.Set("Connection", "close")
 		}
@@ -94,14 +94,14 @@ func (s *Server) serveOtherHost(e *exchange) error {
 	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
 		return otherHostError(e.in.Host, err)
 	} else if err != nil {
-		return service.Interrupted(e.in.Method, fmt.Sprintf("the exchange with %.100q broke off", e.in.Host))
+		return chain.Interrupted(e.in.Method, fmt.Sprintf("the exchange with %.100q broke off", e.in.Host))
 	}
 	return nil
 }
 
 func otherHostError(host string, err error) error {
 	if errors.Is(err, upstream.ErrLoop) {
-		return service.Forbidden(fmt.Sprintf("%.100q is sidesign itself; add it to the agent's NO_PROXY", host))
+		return chain.Forbidden(fmt.Sprintf("%.100q is sidesign itself; add it to the agent's NO_PROXY", host))
 	}
-	return service.Unreachable(fmt.Sprintf("cannot reach %.100q: %v", host, err))
+	return chain.Unreachable(fmt.Sprintf("cannot reach %.100q: %v", host, err))
 }

@@ -7,10 +7,10 @@ import (
 	"strconv"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/mcp"
 	"sidesign/internal/net/target"
 	"sidesign/internal/observe/traffic"
-	"sidesign/internal/service"
 )
 
 // An exchange is one request on its way through the listener. Its Entry gathers
@@ -46,7 +46,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 
 	defer func() { s.listener.slots.Give(e.Principal.Name, e.slots) }()
 	if err := s.serve(e, headBytes); err != nil {
-		s.refuse(e, service.ErrorFrom(err, r.Method))
+		s.refuse(e, chain.ErrorFrom(err, r.Method))
 		if !e.bodyRead {
 			e.linger()
 		}
@@ -115,7 +115,7 @@ func (s *Server) serve(e *exchange, headBytes int) error {
 		return err
 	}
 	e.Request.Header = forService(e.in.Header)
-	reply, err := s.opts.Chain.Handle(service.WithReplyGate(e.in.Context(), s.replyGate(e)), e.Request)
+	reply, err := s.opts.Chain.Handle(chain.WithReplyGate(e.in.Context(), s.replyGate(e)), e.Request)
 	if err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (s *Server) serve(e *exchange, headBytes int) error {
 }
 
 // refuse answers with an error of our own.
-func (s *Server) refuse(e *exchange, p *service.Error) {
+func (s *Server) refuse(e *exchange, p *chain.Error) {
 	header, status, body := e.w.Header(), p.Status, p.JSON()
 	if svc := s.intended(e); svc != nil && svc.ErrorBody != nil {
 		body = svc.ErrorBody(p)
@@ -163,7 +163,7 @@ func (s *Server) refuse(e *exchange, p *service.Error) {
 
 // intended returns the service that a request is for, even if it is refused
 // before it is routed, or nil.
-func (s *Server) intended(e *exchange) *service.Service {
+func (s *Server) intended(e *exchange) *chain.Service {
 	switch {
 	case e.Service != nil:
 		return e.Service
@@ -179,7 +179,7 @@ func (s *Server) intended(e *exchange) *service.Service {
 	}
 }
 
-func (e *exchange) isMCP() bool { return e.Request != nil && e.Request.Route.Kind == service.MCP }
+func (e *exchange) isMCP() bool { return e.Request != nil && e.Request.Route.Kind == chain.MCP }
 
 // allowWrite gives the agent writeTimeout to take what is written next.
 func (e *exchange) allowWrite() { _ = e.conn.SetWriteDeadline(time.Now().Add(writeTimeout)) }

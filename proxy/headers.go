@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // forService returns the headers of an agent's request that a service may see.
@@ -28,7 +28,7 @@ func staysHere(name string) bool {
 		return true
 	}
 	// Cloudflare, before the services, refuses a request that has CF-Connecting-IP.
-	for _, prefix := range [...]string{service.OwnHeaderPrefix, "Achromat-", "X-Forwarded-", "Cf-", "X-Envoy-"} {
+	for _, prefix := range [...]string{chain.OwnHeaderPrefix, "Achromat-", "X-Forwarded-", "Cf-", "X-Envoy-"} {
 		if strings.HasPrefix(name, prefix) {
 			return true
 		}

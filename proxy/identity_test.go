@@ -24,9 +24,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/observe/traffic"
 	"sidesign/internal/screen"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 	"sidesign/proxy"
 )
@@ -41,13 +41,13 @@ type directory struct {
 
 type answer struct {
 	name  string
-	rules service.Rules
+	rules chain.Rules
 	err   error
 }
 
 var (
-	expired   = answer{err: service.Unauthenticated("the token has expired")}
-	undecided = answer{err: service.NotReady("the issuer is unreachable", time.Second)}
+	expired   = answer{err: chain.Unauthenticated("the token has expired")}
+	undecided = answer{err: chain.NotReady("the issuer is unreachable", time.Second)}
 )
 
 func (d *directory) set(key string, a answer) {
@@ -62,7 +62,7 @@ func (d *directory) timesAsked(key string) int {
 	return d.asked[key]
 }
 
-func (d *directory) Authenticate(_ context.Context, credential service.Credential) (service.Principal, error) {
+func (d *directory) Authenticate(_ context.Context, credential chain.Credential) (chain.Principal, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	key := credential.Token
@@ -72,9 +72,9 @@ func (d *directory) Authenticate(_ context.Context, credential service.Credentia
 	d.asked[key]++
 	a, known := d.answers[key]
 	if !known {
-		return service.Principal{}, errors.New("unknown")
+		return chain.Principal{}, errors.New("unknown")
 	}
-	return service.Principal{IsClient: true, Name: a.name, Rules: a.rules, Credential: credential}, a.err
+	return chain.Principal{IsClient: true, Name: a.name, Rules: a.rules, Credential: credential}, a.err
 }
 
 func (d *directory) Recognises(token string) bool {
@@ -88,8 +88,8 @@ func (d *directory) Recognises(token string) bool {
 // more than that, and never sends it.
 type namer struct{}
 
-func (namer) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	reply := service.OwnReply(service.FromProxy, []byte(req.Principal.Name))
+func (namer) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
+	reply := chain.OwnReply(chain.FromProxy, []byte(req.Principal.Name))
 	reply.Header.Set("Asked-For", req.Host)
 	if req.URL.Path == "/api/v1/recall" {
 		rest, w := io.Pipe()
@@ -129,11 +129,11 @@ func start(t *testing.T) *fixture {
 
 	metrics := prometheus.NewRegistry()
 	server := proxy.New(l, proxy.Options{
-		Services: service.List{{
-			Name: "achromat", Hosts: []string{"toy.test"}, Transport: namer{}, Permit: func(req *service.Request) error { return req.Principal.Require(service.MayRecall) },
-			Route: func(string, *url.URL) service.Route { return service.Route{Kind: service.Recall} },
+		Services: chain.List{{
+			Name: "achromat", Hosts: []string{"toy.test"}, Transport: namer{}, Permit: func(req *chain.Request) error { return req.Principal.Require(chain.MayRecall) },
+			Route: func(string, *url.URL) chain.Route { return chain.Route{Kind: chain.Recall} },
 		}},
-		Chain: service.Chain(), Clients: f.directory,
+		Chain: chain.Chain(), Clients: f.directory,
 		TLS:       &tls.Config{Certificates: []tls.Certificate{f.certificate}, ClientCAs: f.roots, ClientAuth: tls.VerifyClientCertIfGiven},
 		Intercept: func(string) (*tls.Certificate, error) { return &f.certificate, nil },
 		Tunnel:    &http.Transport{Proxy: func(*http.Request) (*url.URL, error) { return nil, nil }, DialContext: new(net.Dialer).DialContext},
@@ -223,7 +223,7 @@ func TestWhatIsRunningEndsWithTheRightToIt(t *testing.T) {
 		"an expired credential": {expired, []string{reply, stream, tunnel}},
 		"a removed one":         {answer{err: errors.New("unknown")}, []string{reply, stream, tunnel}},
 		"another name":          {answer{name: "bob"}, []string{reply, stream, tunnel}},
-		"a narrower rule":       {answer{name: "pod", rules: service.Rules{Allow: []service.Permission{service.MayCalibrate}}}, []string{reply}},
+		"a narrower rule":       {answer{name: "pod", rules: chain.Rules{Allow: []chain.Permission{chain.MayCalibrate}}}, []string{reply}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // The limits bound what agents can make the process hold, and for how long.
@@ -15,7 +15,7 @@ const (
 	// Clients share each of these three through a [limit.Limiter].
 	maxConnections  = 2048
 	maxSlots        = 1024
-	maxLargeReplies = 8 // held in memory, each of up to [service.MaxContent]
+	maxLargeReplies = 8 // held in memory, each of up to [chain.MaxContent]
 
 	// A slot stands for about 50 KiB. A request takes one, and one more for each of these many bytes,
 	// which is the worst case: a head of tiny headers, and a body that is parsed and copied on its way.
@@ -34,11 +34,11 @@ const (
 // unknownClient holds the slots of the heads that are still arriving. No client can have this name.
 const unknownClient = "?"
 
-func tooManyRequests() *service.Error {
-	return service.Overloaded("sidesign holds all the requests that its memory allows; try again shortly")
+func tooManyRequests() *chain.Error {
+	return chain.Overloaded("sidesign holds all the requests that its memory allows; try again shortly")
 }
 
-func tooManyConnections() *service.Error {
-	return service.Overloaded(fmt.Sprintf(
+func tooManyConnections() *chain.Error {
+	return chain.Overloaded(fmt.Sprintf(
 		"sidesign has %d connections open, which is its limit; close some, or try again shortly", maxConnections))
 }

@@ -14,7 +14,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/proxy/forward"
 )
 
@@ -98,7 +98,7 @@ func (m *meteredConn) shakeHands(c *tls.Conn) bool {
 	if err := c.Handshake(); err != nil {
 		if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
 			err = errors.New("the client spoke no TLS")
-			writeRefusal(plain.Conn, service.BadRequest("this listener speaks TLS; use https:// in its URL"))
+			writeRefusal(plain.Conn, chain.BadRequest("this listener speaks TLS; use https:// in its URL"))
 		}
 		if m.socket.ctx.Err() == nil { // Whoever set up the agent needs to see why.
 			m.socket.listener.log.Warn("TLS handshake error", zap.Stringer("from", c.RemoteAddr()), zap.Error(err))
@@ -137,7 +137,7 @@ func withConn(ctx context.Context, c net.Conn) context.Context {
 func connOf(r *http.Request) *meteredConn { return r.Context().Value(connKey{}).(*meteredConn) }
 
 // writeRefusal answers where net/http has no request to answer.
-func writeRefusal(w io.Writer, e *service.Error) {
+func writeRefusal(w io.Writer, e *chain.Error) {
 	body := e.JSON()
 	var whole bytes.Buffer // In one write, or the close that follows could reset its end away.
 	_ = (&http.Response{

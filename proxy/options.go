@@ -14,14 +14,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/observe/traffic"
-	"sidesign/internal/service"
 )
 
 // Options configure a [Server]. Services, Chain, Recorder, Log and Metrics are required.
 type Options struct {
-	Services service.List
-	Chain    service.Handler
+	Services chain.List
+	Chain    chain.Handler
 
 	// Clients, if set, must know every request's caller. If not, every request
 	// needs a Host that is the listener's own or in AllowedHosts.
@@ -51,8 +51,8 @@ type Options struct {
 // An Authenticator knows the clients. It must be safe for concurrent use.
 type Authenticator interface {
 	// Authenticate returns the client that a credential belongs to now. An error
-	// that is a [*service.Error] says why there is none in words for the caller.
-	Authenticate(ctx context.Context, credential service.Credential) (service.Principal, error)
+	// that is a [*chain.Error] says why there is none in words for the caller.
+	Authenticate(ctx context.Context, credential chain.Credential) (chain.Principal, error)
 
 	// Recognises reports whether token is meant for us, and so must not reach
 	// another host, even if it admits nobody just now. It never waits.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 type chunk [8 << 10]byte
@@ -16,7 +16,7 @@ var chunks = sync.Pool{New: func() any { return new(chunk) }}
 
 // relay passes reply on as it comes. If it breaks off, so does the agent's
 // connection: a cut reply must never look complete.
-func (s *Server) relay(e *exchange, reply *service.Reply) {
+func (s *Server) relay(e *exchange, reply *chain.Reply) {
 	header := e.w.Header()
 	header["Content-Type"] = nil // Or net/http would guess one.
 	copyEndToEnd(header, reply.Header, func(string) bool { return false })
@@ -41,13 +41,13 @@ func (s *Server) relay(e *exchange, reply *service.Reply) {
 	if err := e.copyBody(control, reply); err != nil {
 		e.Failure = "the reply was cut: " + err.Error()
 		if e.in.Context().Err() == nil {
-			e.Code = service.Interrupted(e.in.Method, "").Code
+			e.Code = chain.Interrupted(e.in.Method, "").Code
 		}
 		_ = control.Flush() // Some clients repeat a request that got not even a status line.
 		panic(http.ErrAbortHandler)
 	}
 	for name, values := range reply.Trailer {
-		if !strings.HasPrefix(name, service.OwnHeaderPrefix) {
+		if !strings.HasPrefix(name, chain.OwnHeaderPrefix) {
 			header[http.TrailerPrefix+name] = values
 		}
 	}
@@ -59,7 +59,7 @@ func hasBody(method string, status int) bool {
 	return method != http.MethodHead && status != http.StatusNoContent && status != http.StatusNotModified
 }
 
-func (e *exchange) copyBody(control *http.ResponseController, reply *service.Reply) error {
+func (e *exchange) copyBody(control *http.ResponseController, reply *chain.Reply) error {
 	buf := chunks.Get().(*chunk)
 	defer chunks.Put(buf)
 	for {

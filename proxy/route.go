@@ -9,16 +9,16 @@ import (
 	"strconv"
 	"strings"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/listen"
 	"sidesign/internal/net/target"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/service"
 )
 
 // route puts the target into normal form and picks the service: by host for a
 // forward-proxy client, and otherwise by path. It picks none for another host.
 func (s *Server) route(e *exchange) error {
-	var named []*service.Service
+	var named []*chain.Service
 	if e.proxied {
 		var err error
 		if named, err = s.routeHost(e); err != nil || len(named) == 0 {
@@ -40,7 +40,7 @@ func (s *Server) route(e *exchange) error {
 		raw = "/" + raw[strings.IndexAny(raw+"/", "/?#"):]
 	}
 	if !strings.HasPrefix(raw, "/") {
-		return service.BadRequest("the request target must be a path that starts with /")
+		return chain.BadRequest("the request target must be a path that starts with /")
 	}
 	path, query := target.Normalize(raw)
 
@@ -51,7 +51,7 @@ func (s *Server) route(e *exchange) error {
 		e.prefixed, path = rest != path, rest
 	}
 	e.Request = e.Service.NewRequest(e.Principal, e.in.Method, target.URL(path, query))
-	e.Request.TraceID = service.TraceID(e.in.Header["Traceparent"]...)
+	e.Request.TraceID = chain.TraceID(e.in.Header["Traceparent"]...)
 	if len(named) == 1 {
 		e.Request.Host = target.Hostname(e.in.Host)
 	} else if host := e.in.Header.Get("Sidesign-Host"); slices.Contains(e.Service.Hosts, host) {
@@ -62,9 +62,9 @@ func (s *Server) route(e *exchange) error {
 
 // routeHost returns the services that a forward-proxy request names. None means
 // another host, which may be tunnelled to.
-func (s *Server) routeHost(e *exchange) ([]*service.Service, error) {
+func (s *Server) routeHost(e *exchange) ([]*chain.Service, error) {
 	if s.opts.Intercept == nil {
-		return nil, service.Forbidden("sidesign is not a forward proxy here; give the agent its address as the base URL, " +
+		return nil, chain.Forbidden("sidesign is not a forward proxy here; give the agent its address as the base URL, " +
 			"or set SIDESIGN_FORWARD_PROXY=true")
 	}
 	authority := e.in.URL
@@ -73,13 +73,13 @@ func (s *Server) routeHost(e *exchange) ([]*service.Service, error) {
 		inner := &url.URL{Host: e.in.Host}
 		if e.in.Method == http.MethodConnect || target.Hostname(inner.Host) != target.Hostname(authority.Host) ||
 			inner.Port() != "" && inner.Port() != upstream.Port(authority) {
-			return nil, service.Forbidden(fmt.Sprintf("this tunnel leads only to %.100q; open another for %.100q", authority.Host,
+			return nil, chain.Forbidden(fmt.Sprintf("this tunnel leads only to %.100q; open another for %.100q", authority.Host,
 				inner.Host))
 		}
 	}
 
 	name := target.Hostname(authority.Host)
-	var byName, byOrigin []*service.Service
+	var byName, byOrigin []*chain.Service
 	for _, svc := range s.opts.Services {
 		if slices.Contains(svc.Hosts, name) {
 			byName = append(byName, svc)
@@ -93,9 +93,9 @@ func (s *Server) routeHost(e *exchange) ([]*service.Service, error) {
 	case byName != nil:
 		return byName, nil
 	case name == "":
-		return nil, service.BadRequest("the request names no host")
+		return nil, chain.BadRequest("the request names no host")
 	case byOrigin == nil && s.opts.Tunnel == nil:
-		return nil, service.Forbidden(fmt.Sprintf("%.100q is neither service; add it to the agent's NO_PROXY, "+
+		return nil, chain.Forbidden(fmt.Sprintf("%.100q is neither service; add it to the agent's NO_PROXY, "+
 			"or set SIDESIGN_OTHER_HOSTS=tunnel", authority.Host))
 	}
 	return byOrigin, nil

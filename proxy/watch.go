@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // watchInterval is how soon a client that has lost its rights loses what it has running.
@@ -47,7 +47,7 @@ func (s *Server) watch(e *exchange, end func()) (stop func()) {
 
 // stillAllowed reports whether the credential still proves the same client, and
 // that client may still make req, which is nil for traffic to another host.
-func (s *Server) stillAllowed(ctx context.Context, was service.Principal, req *service.Request) bool {
+func (s *Server) stillAllowed(ctx context.Context, was chain.Principal, req *chain.Request) bool {
 	now, err := s.opts.Clients.Authenticate(ctx, was.Credential)
 	switch {
 	case err != nil:
@@ -59,11 +59,11 @@ func (s *Server) stillAllowed(ctx context.Context, was service.Principal, req *s
 	}
 	again := *req
 	again.Principal = now
-	return service.CheckRules(&again) == nil
+	return chain.CheckRules(&again) == nil
 }
 
 // isUndecided reports whether an [Authenticator] could not tell, rather than said no.
 func isUndecided(err error) bool {
-	refusal, ok := errors.AsType[*service.Error](err)
+	refusal, ok := errors.AsType[*chain.Error](err)
 	return ok && refusal.Status == http.StatusServiceUnavailable
 }

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -106,7 +106,7 @@ func TestChartIsAdmittedAndSigns(t *testing.T) {
 			run(t, append([]string{"helm", "lint", "--strict", chart, least}, c.flags...)...)
 			r := newRelease(t)
 			n := r.install("1", c.flags...)
-			p := n.start().WaitForState(service.Confirmed)
+			p := n.start().WaitForState(chain.Confirmed)
 			signer := n.pod.container(t, "sidesign")
 			signer.passes(t, signer.ReadinessProbe)
 
@@ -135,7 +135,7 @@ func TestChartWiresItsObjectsToItsPods(t *testing.T) {
 	testkit.Equal(t, "honorLabels", r.field("servicemonitor/sidesign", ".spec.endpoints[0].honorLabels"), "true")
 
 	// Scrape as the ServiceMonitor says, and find every metric that an alert reads.
-	n.start().WaitForState(service.Confirmed)
+	n.start().WaitForState(chain.Confirmed)
 	for _, body := range []string{testkit.BlockedCall, `{"password": "hunter2x9"}`} { // Some series begin with a request.
 		testkit.DoVia(t, r.transport, http.MethodPost, r.url(n, "https")+pathCalibrate, body, "Sidesign-Token", r.token)
 	}
@@ -183,13 +183,13 @@ func TestSignerIsUnreadyUntilRegisteredAndServesThroughItsShutdownDelay(t *testi
 	n := r.install("1", most)
 	signer := n.pod.container(t, "sidesign")
 	n.services.Handle(pathRegister, testkit.Refuse(http.StatusTooManyRequests, "REGISTRATION_LIMIT"))
-	p := n.start().WaitForState(service.Limited)
+	p := n.start().WaitForState(chain.Limited)
 	testkit.Equal(t, "readiness", signer.probe(t, signer.ReadinessProbe).Status, http.StatusServiceUnavailable)
 	signer.passes(t, signer.LivenessProbe)
 	p.Kill()
 
 	n.services.Handle(pathRegister, nil)
-	p = n.start().WaitForState(service.Confirmed)
+	p = n.start().WaitForState(chain.Confirmed)
 	url, began := r.url(n, "https"), time.Now()
 	p.Signal(syscall.SIGTERM)
 	testkit.Eventually(t, "readiness to fail", func() bool { return signer.probe(t, signer.ReadinessProbe).Status != http.StatusOK })
@@ -205,7 +205,7 @@ func TestUpgradeAndUninstallLeaveTheIdentityAlone(t *testing.T) {
 	r := newRelease(t)
 	version := r.field("secret/sidesign-keys", ".metadata.resourceVersion")
 	for revision, flag := range []string{least, most} {
-		p := r.install(strconv.Itoa(revision), flag).start().WaitForState(service.Confirmed)
+		p := r.install(strconv.Itoa(revision), flag).start().WaitForState(chain.Confirmed)
 		testkit.Contains(t, r.operator.sidesign("init"), p.Status().Achromat.PublicKey)
 		p.Kill()
 	}
@@ -297,7 +297,7 @@ func TestChartScreensAuditsReusesMissesAndTakesCertificates(t *testing.T) {
 		"--set=clients.existingSecret=,clientCA.existingConfigMap=client-ca,screen.mode=strict,recallMissTTL=1m,audit.existingClaim=audit",
 		"--set=receiptKeys[0]=next="+strings.Repeat("ab", 32), "--set-literal=receiptKeys[1]=spki=MCowBQYDK2VwAyEA"+strings.Repeat("A", 43)+"=")
 	testkit.Equal(t, "the grace period", n.pod.Spec.TerminationGracePeriodSeconds, 45)
-	n.start().WaitForState(service.Confirmed)
+	n.start().WaitForState(chain.Confirmed)
 
 	post := func(path, body string) testkit.Reply {
 		return testkit.DoVia(t, r.transport, http.MethodPost, r.url(n, "https")+path, body)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/testkit"
 )
 
@@ -79,7 +79,7 @@ func TestASignerThatLacksItsIssuersKeysIsNotReady(t *testing.T) {
 	cutOff.Env["KUBERNETES_SERVICE_PORT"] = "1"
 	p := cutOff.start(t)
 	p.WaitForLog("listening")
-	p.WaitForState(service.Confirmed)
+	p.WaitForState(chain.Confirmed)
 	testkit.Equal(t, "readiness", signer.probe(t, signer.ReadinessProbe).Status, http.StatusServiceUnavailable)
 	p.Kill()
 
@@ -97,7 +97,7 @@ func TestTheSignerTakesMoreVolumesAndAClustersOwnUser(t *testing.T) {
 	testkit.Equal(t, "the ids", n.pod.Spec.SecurityContext, securityContext{})
 
 	n.pod.Spec.SecurityContext = openShiftsIDs
-	p := newNode(r.namespace, n.pod, n.services).start().WaitForState(service.Confirmed)
+	p := newNode(r.namespace, n.pod, n.services).start().WaitForState(chain.Confirmed)
 	testkit.Contains(t, testkit.ReadFile(t, fmt.Sprintf("/proc/%d/root/own/ca.crt", p.Cmd.Process.Pid)), "CERTIFICATE")
 }
 

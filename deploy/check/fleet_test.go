@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -105,7 +105,7 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 	platform := namespace{t, "sidesign"}
 	t.Cleanup(func() { run(t, "helm", "uninstall", "sidesign-sidecar", "--namespace", platform.name) })
 	host := newNode(platform, platform.pods("app.kubernetes.io/name=sidesign")[0], services)
-	signer := host.start().WaitForState(service.Confirmed)
+	signer := host.start().WaitForState(chain.Confirmed)
 	platform.awaitPolicy("sidesign.sidesign.svc")
 	testkit.Equal(t, "the signer's account", host.pod.Spec.ServiceAccountName, "sidesign")
 	testkit.Equal(t, "role bindings", platform.kubectl("get", "rolebindings", "-o", "name"), "")
@@ -197,7 +197,7 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		signer.Kill()
 		w.run("helm upgrade sidesign deploy/chart -n sidesign --reuse-values --set audit.existingClaim=audit,podLabels.audited=yes\n")
 		host = newNode(platform, platform.pods("audited=yes")[0], services)
-		signer = host.start().WaitForState(service.Confirmed)
+		signer = host.start().WaitForState(chain.Confirmed)
 		team := namespace{t, "search"}
 		relay := team.pods("")[0]
 		relay.Spec.SecurityContext = openShiftsIDs
@@ -218,7 +218,7 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		platform.kubectl("delete", "pod", dead)
 		host = newNode(platform, platform.pods("audited=yes")[0], services)
 		run(t, "cp", "--archive", claim, host.volumes)
-		signer = host.start().WaitForState(service.Confirmed)
+		signer = host.start().WaitForState(chain.Confirmed)
 		calibrate.finish(t)
 		testkit.Eventually(t, "the record", func() bool { return signer.Status().Audit.Records > 0 })
 		w.serveExec(host)

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -121,7 +121,7 @@ func TestPolicyKeepsWhatAPodHasAndSignsWithASharedKey(t *testing.T) {
 	testkit.Contains(t, fmt.Sprint(n.pod.container(t, "agent").mounts()), "work", "kube-api-access")
 	testkit.Lacks(t, fmt.Sprint(n.pod.container(t, "agent").mounts()), "sidesign-state", "sidesign-audit")
 
-	p := n.start().WaitForState(service.Confirmed)
+	p := n.start().WaitForState(chain.Confirmed)
 	key, agent, other := p.Status().Achromat.PublicKey, n.launch("agent"), n.launch("other")
 	testkit.Equal(t, "the agent's own variables", agent.Env["OWN"]+" "+agent.Env["POD"], "last busy")
 	testkit.Equal(t, "a variable made from ours", agent.Env["API"], "http://127.0.0.1:8642/api/v1")

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/testkit"
 )
 
@@ -37,7 +37,7 @@ func measure(n node, token string, dial func() (net.Conn, error)) {
 	const requests, stalledUploads = 2000, 2000
 	t := n.t
 	resources := n.pod.container(t, "sidesign").Resources
-	p := n.start().WaitForState(service.Confirmed)
+	p := n.start().WaitForState(chain.Confirmed)
 	peak := func(when, bound string) {
 		t.Helper()
 		mib := number(t, `VmHWM:\s+(\d+) kB`, testkit.ReadFile(t, fmt.Sprintf("/proc/%d/status", p.Cmd.Process.Pid))) / 1024

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -70,7 +70,7 @@ func TestExamplesWithAKeyAreAdmittedAndSign(t *testing.T) {
 			testkit.Equal(t, "exit code", p.Stop(), 0)
 
 			// A new container on the same volumes is the same identity.
-			n.start().WaitForState(service.Confirmed)
+			n.start().WaitForState(chain.Confirmed)
 			testkit.Equal(t, "registrations", n.services.Registrations(), 1)
 		})
 	}
@@ -126,14 +126,14 @@ func TestReadOnlySecretWithoutAnAIgentKeySaysHowToAddOne(t *testing.T) {
 	op.replaceKeys(n.namespace)
 	n.sync()
 	p.WaitForLog("reloaded")
-	testkit.Eventually(t, "the AIgent key", func() bool { return p.Status().AIgent.State != service.Absent })
+	testkit.Eventually(t, "the AIgent key", func() bool { return p.Status().AIgent.State != chain.Absent })
 	next().OK()
 	testkit.Equal(t, "requests for a key", len(n.services.Seen(pathKey)), 1)
 }
 
 func TestPerPodVolumeGetsItsOwnKeys(t *testing.T) {
 	n, op := deploy(t, "deploy/examples/statefulset")
-	p := n.start().WaitForState(service.Confirmed)
+	p := n.start().WaitForState(chain.Confirmed)
 	testkit.Lacks(t, op.sidesign("init"), p.Status().Achromat.PublicKey)
 	testkit.Do(t, http.MethodPost, p.URL+pathNext, `{}`).OK()
 
@@ -149,12 +149,12 @@ func TestRotationReachesARunningPod(t *testing.T) {
 			op.sidesign("init", "--aigent")
 			op.replaceKeys(n.namespace)
 			n.sync()
-			p := n.start().WaitForState(service.Confirmed)
+			p := n.start().WaitForState(chain.Confirmed)
 			old, status := p.Status().Achromat.PublicKey, n.launch("sidesign").exec("/sidesign", "status")
 			if name == "revoked" {
 				n.services.Once(pathRecall, testkit.Refuse(http.StatusForbidden, "AGENT_KEY_INACTIVE"))
 				testkit.Do(t, http.MethodPost, p.URL+pathRecall, testkit.BlockedCall).Want(http.StatusForbidden, "AGENT_KEY_INACTIVE")
-				p.WaitForState(service.Revoked)
+				p.WaitForState(chain.Revoked)
 				testkit.Equal(t, "the exit code of status", status.start(t).Wait(), 1)
 			}
 
@@ -171,7 +171,7 @@ func TestRotationReachesARunningPod(t *testing.T) {
 					testkit.Do(t, http.MethodGet, p.URL+pathMe, "").OK()
 				}
 				now := p.Status().Achromat
-				return now.PublicKey != old && now.State == service.Confirmed
+				return now.PublicKey != old && now.State == chain.Confirmed
 			})
 			current := p.Status().Achromat.PublicKey
 			testkit.Contains(t, rotated, current)
@@ -197,7 +197,7 @@ func TestForwardProxySignsForBothOfAchromatsNames(t *testing.T) {
 				op.replaceKeys(n.namespace)
 				n.sync()
 			}
-			p := n.start().WaitForState(service.Confirmed)
+			p := n.start().WaitForState(chain.Confirmed)
 			for _, host := range []string{"achromat.ai", "mom.achromat.ai"} {
 				reply := n.launch("agent").exec("curl", "-sS", "https://"+host+pathMe).finish(t)
 				testkit.Contains(t, reply, p.Status().Achromat.PublicKey)
@@ -209,7 +209,7 @@ func TestForwardProxySignsForBothOfAchromatsNames(t *testing.T) {
 
 func TestForwardProxyIsTrustedByWgetAndGit(t *testing.T) {
 	n, _ := deploy(t, "deploy/examples/forward-proxy")
-	p := n.start().WaitForState(service.Confirmed)
+	p := n.start().WaitForState(chain.Confirmed)
 	agent := n.launch("agent")
 	testkit.Contains(t, agent.exec("wget", "-qO-", "https://mom.achromat.ai"+pathMe).finish(t), p.Status().Achromat.PublicKey)
 
@@ -238,7 +238,7 @@ func TestComponentGivesACronJobTheSidecarAndAnAuditFile(t *testing.T) {
 		},
 	} {
 		n := newNode(ns, ns.pods("job-name=" + job)[0], services)
-		p := n.start().WaitForState(service.Confirmed)
+		p := n.start().WaitForState(chain.Confirmed)
 		testkit.Do(t, http.MethodPost, p.URL+pathCalibrate, testkit.BlockedCall).OK()
 		testkit.Equal(t, "exit code", p.Stop(), 0)
 		testkit.Contains(t, records(n, p), `"event":"sending"`, `"verdict":"BLOCK"`)

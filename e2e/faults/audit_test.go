@@ -19,8 +19,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -59,7 +59,7 @@ func newAudited(t *testing.T, settings ...string) *audited {
 
 func (a *audited) start() *testkit.Process {
 	a.t.Helper()
-	return testkit.Start(a.t, a.env).WaitForState(service.Confirmed)
+	return testkit.Start(a.t, a.env).WaitForState(chain.Confirmed)
 }
 
 func (a *audited) verify(args ...string) string {
@@ -377,7 +377,7 @@ func TestAReaderOfStandardOutputThatHangsOrExitsHoldsUpOnlyCalibrations(t *testi
 	defer writer.Close()
 	p := testkit.Prepare(t, a.env)
 	p.Cmd.Stdout = writer
-	p.Launch().Listening().WaitForState(service.Confirmed)
+	p.Launch().Listening().WaitForState(chain.Confirmed)
 	for status := http.StatusOK; status == http.StatusOK; { // until the pipe is full
 		status = post(t, p, auditedRoute, testkit.BlockedCall).Status
 	}

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -52,7 +52,7 @@ func restore(t *testing.T, name string, until time.Time) (*testkit.Services, tes
 
 func wantKeysInUse(t *testing.T, services *testkit.Services, env testkit.Env, publicKey, aigentKey string) *testkit.Process {
 	t.Helper()
-	p := testkit.Start(t, env).WaitForState(service.Confirmed)
+	p := testkit.Start(t, env).WaitForState(chain.Confirmed)
 	testkit.Equal(t, "the Achromat key", p.Status().Achromat.PublicKey, publicKey)
 	post(t, p, pathNext, "").OK()
 	testkit.Equal(t, "the AIgent key", services.Last(pathNext).Header.Get("Authorization"), "Bearer "+aigentKey)
@@ -109,7 +109,7 @@ func TestAV1SavedReplyBecomesTheAIgentKey(t *testing.T) {
 
 func TestAV1WaitIsKeptUntilItEnds(t *testing.T) {
 	t.Parallel()
-	for name, state := range map[string]service.KeyState{"reply-lost": service.Absent, "limited": service.Limited} {
+	for name, state := range map[string]chain.KeyState{"reply-lost": chain.Absent, "limited": chain.Limited} {
 		until := time.Now().UTC().Add(time.Hour)
 		services, env := restore(t, name, until)
 		p := testkit.Start(t, env)

@@ -18,9 +18,9 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream/upstreamtest"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -127,7 +127,7 @@ func (l *load) start(way string) *testkit.Process {
 		t.Cleanup(other.Close)
 		l.opaque, l.open = true, func(a *agent) error { return a.connect(other.Listener.Addr().String()) }
 	}
-	p := testkit.Start(t, env).WaitForState(service.Confirmed)
+	p := testkit.Start(t, env).WaitForState(chain.Confirmed)
 	l.address = strings.TrimPrefix(strings.TrimPrefix(p.URL, "http://"), "unix:")
 	return p
 }

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -56,14 +56,14 @@ func TestAFullDiskStopsAFirstStartBeforeAchromatHearsOfAKey(t *testing.T) {
 		testkit.Equal(t, "requests", len(d.services.Seen("")), 0)
 
 		d.free()
-		testkit.Start(t, d.env).WaitForState(service.Confirmed)
+		testkit.Start(t, d.env).WaitForState(chain.Confirmed)
 	})
 }
 
 func TestNoAIgentKeyIsAskedForOnAFullDisk(t *testing.T) {
 	privileged(t, func() {
 		d := newDisk(t)
-		p := testkit.Start(t, d.env).WaitForState(service.Confirmed)
+		p := testkit.Start(t, d.env).WaitForState(chain.Confirmed)
 		d.fill(0)
 		testkit.Contains(t, post(t, p, pathNext, "").Want(http.StatusServiceUnavailable, "SIDESIGN_NOT_READY").Error, noSpace)
 		testkit.Equal(t, "keys asked for", len(d.services.Seen(pathKey)), 0)

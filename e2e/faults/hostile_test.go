@@ -19,8 +19,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream/upstreamtest"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -59,7 +59,7 @@ func TestAHostileServiceNeverMakesAPostRunTwiceOrLeaksAnything(t *testing.T) {
 			p := testkit.Start(t, testkit.Env{
 				"SIDESIGN_ACHROMAT_URL": hostile.URL.String(), "SIDESIGN_AIGENT_URL": hostile.URL.String(), "SSL_CERT_FILE": hostile.RootsFile,
 				"SIDESIGN_AIGENT_KEY_FILE": keyFile, "SIDESIGN_UPSTREAM_TIMEOUT": "500ms", "SIDESIGN_LOG_LEVEL": "info",
-			}).WaitForState(service.Confirmed)
+			}).WaitForState(chain.Confirmed)
 			hostile.HangupAll()
 			goroutines, descriptors := atRest(t, p)
 
@@ -172,7 +172,7 @@ func (tr *trial) send(a *agent, address string, n int) error {
 	if err != nil {
 		return fmt.Errorf("no status line, which some clients take as leave to send again: %w", err)
 	}
-	ours := resp.Header.Get(service.SourceHeader) == "proxy"
+	ours := resp.Header.Get(chain.SourceHeader) == "proxy"
 	want, endless := tr.fault.body, tr.fault.endless
 	if want == bomb() && resp.Header.Get("Content-Encoding") == "" { // It is inflated, to be searched for the AIgent key.
 		want, endless = strings.Repeat("\x00", len(huge)), true

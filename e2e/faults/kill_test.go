@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -144,7 +144,7 @@ func (c *crash) heardOf(t *testing.T) map[string]bool {
 // wantIdentities restarts the proxy, which must work with the key on disk.
 func (c *crash) wantIdentities(t *testing.T, n int) {
 	t.Helper()
-	p := testkit.Start(t, c.env).WaitForState(service.Confirmed)
+	p := testkit.Start(t, c.env).WaitForState(chain.Confirmed)
 	post(t, p, pathRecall, testkit.BlockedCall).OK()
 	testkit.Equal(t, "the key in use", p.Status().Achromat.PublicKey, publicKey(t, readState(t, c.env)[achromatKeyFile]))
 	testkit.Equal(t, "identities", len(c.heardOf(t)), n)

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -70,7 +70,7 @@ func startLimited(t *testing.T, env testkit.Env) limited {
 	})
 	all := services.Env().With("SIDESIGN_LOG_LEVEL", "info")
 	maps.Copy(all, env)
-	return limited{testkit.Start(t, all).WaitForState(service.Confirmed), services, sync.OnceFunc(func() { close(released) })}
+	return limited{testkit.Start(t, all).WaitForState(chain.Confirmed), services, sync.OnceFunc(func() { close(released) })}
 }
 
 func head(path string, length int) string {

@@ -17,9 +17,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/observe/traffic"
 	"sidesign/internal/screen"
-	"sidesign/internal/service"
 	"sidesign/proxy"
 )
 
@@ -68,9 +68,9 @@ func requestOverPipe(t *testing.T, body io.ReadCloser) (net.Conn, context.Contex
 	l <- far
 	transport, metrics := fixedReply{body, make(chan context.Context, 1)}, prometheus.NewRegistry()
 	server := proxy.New(l, proxy.Options{
-		Log: zap.NewNop(), Metrics: metrics, Recorder: traffic.New(new(screen.Screen), zap.NewNop(), metrics), Chain: service.Chain(),
-		Services: service.List{{
-			Name: "service", Origin: &url.URL{}, Transport: transport, Route: func(string, *url.URL) service.Route { return service.Route{} },
+		Log: zap.NewNop(), Metrics: metrics, Recorder: traffic.New(new(screen.Screen), zap.NewNop(), metrics), Chain: chain.Chain(),
+		Services: chain.List{{
+			Name: "service", Origin: &url.URL{}, Transport: transport, Route: func(string, *url.URL) chain.Route { return chain.Route{} },
 		}},
 	})
 	go func() { _ = server.Serve() }()
@@ -88,9 +88,9 @@ type fixedReply struct {
 	contexts chan context.Context
 }
 
-func (s fixedReply) Handle(ctx context.Context, _ *service.Request) (*service.Reply, error) {
+func (s fixedReply) Handle(ctx context.Context, _ *chain.Request) (*chain.Reply, error) {
 	s.contexts <- ctx
-	return &service.Reply{Response: &http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: s.body}}, nil
+	return &chain.Reply{Response: &http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: s.body}}, nil
 }
 
 type pipeListener chan net.Conn

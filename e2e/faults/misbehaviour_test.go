@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/net/http2"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream/upstreamtest"
-	"sidesign/internal/service"
 )
 
 // A misbehaviour is one way for the service to treat a request.
@@ -68,7 +68,7 @@ const (
 	errorPage = "<html><body><h1>502 Bad Gateway</h1></body></html>"
 )
 
-var huge = strings.Repeat("x", service.MaxContent*5/4)
+var huge = strings.Repeat("x", chain.MaxContent*5/4)
 
 // bomb is about 256 KiB of gzip that inflates to 256 MiB.
 var bomb = sync.OnceValue(func() string {

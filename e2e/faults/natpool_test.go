@@ -13,9 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream/upstreamtest"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -41,7 +41,7 @@ func TestRegistrationWorksBehindANATPoolThatChangesNetworkOnEveryConnection(t *t
 
 		for name, http2 := range map[string]bool{"HTTP1": false, "HTTP2": true} {
 			t.Run(name, func(t *testing.T) {
-				p := testkit.Start(t, serveBeyondNAT(t, http2, sandbox.New(sandbox.Options{Quotas: true}))).WaitForState(service.Confirmed)
+				p := testkit.Start(t, serveBeyondNAT(t, http2, sandbox.New(sandbox.Options{Quotas: true}))).WaitForState(chain.Confirmed)
 				post(t, p, pathRecall, testkit.BlockedCall).OK()
 				testkit.Lacks(t, p.Logs(), "CHALLENGE_WRONG_NETWORK")
 			})

@@ -11,8 +11,8 @@ import (
 	"syscall"
 	"testing"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/internal/testkit"
 )
 
@@ -67,7 +67,7 @@ func checkReadOnly(t *testing.T, cause string, seal func(dir string) *syscall.Cr
 	testkit.Equal(t, "requests without a key", len(services.Seen("")), 0)
 
 	prepare("init")
-	p = launch().Listening().WaitForState(service.Confirmed)
+	p = launch().Listening().WaitForState(chain.Confirmed)
 	post(t, p, pathRecall, testkit.BlockedCall).OK()
 	refusal := post(t, p, pathNext, "").Want(http.StatusServiceUnavailable, "SIDESIGN_NOT_READY")
 	testkit.Contains(t, refusal.Error, cause, "sidesign init --aigent")

@@ -18,14 +18,14 @@ import (
 	"syscall"
 	"testing"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/testkit"
 )
 
 func TestPlantedSecretsShowNowhere(t *testing.T) {
 	t.Parallel()
 	s := newPlant(t)
-	p := testkit.Start(t, s.env).WaitForState(service.Confirmed)
+	p := testkit.Start(t, s.env).WaitForState(chain.Confirmed)
 	p.WaitForLog("the shared store failed")
 	s.useEveryWayIn(p)
 	s.meetFaultyServices(p)

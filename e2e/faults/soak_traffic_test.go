@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/testkit"
 )
 
@@ -187,7 +187,7 @@ func (tr *agentCrowd) send(c *call) string {
 	var body []byte
 	resp, err := http.ReadResponse(a.replies, req)
 	if err == nil {
-		if c.fault == nil || !c.fault.endless || resp.Header.Get(service.SourceHeader) != "" {
+		if c.fault == nil || !c.fault.endless || resp.Header.Get(chain.SourceHeader) != "" {
 			body, err = io.ReadAll(resp.Body)
 		}
 		tr.exposed.add(tr.exposed.replies, resp.Status, resp.Header, string(body), resp.Trailer)

@@ -1,7 +1,7 @@
 package achromat
 
 import (
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/text/rawjson"
 )
 
@@ -16,7 +16,7 @@ type Call struct {
 
 // CallIn reads a request as Achromat does: it skips a byte order mark, matches names exactly,
 // and takes the last of a repeated field. Unmarshalling into a struct would do none of these.
-func CallIn(req *service.Request) (call Call) {
+func CallIn(req *chain.Request) (call Call) {
 	fields := req.Fields()
 	for name := range fields.All() {
 		if name != "domain" && name != "tool" && name != "task_description" && name != "trap_id" && name != "arguments" {

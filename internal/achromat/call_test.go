@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 func TestACallIsReadAsAchromatReadsIt(t *testing.T) {
@@ -25,7 +25,7 @@ func TestACallIsReadAsAchromatReadsIt(t *testing.T) {
 		`null`:                                  {},
 		`[]`:                                    {},
 	} {
-		if got := CallIn(&service.Request{Body: []byte(body)}); !reflect.DeepEqual(got, want) {
+		if got := CallIn(&chain.Request{Body: []byte(body)}); !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, want %+v", body, got, want)
 		}
 	}
@@ -37,14 +37,14 @@ func FuzzCallIn(f *testing.F) {
 	f.Add(`{"domain":"a","tool":"\"}","arguments":{"domain":"b","x":["\\",{}]},"dom\u0061in":"\u00e9\ud83d\ude00"}`)
 	f.Add("\uFEFF { \"domain\" : 1e3 , \"arguments\" : null } ")
 	f.Fuzz(func(t *testing.T, body string) {
-		call := CallIn(&service.Request{Body: []byte(body)})
+		call := CallIn(&chain.Request{Body: []byte(body)})
 		var fields map[string]json.RawMessage
 		parsed := json.Unmarshal([]byte(strings.TrimPrefix(body, "\uFEFF")), &fields) == nil && fields != nil
 		var domain string
 		_ = json.Unmarshal(fields["domain"], &domain)
 		// Parsers differ on how many replacement characters bad text becomes.
 		clean := func(s string) string { return strings.ReplaceAll(s, "\uFFFD", "") }
-		if ((&service.Request{Body: []byte(body)}).Fields() != nil) != parsed || clean(call.Domain) != clean(domain) || strings.Contains(call.Domain, "\uFFFD") != strings.Contains(domain, "\uFFFD") ||
+		if ((&chain.Request{Body: []byte(body)}).Fields() != nil) != parsed || clean(call.Domain) != clean(domain) || strings.Contains(call.Domain, "\uFFFD") != strings.Contains(domain, "\uFFFD") ||
 			call.Arguments != nil && !bytes.Equal(call.Arguments, fields["arguments"]) {
 			t.Errorf("got %+v, want the domain %q", call, domain)
 		}

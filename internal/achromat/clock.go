@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // clockSlack is how far two readings may differ and still be the same time,
@@ -33,7 +33,7 @@ func (c *clock) skew() time.Duration { return time.Duration(c.signing.Load()) }
 // learn reads the Date of the reply to a request that was signed with the given
 // offset, and returns the offset that this reply calls for. It measures against
 // the raw clock, so that the offset goes away when the machine's clock is put right.
-func (c *clock) learn(reply *service.Reply, signedWith time.Duration) time.Duration {
+func (c *clock) learn(reply *chain.Reply, signedWith time.Duration) time.Duration {
 	// Any other reply may come from a gateway, whose clock is not the service's.
 	refusal := refusalIn(reply)
 	accepted := reply.StatusCode/100 == 2 || refusal == codeUnknown || refusal == codeInactive

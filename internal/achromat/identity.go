@@ -9,13 +9,13 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/signer"
 )
 
 var (
-	registering = service.KeyStatus{State: service.Registering}.Because(errors.New("registration is under way"))
-	revoked     = service.KeyStatus{State: service.Revoked}.Because(service.Fault{
+	registering = chain.KeyStatus{State: chain.Registering}.Because(errors.New("registration is under way"))
+	revoked     = chain.KeyStatus{State: chain.Revoked}.Because(chain.Fault{
 		Cause:  "Achromat has revoked this key",
 		Advice: "get a new one with `sidesign rotate achromat`, or replace the file that ACHROMAT_AGENT_KEY_FILE names",
 	})
@@ -30,7 +30,7 @@ type identity struct {
 	stop   context.CancelFunc
 	wake   chan struct{} // tells maintain to ask the service again
 
-	signerFault atomic.Pointer[service.Fault] // why the latest attempt to sign failed, or nil
+	signerFault atomic.Pointer[chain.Fault] // why the latest attempt to sign failed, or nil
 
 	mu     sync.Mutex // serialises updates of latest
 	latest atomic.Pointer[snapshot]
@@ -38,7 +38,7 @@ type identity struct {
 
 // A snapshot is what is known about an identity at one moment. It never changes.
 type snapshot struct {
-	service.KeyStatus
+	chain.KeyStatus
 	checked       bool // the first check has ended
 	stalled       bool // the next attempt to register is minutes or hours away
 	intercepted   bool // the latest check was answered for another key
@@ -48,10 +48,10 @@ type snapshot struct {
 }
 
 func (v *snapshot) unregistered() bool {
-	return v.State == service.Registering || v.State == service.Limited
+	return v.State == chain.Registering || v.State == chain.Limited
 }
 
-func (v *snapshot) mayWork() bool { return !v.unregistered() && v.State != service.Revoked }
+func (v *snapshot) mayWork() bool { return !v.unregistered() && v.State != chain.Revoked }
 
 func newIdentity(k *Keeper, key signer.Signer, stop context.CancelFunc) *identity {
 	id := &identity{
@@ -59,19 +59,19 @@ func newIdentity(k *Keeper, key signer.Signer, stop context.CancelFunc) *identit
 		log:  k.opts.Log.With(zap.String("public_key", key.PublicKey())),
 		wake: make(chan struct{}, 1),
 	}
-	id.latest.Store(&snapshot{KeyStatus: service.KeyStatus{State: service.Unconfirmed}, outdated: make(chan struct{})})
+	id.latest.Store(&snapshot{KeyStatus: chain.KeyStatus{State: chain.Unconfirmed}, outdated: make(chan struct{})})
 	return id
 }
 
 func (id *identity) snapshot() *snapshot { return id.latest.Load() }
 
-func (id *identity) status() service.Status {
+func (id *identity) status() chain.Status {
 	v := id.snapshot()
 	key := v.KeyStatus
-	if fault := id.signerFault.Load(); fault != nil && key.State != service.Revoked {
+	if fault := id.signerFault.Load(); fault != nil && key.State != chain.Revoked {
 		key = key.Because(*fault)
 	}
-	return service.Status{
+	return chain.Status{
 		KeyStatus: key, PublicKey: id.key.PublicKey(), Ready: v.checked && !v.unregistered(),
 		ClockOffsetSeconds: new(id.keeper.clock.skew().Seconds()),
 	}
@@ -100,7 +100,7 @@ func (id *identity) recheck() {
 
 // markSignerFailed has maintain keep trying, so that the status recovers even
 // if no request comes.
-func (id *identity) markSignerFailed(fault service.Fault) {
+func (id *identity) markSignerFailed(fault chain.Fault) {
 	if id.signerFault.Swap(&fault) == nil {
 		id.recheck()
 	}
@@ -122,9 +122,9 @@ func (id *identity) markSignerWorks() {
 
 func (id *identity) markConfirmed(message string) {
 	old := id.update(func(v *snapshot) {
-		*v = snapshot{KeyStatus: service.KeyStatus{State: service.Confirmed}, checked: true, confirmations: v.confirmations + 1}
+		*v = snapshot{KeyStatus: chain.KeyStatus{State: chain.Confirmed}, checked: true, confirmations: v.confirmations + 1}
 	})
-	if old.State != service.Confirmed {
+	if old.State != chain.Confirmed {
 		id.log.Info(message)
 	}
 	id.keeper.confirmed(id)
@@ -134,7 +134,7 @@ func (id *identity) markRevoked() {
 	old := id.update(func(v *snapshot) {
 		v.KeyStatus, v.checked, v.stalled = revoked, true, false
 	})
-	if old.State != service.Revoked {
+	if old.State != chain.Revoked {
 		id.log.Error(revoked.Cause)
 	}
 }
@@ -159,7 +159,7 @@ func (id *identity) markUnanswered(err error) {
 	old := id.update(func(v *snapshot) {
 		v.checked, v.intercepted = true, errors.Is(err, errIntercepted)
 		v.failures++
-		if !v.stalled && v.State != service.Revoked {
+		if !v.stalled && v.State != chain.Revoked {
 			v.KeyStatus = v.Because(err)
 		}
 	})
@@ -171,9 +171,9 @@ func (id *identity) markUnanswered(err error) {
 // markPostponed records a failed registration.
 func (id *identity) markPostponed(f *failure, until time.Time) {
 	id.update(func(v *snapshot) {
-		v.KeyStatus = service.KeyStatus{State: service.Registering, RetryAt: until}.Because(f.cause)
+		v.KeyStatus = chain.KeyStatus{State: chain.Registering, RetryAt: until}.Because(f.cause)
 		if f.remedy == waitForAllowance {
-			v.State = service.Limited
+			v.State = chain.Limited
 		}
 		v.stalled = until.Sub(id.keeper.clock.raw()) > longWait
 		v.failures++

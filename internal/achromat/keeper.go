@@ -12,8 +12,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
@@ -103,7 +103,7 @@ func (k *Keeper) Now() time.Time { return k.clock.now() }
 
 // Status returns what is known of the identity. It is ready once its first
 // check has ended without showing the key to be unregistered.
-func (k *Keeper) Status() service.Status {
+func (k *Keeper) Status() chain.Status {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	status := k.current.Load().status()

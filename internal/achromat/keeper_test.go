@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/signer"
 )
 
@@ -29,7 +29,7 @@ func (r *rig) until(what string, done func(*snapshot) bool) {
 	}
 }
 
-func isConfirmed(v *snapshot) bool { return v.State == service.Confirmed }
+func isConfirmed(v *snapshot) bool { return v.State == chain.Confirmed }
 
 // A fickleKey signs unless it is away.
 type fickleKey struct {
@@ -54,7 +54,7 @@ func TestTheStatusNamesAFailingSignerAndRecoversWithNoRequest(t *testing.T) {
 
 	key.away.Store(true)
 	checks := r.count(pathMe)
-	if p := service.ErrorFrom(r.request(), http.MethodGet); p.Status != http.StatusServiceUnavailable || r.count(pathMe) != checks {
+	if p := chain.ErrorFrom(r.request(), http.MethodGet); p.Status != http.StatusServiceUnavailable || r.count(pathMe) != checks {
 		t.Errorf("got %+v, and %d requests were sent", p, r.count(pathMe)-checks)
 	}
 	if status := r.Status(); !strings.Contains(status.Cause, "unplugged") {
@@ -65,7 +65,7 @@ func TestTheStatusNamesAFailingSignerAndRecoversWithNoRequest(t *testing.T) {
 	key.away.Store(false)
 	r.pass(retry)
 	r.until("a new check", func(v *snapshot) bool { return v.failures == 0 })
-	if status := r.Status(); status.State != service.Confirmed || status.Cause != "" {
+	if status := r.Status(); status.State != chain.Confirmed || status.Cause != "" {
 		t.Errorf("with the signer back, the status is %+v", status)
 	}
 }

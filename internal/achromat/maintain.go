@@ -8,15 +8,15 @@ import (
 	"net/url"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
 // checkTimeout keeps a silent service from holding up readiness.
 const checkTimeout = 10 * time.Second
 
-var errIntercepted = service.Fault{
+var errIntercepted = chain.Fault{
 	Cause:  "another sidesign, or something else with a key of its own, answers in Achromat's place",
 	Advice: "SIDESIGN_ACHROMAT_URL and HTTPS_PROXY must lead to the service itself",
 }
@@ -65,10 +65,10 @@ func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, s
 			return pace.poll(now(), v.stalled), false
 		}
 		return backoff(seen.failures), false
-	case state == service.Confirmed:
+	case state == chain.Confirmed:
 		id.markConfirmed("Achromat identity confirmed")
 		return 0, true
-	case state == service.Revoked:
+	case state == chain.Revoked:
 		id.markRevoked()
 		return 0, true
 	}
@@ -96,7 +96,7 @@ func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, s
 }
 
 // ask returns Confirmed, Revoked, or Registering for a key that is unknown. It spends no quota.
-func (id *identity) ask(ctx context.Context) (service.KeyState, error) {
+func (id *identity) ask(ctx context.Context) (chain.KeyState, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	reply, _, err := id.send(ctx, id.keeper.opts.Client.Fetch, upstream.Message{
@@ -108,13 +108,13 @@ func (id *identity) ask(ctx context.Context) (service.KeyState, error) {
 	case signerIn(reply) != "" && signerIn(reply) != id.key.PublicKey():
 		return "", errIntercepted
 	case reply.StatusCode == http.StatusOK && json.Valid(reply.Content):
-		return service.Confirmed, nil
+		return chain.Confirmed, nil
 	case refusalIn(reply) == codeUnknown:
-		return service.Registering, nil
+		return chain.Registering, nil
 	case refusalIn(reply) == codeInactive:
-		return service.Revoked, nil
+		return chain.Revoked, nil
 	default:
-		return "", service.Fault{
+		return "", chain.Fault{
 			Cause:  pathMe + " gave no usable answer (" + reply.Describe() + ")",
 			Advice: "check SIDESIGN_ACHROMAT_URL if this lasts",
 		}
@@ -122,7 +122,7 @@ func (id *identity) ask(ctx context.Context) (service.KeyState, error) {
 }
 
 // signerIn returns the public key that a reply from agents/me names, or "".
-func signerIn(reply *service.Reply) string {
+func signerIn(reply *chain.Reply) string {
 	var me struct {
 		Agent struct {
 			PublicKey string `json:"public_key"`
@@ -138,7 +138,7 @@ func (k *Keeper) checkDirect(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	reply, err := k.opts.Client.Fetch(ctx, upstream.Message{Method: http.MethodGet, URL: &url.URL{Path: pathMe}})
-	if err == nil && (signerIn(reply) != "" || refusalIn(reply) == codeInactive || reply.Source() == service.FromProxy) {
+	if err == nil && (signerIn(reply) != "" || refusalIn(reply) == codeInactive || reply.Source() == chain.FromProxy) {
 		return errIntercepted
 	}
 	return nil // A service that cannot be reached is for the registration to report.
@@ -147,7 +147,7 @@ func (k *Keeper) checkDirect(ctx context.Context) error {
 // Ask asks the service about key once, which registers nothing and spends no quota.
 // The state is Confirmed, Revoked, or Registering for a key that the service does
 // not know. It needs no call of [Keeper.Use].
-func (k *Keeper) Ask(ctx context.Context, key signer.Signer) (service.KeyState, error) {
+func (k *Keeper) Ask(ctx context.Context, key signer.Signer) (chain.KeyState, error) {
 	return newIdentity(k, key, nil).ask(ctx)
 }
 
@@ -161,9 +161,9 @@ func (k *Keeper) Register(ctx context.Context, key signer.Signer) error {
 	for {
 		v := id.snapshot()
 		switch {
-		case v.State == service.Confirmed:
+		case v.State == chain.Confirmed:
 			return nil
-		case v.State == service.Revoked:
+		case v.State == chain.Revoked:
 			return errors.New("the service has revoked the key")
 		case v.stalled, v.intercepted, v.failures >= maxFailures:
 			return errors.New(v.Cause)

@@ -14,9 +14,9 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
@@ -93,7 +93,7 @@ func (r *rig) heal() {
 func (r *rig) waiting() (pause, bool) {
 	for giveUp := time.After(time.Minute); ; {
 		v := r.current.Load().snapshot()
-		if v.State == service.Confirmed {
+		if v.State == chain.Confirmed {
 			return pause{}, false
 		}
 		select {
@@ -126,7 +126,7 @@ func (r *rig) finish(first pause) (waits []time.Duration, total time.Duration) {
 }
 
 func (r *rig) request() error {
-	resp, err := r.transport.Handle(r.t.Context(), Describe(nil, nil).NewRequest(service.Principal{}, http.MethodGet, &url.URL{Path: pathMe}))
+	resp, err := r.transport.Handle(r.t.Context(), Describe(nil, nil).NewRequest(chain.Principal{}, http.MethodGet, &url.URL{Path: pathMe}))
 	if err == nil {
 		_ = resp.Body.Close()
 	}
@@ -157,7 +157,7 @@ func TestEachRefusalIsWaitedOutForAsLongAsItCallsFor(t *testing.T) {
 			r := newRig(t, map[string]http.HandlerFunc{pathRegister: refuse(c.status, c.code)})
 			first, _ := r.waiting()
 			status, long := r.Status(), c.code == "REGISTRATION_LIMIT"
-			if status.Ready || !strings.Contains(status.Cause, c.code) || (status.State == service.Limited) != long {
+			if status.Ready || !strings.Contains(status.Cause, c.code) || (status.State == chain.Limited) != long {
 				t.Errorf("status %+v", status)
 			}
 
@@ -199,7 +199,7 @@ func TestAnAbsentServiceIsRetriedSoonAndThenSteadily(t *testing.T) {
 		if i == 0 && p.length > 2*time.Second || p.length+checkTimeout > 30*time.Second || i > 5 && p.length < 10*time.Second {
 			t.Errorf("wait %d is %s", i, p.length)
 		}
-		if status := r.Status(); !status.Ready || status.State != service.Unconfirmed || status.Cause == "" {
+		if status := r.Status(); !status.Ready || status.State != chain.Unconfirmed || status.Cause == "" {
 			t.Errorf("status %+v", status)
 		}
 		if i == 11 {
@@ -233,7 +233,7 @@ func TestAnUnsolvableChallengeIsRefusedAndRequestsDoNotWaitForIt(t *testing.T) {
 		r := newRig(t, map[string]http.HandlerFunc{pathChallenge: handler})
 		r.transport.registrationWait = time.Hour
 		r.waiting()
-		p := service.ErrorFrom(r.request(), http.MethodGet)
+		p := chain.ErrorFrom(r.request(), http.MethodGet)
 		if p.Code != "SIDESIGN_NOT_READY" || !strings.Contains(p.Message, cause) || p.RetryAfter < longWait || r.count(pathRegister) > 0 {
 			t.Errorf("got %+v after %d registrations", p, r.count(pathRegister))
 		}
@@ -254,7 +254,7 @@ func TestARequestGivesUpOnARegistrationThatDrags(t *testing.T) {
 	r := newRig(t, map[string]http.HandlerFunc{pathChallenge: refuse(http.StatusTooManyRequests, "RATE_LIMITED")})
 	r.transport.registrationWait = time.Millisecond
 	r.waiting()
-	if p := service.ErrorFrom(r.request(), http.MethodGet); p.Status != http.StatusServiceUnavailable || !strings.Contains(p.Message, "RATE_LIMITED") {
+	if p := chain.ErrorFrom(r.request(), http.MethodGet); p.Status != http.StatusServiceUnavailable || !strings.Contains(p.Message, "RATE_LIMITED") {
 		t.Errorf("got %+v", p)
 	}
 }

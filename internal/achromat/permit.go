@@ -5,17 +5,17 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/text/rawjson"
 )
 
 // permit holds a client to its allow= and domains=. The other routes that clients can reach cost nothing.
-func permit(req *service.Request) error {
+func permit(req *chain.Request) error {
 	switch {
 	case req.Reaches("/api/v1/recall"):
-		return checkCall(req, service.MayRecall)
+		return checkCall(req, chain.MayRecall)
 	case req.Reaches("/api/v1/calibrate"):
-		return checkCall(req, service.MayCalibrate)
+		return checkCall(req, chain.MayCalibrate)
 	case req.Reaches("/mcp") && len(req.Body) > 0:
 		return checkPreview(req)
 	default:
@@ -23,7 +23,7 @@ func permit(req *service.Request) error {
 	}
 }
 
-func checkCall(req *service.Request, permission service.Permission) error {
+func checkCall(req *chain.Request, permission chain.Permission) error {
 	client := req.Principal
 	if err := client.Require(permission); err != nil || client.Rules.Domains == nil {
 		return err
@@ -36,9 +36,9 @@ func checkCall(req *service.Request, permission service.Permission) error {
 
 // checkPreview holds Achromat's own MCP server, whose tool is a recall, to the
 // rules for recalls. Which parser it has is unknown, so every reading must pass.
-func checkPreview(req *service.Request) error {
+func checkPreview(req *chain.Request) error {
 	client, body := req.Principal, req.Messages()
-	if client.Rules.Allows(service.MayRecall) && client.Rules.Domains == nil {
+	if client.Rules.Allows(chain.MayRecall) && client.Rules.Domains == nil {
 		return nil
 	}
 	if !body.Valid || !req.IsPlainText() {
@@ -49,7 +49,7 @@ func checkPreview(req *service.Request) error {
 			func(method []byte) bool { return rawjson.Unquote(method) == "tools/call" }) {
 			continue
 		}
-		if err := client.Require(service.MayRecall); err != nil {
+		if err := client.Require(chain.MayRecall); err != nil {
 			return err
 		}
 		for _, domain := range texts(message.Fields, "params", "arguments", "domain") {
@@ -80,20 +80,20 @@ func texts(object rawjson.Object, path ...string) []string {
 }
 
 // checkDomain does not quote the domain, which the screen has not seen yet.
-func checkDomain(client service.Principal, domain string) error {
+func checkDomain(client chain.Principal, domain string) error {
 	switch {
 	case client.Rules.Domains == nil || slices.Contains(client.Rules.Domains, MainDomain(domain)):
 		return nil
 	case domain == "":
 		return unreadable(client, `send a JSON object whose "domain" is one of `+strings.Join(client.Rules.Domains, ", "))
 	default:
-		return service.Forbidden(fmt.Sprintf("the client %s may name only these domains: %s; "+
+		return chain.Forbidden(fmt.Sprintf("the client %s may name only these domains: %s; "+
 			"an operator can add to its domains= in the clients file",
 			client.Name, strings.Join(client.Rules.Domains, ", ")))
 	}
 }
 
-func unreadable(client service.Principal, remedy string) error {
-	return service.Forbidden(fmt.Sprintf("the client %s has rules, and this request cannot be read to check them; %s",
+func unreadable(client chain.Principal, remedy string) error {
+	return chain.Forbidden(fmt.Sprintf("the client %s has rules, and this request cannot be read to check them; %s",
 		client.Name, remedy))
 }

@@ -12,8 +12,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/service"
 	"sidesign/pow"
 	"sidesign/signer"
 )
@@ -70,7 +70,7 @@ func (id *identity) register(ctx context.Context) *failure {
 	}
 	proof, err := signer.ProvePossession(ctx, id.key, ch.Challenge)
 	if err != nil {
-		return &failure{cause: service.Fault{Kind: service.CannotSign, Cause: "cannot sign: " + err.Error()}}
+		return &failure{cause: chain.Fault{Kind: chain.CannotSign, Cause: "cannot sign: " + err.Error()}}
 	}
 	body, _ := json.Marshal(registration{ // Strings always marshal.
 		PublicKey: id.key.PublicKey(), ChallengeID: ch.ID, ChallengeSignature: ch.Signature,
@@ -96,10 +96,10 @@ func (id *identity) onboard(ctx context.Context, client *upstream.Client, method
 		return reply.Content, nil
 	}
 	remedy, cause, advice := diagnose(reply)
-	return nil, &failure{remedy, service.Fault{Cause: cause + " (" + reply.Describe() + ")", Advice: advice}, reply.RetryAfter()}
+	return nil, &failure{remedy, chain.Fault{Cause: cause + " (" + reply.Describe() + ")", Advice: advice}, reply.RetryAfter()}
 }
 
-func diagnose(reply *service.Reply) (_ remedy, cause, advice string) {
+func diagnose(reply *chain.Reply) (_ remedy, cause, advice string) {
 	switch reply.Code {
 	case "AGENT_KEY_EXISTS", "CHALLENGE_USED":
 		return askAfterRace, "another process may have registered this key", ""
@@ -148,7 +148,7 @@ func (id *identity) solve(ctx context.Context, ch challenge) (string, *failure) 
 		id.log.Info("solved the proof of work", zap.Int("difficulty_bits", ch.Difficulty))
 		return nonce, nil
 	case ctx.Err() != nil:
-		return "", &failure{cause: service.Fault{
+		return "", &failure{cause: chain.Fault{
 			Cause:  fmt.Sprintf("the challenge expired before its %d-bit proof of work was solved", ch.Difficulty),
 			Advice: "more CPU would help",
 		}}

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/text/rawjson"
 )
 
@@ -18,8 +18,8 @@ func PolicyErrored(reply rawjson.Object) bool {
 // It takes only single words from a reply, since the status shows them.
 type NoteResult struct{}
 
-// Handle implements [service.Step].
-func (NoteResult) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+// Handle implements [chain.Step].
+func (NoteResult) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	reply, err := next.Handle(ctx, req)
 	if err != nil || !req.HasCall() {
 		return reply, err
@@ -29,7 +29,7 @@ func (NoteResult) Handle(ctx context.Context, req *service.Request, next service
 	case reply.StatusCode == http.StatusBadRequest:
 		o.Result = faultyField(fields)
 	case reply.StatusCode != http.StatusOK:
-	case req.Route.Kind == service.Recall:
+	case req.Route.Kind == chain.Recall:
 		o.Result = recalled(fields)
 	case PolicyErrored(fields):
 		o.Result = "a policy failed to run"

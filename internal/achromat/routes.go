@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/target"
-	"sidesign/internal/service"
 )
 
 const (
@@ -36,8 +36,8 @@ const (
 
 // Describe returns the service with its names and routes, and no transport yet.
 // The allowed paths are prefixes that are open whatever the other rules say.
-func Describe(origin *url.URL, allowedPaths []string) *service.Service {
-	return &service.Service{
+func Describe(origin *url.URL, allowedPaths []string) *chain.Service {
+	return &chain.Service{
 		Name: Name, Title: "Achromat", Hosts: []string{canonicalHost, apiHost}, Origin: origin,
 		Route: router{allowedPaths}.route, Permit: permit, Tools: tools(), PublicPath: pathHealth,
 	}
@@ -47,33 +47,33 @@ type router struct{ allowedPaths []string }
 
 // route asks for a signature everywhere under /api/, except on the public routes,
 // each of which is public for certain methods.
-func (r router) route(method string, u *url.URL) service.Route {
+func (r router) route(method string, u *url.URL) chain.Route {
 	path, get := target.Path(u), method == http.MethodGet
 	switch {
 	case path == PathRecall:
-		return service.Route{Name: "recall", Kind: service.Recall.IfPost(method), Keyed: true}
+		return chain.Route{Name: "recall", Kind: chain.Recall.IfPost(method), Keyed: true}
 	case path == PathCalibrate:
-		return service.Route{Name: "calibrate", Kind: service.Calibrate.IfPost(method), Keyed: true}
+		return chain.Route{Name: "calibrate", Kind: chain.Calibrate.IfPost(method), Keyed: true}
 	case path == pathMe:
-		return service.Route{Name: "me", Keyed: true}
+		return chain.Route{Name: "me", Keyed: true}
 	case path == pathHealth:
-		return service.Route{Name: "health", Keyed: !service.Repeatable(method)}
+		return chain.Route{Name: "health", Keyed: !chain.Repeatable(method)}
 	case path == "/api/v1/feed", isFeedEntry(path):
-		return service.Route{Name: "feed", Keyed: !service.Repeatable(method)}
+		return chain.Route{Name: "feed", Keyed: !chain.Repeatable(method)}
 	case path == "/api/v1/search":
-		return service.Route{Name: "search", Keyed: !get}
+		return chain.Route{Name: "search", Keyed: !get}
 	case path == pathChallenge:
-		return r.restrict(u, service.Route{Name: "challenge", Keyed: !get})
+		return r.restrict(u, chain.Route{Name: "challenge", Keyed: !get})
 	case path == pathRegister:
-		return r.restrict(u, service.Route{Name: routeRegister, Keyed: method != http.MethodPost})
+		return r.restrict(u, chain.Route{Name: routeRegister, Keyed: method != http.MethodPost})
 	case path == pathMCP, path == pathMCP+"/":
-		return service.Route{Name: "other", Kind: service.MCP.IfPost(method)}
+		return chain.Route{Name: "other", Kind: chain.MCP.IfPost(method)}
 	case strings.HasPrefix(target.Loosely(u), PathCalibrate): // A forgiving router would give a verdict here too.
-		return r.restrict(u, service.Route{
-			Name: "calibrate", Kind: service.Calibrate.IfPost(method), Keyed: strings.HasPrefix(path, "/api/"),
+		return r.restrict(u, chain.Route{
+			Name: "calibrate", Kind: chain.Calibrate.IfPost(method), Keyed: strings.HasPrefix(path, "/api/"),
 		})
 	default:
-		return r.restrict(u, service.Route{Name: "other", Keyed: strings.HasPrefix(path, "/api/")})
+		return r.restrict(u, chain.Route{Name: "other", Keyed: strings.HasPrefix(path, "/api/")})
 	}
 }
 
@@ -88,16 +88,16 @@ func isUUID(id string) bool {
 
 // restrict shuts the routes that obey any key with a role, and keeps a fleet's
 // clients to the routes of an agent's daily work.
-func (r router) restrict(u *url.URL, route service.Route) service.Route {
+func (r router) restrict(u *url.URL, route chain.Route) chain.Route {
 	switch path := target.Loosely(u); {
 	case slices.ContainsFunc(r.allowedPaths,
 		func(prefix string) bool { return target.Under(path, target.Loosely(target.URL(prefix, ""))) }):
 	case target.Under(path, "/api/v1/admin"), target.Under(path, "/api/v1/bounties"):
-		route.Access = service.Nobody
-		route.Refusal = service.Forbidden("this Achromat route is privileged; to allow it, list it in SIDESIGN_ALLOWED_PATHS")
+		route.Access = chain.Nobody
+		route.Refusal = chain.Forbidden("this Achromat route is privileged; to allow it, list it in SIDESIGN_ALLOWED_PATHS")
 	case target.Under(path, "/api"), strings.HasPrefix(target.Path(u), "/api/"):
-		route.Access = service.NoClients
-		route.Refusal = service.Forbidden("clients may reach only recall, calibrate, agents/me, health, feed and search; " +
+		route.Access = chain.NoClients
+		route.Refusal = chain.Forbidden("clients may reach only recall, calibrate, agents/me, health, feed and search; " +
 			"to allow this route, list it in SIDESIGN_ALLOWED_PATHS")
 	}
 	return route
@@ -105,8 +105,8 @@ func (r router) restrict(u *url.URL, route service.Route) service.Route {
 
 // isCanonicalPage reports whether req asks the canonical host, by name, for a
 // page that the API's host would only redirect there.
-func isCanonicalPage(req *service.Request) bool {
+func isCanonicalPage(req *chain.Request) bool {
 	path := target.Path(req.URL)
-	return req.Host == canonicalHost && service.Repeatable(req.Method) && !strings.HasPrefix(path, "/api/") &&
+	return req.Host == canonicalHost && chain.Repeatable(req.Method) && !strings.HasPrefix(path, "/api/") &&
 		!target.Under(path, pathMCP)
 }

@@ -7,8 +7,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
@@ -30,11 +30,11 @@ type signature struct {
 
 func (s *signature) AddTo(req *http.Request) error {
 	if err := signer.SignRequest(s.id.key, req, s.body, s.id.keeper.clock.raw().Add(s.offset)); err != nil {
-		fault := service.Fault{Kind: service.CannotSign, Cause: "cannot sign, so nothing was sent: " + err.Error()}
+		fault := chain.Fault{Kind: chain.CannotSign, Cause: "cannot sign, so nothing was sent: " + err.Error()}
 		if req.Context().Err() == nil { // An agent that hangs up says nothing about the key.
 			s.id.markSignerFailed(fault)
 		}
-		refusal := service.NotReady(fault.Cause, time.Second)
+		refusal := chain.NotReady(fault.Cause, time.Second)
 		refusal.Fault = fault
 		return refusal
 	}
@@ -44,11 +44,11 @@ func (s *signature) AddTo(req *http.Request) error {
 }
 
 // A sender is [upstream.Client.Send] or [upstream.Client.Fetch].
-type sender func(context.Context, upstream.Message) (*service.Reply, error)
+type sender func(context.Context, upstream.Message) (*chain.Reply, error)
 
 // send signs msg and sends it, and does so once more if the signature was refused
 // for a reason that a new one cures. It returns the last nonce even with an error.
-func (id *identity) send(ctx context.Context, via sender, msg upstream.Message) (reply *service.Reply, nonce string, err error) {
+func (id *identity) send(ctx context.Context, via sender, msg upstream.Message) (reply *chain.Reply, nonce string, err error) {
 	clock := &id.keeper.clock
 	sig := &signature{id: id, offset: clock.skew(), body: msg.Body}
 	msg.Credential = sig
@@ -64,7 +64,7 @@ func (id *identity) send(ctx context.Context, via sender, msg upstream.Message) 
 		switch refusal := refusalIn(reply); {
 		case refusal == codeExpired && !expired:
 			expired = true
-		case refusal == codeReplayed && !replayed && service.Repeatable(msg.Method):
+		case refusal == codeReplayed && !replayed && chain.Repeatable(msg.Method):
 			replayed = true // net/http resent it below us, and the first copy ran.
 		default:
 			reply.SignedBy = id.key.PublicKey()
@@ -75,8 +75,8 @@ func (id *identity) send(ctx context.Context, via sender, msg upstream.Message) 
 }
 
 // refusalIn returns the code with which the service turned a signature or key away, or "".
-func refusalIn(reply *service.Reply) string {
-	if reply.Code != codeInactive && reply.Header.Get(service.StagedHeader) != "" {
+func refusalIn(reply *chain.Reply) string {
+	if reply.Code != codeInactive && reply.Header.Get(chain.StagedHeader) != "" {
 		return "" // A test has staged it for its agent to see, so there is nothing to cure.
 	}
 	if reply.StatusCode != http.StatusUnauthorized && reply.StatusCode != http.StatusForbidden {

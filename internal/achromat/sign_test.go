@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/signer"
 )
 
@@ -34,7 +34,7 @@ func TestASignerThatFailsSendsNothingAndTheRequestCanBeRetried(t *testing.T) {
 
 	key.away.Store(true)
 	before := r.count(pathMe)
-	refusal := service.ErrorFrom(r.request(), http.MethodPost)
+	refusal := chain.ErrorFrom(r.request(), http.MethodPost)
 	if refusal.Code != "SIDESIGN_NOT_READY" || !refusal.Retryable || !strings.Contains(refusal.Message, "the key is away") || r.count(pathMe) != before {
 		t.Errorf("got %+v, and %d requests were sent", refusal, r.count(pathMe)-before)
 	}

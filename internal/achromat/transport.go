@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/service"
 )
 
 // maxRegistrationWaits bounds how often one request is held back because the
@@ -33,8 +33,8 @@ func NewTransport(keeper *Keeper) *Transport {
 	return t
 }
 
-// Handle implements [service.Handler]. The replies to recalls and calibrations come buffered.
-func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+// Handle implements [chain.Handler]. The replies to recalls and calibrations come buffered.
+func (t *Transport) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 	switch {
 	case req.Route.Keyed:
 		return t.sendSigned(ctx, req)
@@ -49,7 +49,7 @@ func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.
 
 // sendSigned sends req under the current identity. If the key turns out to be
 // unknown, the request waits for the registration and is sent again.
-func (t *Transport) sendSigned(ctx context.Context, req *service.Request) (*service.Reply, error) {
+func (t *Transport) sendSigned(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 	msg := upstream.MessageFor(req)
 	msg.Buffer = req.HasCall()
 	var giveUp <-chan time.Time
@@ -81,7 +81,7 @@ func (t *Transport) sendSigned(ctx context.Context, req *service.Request) (*serv
 			}
 		case refusal == codeInactive:
 			id.markRevoked()
-		case seen.State == service.Revoked && reply.StatusCode == http.StatusOK:
+		case seen.State == chain.Revoked && reply.StatusCode == http.StatusOK:
 			id.recheck()
 		}
 		return reply, nil
@@ -102,5 +102,5 @@ func (t *Transport) await(ctx context.Context, seen *snapshot, giveUp <-chan tim
 	if seen.stalled {
 		wait = seen.RetryAt.Sub(t.keeper.clock.raw())
 	}
-	return service.NotReady("the Achromat key is not registered yet: "+seen.Cause, wait)
+	return chain.NotReady("the Achromat key is not registered yet: "+seen.Cause, wait)
 }

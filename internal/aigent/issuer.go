@@ -15,9 +15,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/keys/state"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/service"
 )
 
 const (
@@ -163,11 +163,11 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 		Method: http.MethodPost, URL: &url.URL{Path: pathKey},
 	})
 	quiet()
-	if err != nil && !service.ErrorFrom(err, http.MethodPost).MayHaveRun() {
+	if err != nil && !chain.ErrorFrom(err, http.MethodPost).MayHaveRun() {
 		i.tidy()
 		return nil, err
 	}
-	if err == nil && (resp.Source() == service.FromProxy || isPlaceholderReply(resp.Content)) {
+	if err == nil && (resp.Source() == chain.FromProxy || isPlaceholderReply(resp.Content)) {
 		i.tidy()
 		return nil, errAnotherSidesign
 	}
@@ -186,7 +186,7 @@ func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 }
 
 // afterRefusal returns the wait that the service asks for, or else one that suits the refusal.
-func (i *Issuer) afterRefusal(resp *service.Reply, lost *wait) *wait {
+func (i *Issuer) afterRefusal(resp *chain.Reply, lost *wait) *wait {
 	asked := retryAfter(resp)
 	switch code := resp.Code; {
 	case code == codeRateLimited:
@@ -239,7 +239,7 @@ func (i *Issuer) tidy() {
 }
 
 func cannotSave(err error) error {
-	return service.Fault{
+	return chain.Fault{
 		Cause: fmt.Sprintf("none was asked for, because it could not be saved (%v)", err),
 		Advice: "run `sidesign init --aigent` on a writable state directory, then add its " + KeyFile +
 			" file to this one (or to its Secret), or set SIDESIGN_AIGENT_KEY_FILE",

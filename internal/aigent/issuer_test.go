@@ -15,9 +15,9 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/keys/state"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/service"
 )
 
 // An office issues keys. It gives its first caller a chosen reply, and good keys after that.
@@ -193,7 +193,7 @@ func TestAWaitCanBeForgotten(t *testing.T) {
 	o := newOffice(t, http.StatusTooManyRequests, `{"code":"RATE_LIMITED"}`)
 	issuer := o.issuer(0)
 	transport := NewTransport(t.Context(), issuer.Client, issuer)
-	if _, err := transport.keys.get(t.Context()); err == nil || transport.Status().State != service.Limited {
+	if _, err := transport.keys.get(t.Context()); err == nil || transport.Status().State != chain.Limited {
 		t.Fatalf("got %v in state %v", err, transport.Status())
 	}
 	issuer.ForgetWait()

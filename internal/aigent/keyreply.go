@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/screen/redact"
-	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 	"sidesign/internal/text/textfile"
 )
@@ -21,7 +21,7 @@ var errAnotherSidesign = errors.New("another sidesign answers in the service's p
 
 // placeholderReply answers an agent that asks for a key. A client of a shared
 // signer gets its own token, because it will present this "key" as its bearer.
-func placeholderReply(caller service.Principal) []byte {
+func placeholderReply(caller chain.Principal) []byte {
 	return fmt.Appendf(nil, `{"key":%s,"note":%s}`, rawjson.Quote(cmp.Or(caller.Token, redact.Placeholder)),
 		rawjson.Quote(placeholderNote))
 }
@@ -54,7 +54,7 @@ func holdsNoKey(reply []byte) bool {
 	return text == "" || isPage || isPlaceholderReply(reply)
 }
 
-func mayHoldKey(resp *service.Reply) bool {
+func mayHoldKey(resp *chain.Reply) bool {
 	reply, code := resp.Content, resp.Code
 	fields, _ := rawjson.ParseObject(reply)
 	// A 200 can be a refusal. An unknown code alone does not make it one.

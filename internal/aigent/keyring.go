@@ -10,11 +10,11 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/sync/singleflight"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/screen/redact"
-	"sidesign/internal/service"
 )
 
-var revoked = service.KeyStatus{State: service.Revoked}.Because(service.Fault{
+var revoked = chain.KeyStatus{State: chain.Revoked}.Because(chain.Fault{
 	Cause:  "AIgent Sphere refuses this key",
 	Advice: "get a new one with `sidesign rotate aigent`, or replace the file that SIDESIGN_AIGENT_KEY_FILE names",
 })
@@ -31,7 +31,7 @@ type keyring struct {
 
 	mu     sync.Mutex
 	key    *Key
-	status service.KeyStatus
+	status chain.KeyStatus
 }
 
 // get returns the key. Requests that race share one attempt, which outlives them.
@@ -57,7 +57,7 @@ func (r *keyring) get(ctx context.Context) (*Key, error) {
 		return r.key, nil
 	}
 	wait := max(r.status.RetryAt.Sub(r.now()), 2*time.Second)
-	return nil, service.NotReady("there is no AIgent key yet: "+cmp.Or(cause, r.status.Cause), wait)
+	return nil, chain.NotReady("there is no AIgent key yet: "+cmp.Or(cause, r.status.Cause), wait)
 }
 
 func (r *keyring) fetch() error {
@@ -80,10 +80,10 @@ func (r *keyring) fetch() error {
 	if r.status.Cause != err.Error() {
 		r.log.Warn("cannot get an AIgent key", zap.Error(err))
 	}
-	r.status = service.KeyStatus{State: service.Absent}.Because(err)
+	r.status = chain.KeyStatus{State: chain.Absent}.Because(err)
 	if w, ok := errors.AsType[*wait](err); ok {
 		if r.status.RetryAt = w.Until; w.Limited {
-			r.status.State = service.Limited
+			r.status.State = chain.Limited
 		}
 	}
 	return err
@@ -106,7 +106,7 @@ func (r *keyring) use(key *Key) {
 		r.log.Info("switched to the new AIgent key")
 	}
 	r.secrets.Add(key.secret())
-	r.key, r.status = key, service.KeyStatus{State: service.Unconfirmed}
+	r.key, r.status = key, chain.KeyStatus{State: chain.Unconfirmed}
 }
 
 // recordAnswer records whether the service accepted key. A refusal never leads to
@@ -117,8 +117,8 @@ func (r *keyring) recordAnswer(key *Key, accepted bool) {
 	switch {
 	case key != r.key:
 	case accepted:
-		r.status = service.KeyStatus{State: service.Confirmed}
-	case r.status.State != service.Revoked:
+		r.status = chain.KeyStatus{State: chain.Confirmed}
+	case r.status.State != chain.Revoked:
 		r.status = revoked
 		r.log.Error(revoked.Cause)
 	}

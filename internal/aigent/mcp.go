@@ -6,17 +6,17 @@ import (
 	"net/http"
 	"slices"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/mcp"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 )
 
 // exchangeMCP relays a POST to the MCP endpoint. The service wants its key as a
 // tool argument, so calls get the key, and the agent is told of no such argument.
-func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request, msg upstream.Message) (*service.Reply, error) {
+func (t *Transport) exchangeMCP(ctx context.Context, req *chain.Request, msg upstream.Message) (*chain.Reply, error) {
 	if !req.IsPlainText() {
-		return nil, service.BadRequest("sidesign must read an MCP message to add the key; send it as UTF-8, " +
+		return nil, chain.BadRequest("sidesign must read an MCP message to add the key; send it as UTF-8, " +
 			"with no Content-Encoding")
 	}
 	r, err := sortMessages(req.Messages(), placeholderReply(req.Principal))
@@ -72,11 +72,11 @@ func (t *Transport) exchangeMCP(ctx context.Context, req *service.Request, msg u
 	return reply, editReply(reply, r.answers, edit)
 }
 
-func (r *mcpRequest) answerAlone() *service.Reply {
+func (r *mcpRequest) answerAlone() *chain.Reply {
 	if len(r.answers) > 0 {
-		return service.OwnReply(service.FromProxy, mcp.Join(r.answers, r.Batch))
+		return chain.OwnReply(chain.FromProxy, mcp.Join(r.answers, r.Batch))
 	}
-	reply := service.OwnReply(service.FromProxy, nil)
+	reply := chain.OwnReply(chain.FromProxy, nil)
 	reply.StatusCode = http.StatusAccepted
 	reply.Header.Del("Content-Type")
 	return reply

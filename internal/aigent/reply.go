@@ -5,28 +5,28 @@ import (
 	"io"
 	"net/http"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/mcp"
-	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 )
 
 // editReply passes a buffered reply, or each event of a stream, through edit, and
 // adds our own MCP answers to it. On error the body is closed.
-func editReply(reply *service.Reply, answers [][]byte, edit func([]byte) []byte) error {
+func editReply(reply *chain.Reply, answers [][]byte, edit func([]byte) []byte) error {
 	if !reply.IsEventStream() {
 		editWhole(reply, answers, edit)
 		return nil
 	}
-	err := reply.Filter(func(stream io.Reader) io.Reader { return mcp.EditEvents(stream, service.MaxContent, answers, edit) })
+	err := reply.Filter(func(stream io.Reader) io.Reader { return mcp.EditEvents(stream, chain.MaxContent, answers, edit) })
 	if err != nil {
-		return service.Interrupted(http.MethodPost, "the service's event stream cannot be read: "+err.Error())
+		return chain.Interrupted(http.MethodPost, "the service's event stream cannot be read: "+err.Error())
 	}
 	return nil
 }
 
 // editWhole edits a buffered reply and adds answers to it. One that needs no
 // change, or is too long to have been read, is left as it came.
-func editWhole(reply *service.Reply, answers [][]byte, edit func([]byte) []byte) {
+func editWhole(reply *chain.Reply, answers [][]byte, edit func([]byte) []byte) {
 	content := reply.Content
 	if content == nil {
 		return

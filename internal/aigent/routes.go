@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/target"
-	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 )
 
@@ -27,27 +27,27 @@ const (
 )
 
 // Describe returns the service with its names and routes, and no transport yet.
-func Describe(origin *url.URL) *service.Service {
-	return &service.Service{
+func Describe(origin *url.URL) *chain.Service {
+	return &chain.Service{
 		Name: Name, Title: "AIgent Sphere", Hosts: []string{"aigentsphere.ai"}, Origin: origin,
 		Paths: []string{"/v0/", pathMCP, pathMCP + "/", "/card.json", "/openapi.json"}, Route: route, Tools: tools(),
 		PublicPath: "/v0/index", ErrorBody: errorBody, Permit: permit, RetryAfter: retryAfter,
 		// Every walk with a free key ends in this, once the key has been accepted.
 		RefusesCall: []string{"ENTITLEMENT_REQUIRED"},
-		Screening:   service.Screening{Fields: []string{"situation", "return_deposit", "instance_id"}, AllowsPersonalData: true},
+		Screening:   chain.Screening{Fields: []string{"situation", "return_deposit", "instance_id"}, AllowsPersonalData: true},
 	}
 }
 
 // permit holds a client to its allow= wherever our key could be used.
-func permit(req *service.Request) error {
+func permit(req *chain.Request) error {
 	if req.Route.Keyed || req.Reaches(pathMCP) {
-		return req.Principal.Require(service.MayUseAIgent)
+		return req.Principal.Require(chain.MayUseAIgent)
 	}
 	return nil
 }
 
 // retryAfter returns the wait that a buffered reply asks for, which this service may give in its body.
-func retryAfter(reply *service.Reply) time.Duration {
+func retryAfter(reply *chain.Reply) time.Duration {
 	fields, _ := rawjson.ParseObject(reply.Content)
 	switch text := strings.Trim(string(fields.Get("retry_after")), `"`); {
 	case reply.Header.Get("Retry-After") != "":
@@ -60,43 +60,43 @@ func retryAfter(reply *service.Reply) time.Duration {
 }
 
 // untilMidnight returns what is left of the UTC day by the service's clock.
-func untilMidnight(reply *service.Reply) time.Duration {
+func untilMidnight(reply *chain.Reply) time.Duration {
 	const day = 24 * time.Hour
 	now := reply.Date()
 	return now.Truncate(day).Add(day).Sub(now)
 }
 
 // errorBody gives our own errors the fields that the service promises on all of its own.
-func errorBody(e *service.Error) []byte {
+func errorBody(e *chain.Error) []byte {
 	body, _ := json.Marshal(struct { // Strings, booleans and numbers always marshal.
-		service.ErrorFields
+		chain.ErrorFields
 		RetryAfter int     `json:"retry_after,omitempty"`
 		UnitSHA256 *string `json:"unit_sha256"` // Null says that there is no lesson.
-	}{ErrorFields: e.Fields(), RetryAfter: service.Seconds(e.RetryAfter)})
+	}{ErrorFields: e.Fields(), RetryAfter: chain.Seconds(e.RetryAfter)})
 	return append(body, '\n')
 }
 
 // route recognises what gets our key by its exact path, and what could mint
 // another key by any spelling.
-func route(method string, u *url.URL) service.Route {
+func route(method string, u *url.URL) chain.Route {
 	switch target.Path(u) {
 	case pathNext:
-		return service.Route{Name: "next", Kind: service.Lesson.IfPost(method), Keyed: method == http.MethodPost}
+		return chain.Route{Name: "next", Kind: chain.Lesson.IfPost(method), Keyed: method == http.MethodPost}
 	case pathMCP, pathMCP + "/":
-		return service.Route{Name: routeMCP, Kind: service.MCP.IfPost(method)}
+		return chain.Route{Name: routeMCP, Kind: chain.MCP.IfPost(method)}
 	case "/v0/index":
-		return service.Route{Name: "index"}
+		return chain.Route{Name: "index"}
 	case "/v0/find":
-		return service.Route{Name: "find"}
+		return chain.Route{Name: "find"}
 	}
 	switch path := target.Loosely(u); {
 	case path == pathKey:
-		return service.Route{Name: routeKey}
+		return chain.Route{Name: routeKey}
 	case path == pathMCP && method == http.MethodPost:
-		return service.Route{
-			Name: "other", Access: service.Nobody, Refusal: service.BadRequest("write the MCP endpoint's path as " + pathMCP),
+		return chain.Route{
+			Name: "other", Access: chain.Nobody, Refusal: chain.BadRequest("write the MCP endpoint's path as " + pathMCP),
 		}
 	default:
-		return service.Route{Name: "other"}
+		return chain.Route{Name: "other"}
 	}
 }

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 func TestAWaitIsAlsoReadFromTheBody(t *testing.T) {
@@ -23,7 +23,7 @@ func TestAWaitIsAlsoReadFromTheBody(t *testing.T) {
 		{"", `{"retry_after":null}`, 0},
 	} {
 		header := http.Header{"Date": {date}, "Retry-After": {c.header}}
-		if got := retryAfter(&service.Reply{Response: &http.Response{Header: header}, Content: []byte(c.body)}); got != c.want {
+		if got := retryAfter(&chain.Reply{Response: &http.Response{Header: header}, Content: []byte(c.body)}); got != c.want {
 			t.Errorf("Retry-After %q with %s: got %s, want %s", c.header, c.body, got, c.want)
 		}
 	}

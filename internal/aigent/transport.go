@@ -7,9 +7,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream"
 	"sidesign/internal/screen/redact"
-	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 )
 
@@ -37,7 +37,7 @@ func NewTransport(ctx context.Context, client *upstream.Client, issuer *Issuer) 
 		maxWait: 10 * time.Second,
 		now:     issuer.Now,
 		log:     issuer.Log,
-		status:  service.KeyStatus{State: service.Absent},
+		status:  chain.KeyStatus{State: chain.Absent},
 	}}
 }
 
@@ -60,15 +60,15 @@ func (t *Transport) Wait() { t.keys.running.Wait() }
 
 // Status returns what is known of the key. It never holds up readiness, since
 // it is not fetched until an agent needs it.
-func (t *Transport) Status() service.Status {
+func (t *Transport) Status() chain.Status {
 	t.keys.mu.Lock()
 	defer t.keys.mu.Unlock()
-	return service.Status{KeyStatus: t.keys.status, Ready: true}
+	return chain.Status{KeyStatus: t.keys.status, Ready: true}
 }
 
-// Handle implements [service.Handler]. Wherever the service quotes the key, the
+// Handle implements [chain.Handler]. Wherever the service quotes the key, the
 // agent gets the placeholder.
-func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+func (t *Transport) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 	// A client takes its token for the key, and may put it wherever it thinks a key goes.
 	redact.Token(req)
 	reply, err := t.exchange(ctx, req)
@@ -78,18 +78,18 @@ func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.
 	return t.keys.secrets.Hide(reply, req.Method)
 }
 
-func (t *Transport) exchange(ctx context.Context, req *service.Request) (*service.Reply, error) {
+func (t *Transport) exchange(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 	msg := upstream.MessageFor(req)
 	// Every reply is searched for the key, and only one that is read here is read within the timeout.
 	opensStream := req.Route.Name == routeMCP && req.Method == http.MethodGet
 	msg.Buffer = !opensStream
 	switch {
-	case req.Route.Kind == service.Lesson:
+	case req.Route.Kind == chain.Lesson:
 		return t.nextLesson(ctx, msg)
-	case req.Route.Kind == service.MCP:
+	case req.Route.Kind == chain.MCP:
 		return t.exchangeMCP(ctx, req, msg)
 	case req.Route.Name == routeKey && req.Method == http.MethodPost:
-		return service.OwnReply(service.FromProxy, placeholderReply(req.Principal)), nil
+		return chain.OwnReply(chain.FromProxy, placeholderReply(req.Principal)), nil
 	}
 	reply, err := t.client.Send(ctx, msg)
 	if err == nil && req.Header.Get("Last-Event-Id") != "" && reply.IsEventStream() {
@@ -99,7 +99,7 @@ func (t *Transport) exchange(ctx context.Context, req *service.Request) (*servic
 	return reply, err
 }
 
-func (t *Transport) nextLesson(ctx context.Context, msg upstream.Message) (*service.Reply, error) {
+func (t *Transport) nextLesson(ctx context.Context, msg upstream.Message) (*chain.Reply, error) {
 	key, err := t.keys.get(ctx)
 	if err != nil {
 		return nil, err
@@ -115,8 +115,8 @@ func (t *Transport) nextLesson(ctx context.Context, msg upstream.Message) (*serv
 
 // learnFrom reads the service's answer to a request for a lesson, which is part
 // of reply: it gives the reply its code, and tells whether the key is good.
-func (t *Transport) learnFrom(answer []byte, reply *service.Reply, key *Key) {
-	code := service.CodeIn(answer)
+func (t *Transport) learnFrom(answer []byte, reply *chain.Reply, key *Key) {
+	code := chain.CodeIn(answer)
 	reply.Code = cmp.Or(code, reply.Code)
 	if lesson, _ := rawjson.ParseObject(answer); code == codeUnauthorized || lesson.Text("unit_sha256") != "" {
 		t.keys.recordAnswer(key, code != codeUnauthorized)

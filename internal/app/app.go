@@ -23,6 +23,7 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/audit"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/clients"
 	"sidesign/internal/fleet/relay"
 	"sidesign/internal/fleet/valkey"
@@ -32,7 +33,6 @@ import (
 	"sidesign/internal/observe/admin"
 	"sidesign/internal/observe/traffic"
 	"sidesign/internal/screen"
-	"sidesign/internal/service"
 )
 
 // Settings are a plan, and what its command brings.
@@ -45,7 +45,7 @@ type Settings struct {
 	// ChecksKeyLazily is for a process that makes one call. See [achromat.Options].
 	ChecksKeyLazily bool
 	// MoreServices are served beside the built-in ones. Each comes with its Transport.
-	MoreServices service.List
+	MoreServices chain.List
 }
 
 // An App takes requests through the chain to the services. Close it after use.
@@ -63,8 +63,8 @@ type App struct {
 	files       *state.Watcher
 	screen      screen.Screen
 	receiptKeys receipt.Keys
-	services    service.List
-	chain       service.Handler
+	services    chain.List
+	chain       chain.Handler
 
 	sessionMu sync.Mutex // held to replace the session, or to give it a key
 	session   atomic.Pointer[session]
@@ -170,11 +170,11 @@ func (a *App) connect() error {
 }
 
 // Services returns the services, for making the requests that [App.Handle] takes.
-func (a *App) Services() service.List { return a.services }
+func (a *App) Services() chain.List { return a.services }
 
 // Handle takes a request from within the process through the chain, and records
 // it. The reply comes buffered.
-func (a *App) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+func (a *App) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 	entry := traffic.Entry{Start: time.Now(), Principal: req.Principal, Method: req.Method, Service: req.Service, Request: req}
 	defer a.recorder.Record(&entry)
 	reply, err := a.chain.Handle(ctx, req)
@@ -182,7 +182,7 @@ func (a *App) Handle(ctx context.Context, req *service.Request) (*service.Reply,
 		err = reply.Buffer()
 	}
 	if err != nil {
-		refusal := service.ErrorFrom(err, req.Method)
+		refusal := chain.ErrorFrom(err, req.Method)
 		entry.Refused(refusal)
 		entry.NoteHangUp(ctx)
 		return nil, refusal

@@ -12,7 +12,7 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat"
 	"sidesign/internal/app"
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/testkit"
 )
 
@@ -32,27 +32,27 @@ func TestTheChainIsCalledInProcessWithNoListener(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer a.Close()
-	var req *service.Request
-	post := func(path, body string) (*service.Reply, error) {
-		req = a.Services().Named(achromat.Name).NewRequest(service.Principal{}, http.MethodPost, &url.URL{Path: path})
+	var req *chain.Request
+	post := func(path, body string) (*chain.Reply, error) {
+		req = a.Services().Named(achromat.Name).NewRequest(chain.Principal{}, http.MethodPost, &url.URL{Path: path})
 		req.Header, req.Body = http.Header{"Content-Type": {"application/json"}}, []byte(body)
 		return a.Handle(t.Context(), req)
 	}
 	for _, step := range []struct {
 		path, body, verdict string
-		source              service.Source
+		source              chain.Source
 	}{
-		{"/api/v1/calibrate", testkit.BlockedCall, "BLOCK", service.FromService},
-		{"/api/v1/calibrate", testkit.AllowedCall, "ALLOW", service.FromService},
-		{"/api/v1/recall", testkit.BlockedCall, "", service.FromService},
-		{"/api/v1/recall", testkit.BlockedCall, "", service.FromCache},
+		{"/api/v1/calibrate", testkit.BlockedCall, "BLOCK", chain.FromService},
+		{"/api/v1/calibrate", testkit.AllowedCall, "ALLOW", chain.FromService},
+		{"/api/v1/recall", testkit.BlockedCall, "", chain.FromService},
+		{"/api/v1/recall", testkit.BlockedCall, "", chain.FromCache},
 	} {
 		reply, err := post(step.path, step.body)
 		if err != nil || reply.StatusCode != http.StatusOK || req.Outcome.Verdict != step.verdict || reply.Source() != step.source {
 			t.Fatalf("%+v: got %+v, %v", step, reply, err)
 		}
 	}
-	if _, err := post("/api/v1/admin/keys", "{}"); err == nil || service.ErrorFrom(err, http.MethodPost).Code != "SIDESIGN_FORBIDDEN" {
+	if _, err := post("/api/v1/admin/keys", "{}"); err == nil || chain.ErrorFrom(err, http.MethodPost).Code != "SIDESIGN_FORBIDDEN" {
 		t.Errorf("a privileged route gave %v", err)
 	}
 }
@@ -60,30 +60,30 @@ func TestTheChainIsCalledInProcessWithNoListener(t *testing.T) {
 // A parrot is the whole of a third service: it shouts back what it is sent.
 type parrot struct{}
 
-func (p parrot) describe() *service.Service {
-	return &service.Service{
+func (p parrot) describe() *chain.Service {
+	return &chain.Service{
 		Name: "parrot", Title: "Parrot", Hosts: []string{"parrot.test"}, Paths: []string{"/say"},
 		Origin: &url.URL{Scheme: "https", Host: "parrot.test"}, Transport: p, Key: p.Status,
-		Route: func(_ string, u *url.URL) service.Route {
+		Route: func(_ string, u *url.URL) chain.Route {
 			if u.Path == "/say" {
-				return service.Route{Name: "say"}
+				return chain.Route{Name: "say"}
 			}
-			return service.Route{Name: "other", Access: service.Nobody, Refusal: service.Forbidden("the parrot only talks")}
+			return chain.Route{Name: "other", Access: chain.Nobody, Refusal: chain.Forbidden("the parrot only talks")}
 		},
 	}
 }
 
-func (parrot) Handle(_ context.Context, req *service.Request) (*service.Reply, error) {
-	return service.OwnReply(service.FromService, []byte(strings.ToUpper(string(req.Body)))), nil
+func (parrot) Handle(_ context.Context, req *chain.Request) (*chain.Reply, error) {
+	return chain.OwnReply(chain.FromService, []byte(strings.ToUpper(string(req.Body)))), nil
 }
 
-func (parrot) Status() service.Status {
-	return service.Status{KeyStatus: service.KeyStatus{State: service.Confirmed}, Ready: true}
+func (parrot) Status() chain.Status {
+	return chain.Status{KeyStatus: chain.KeyStatus{State: chain.Confirmed}, Ready: true}
 }
 
 func TestAThirdServiceIsOneValue(t *testing.T) {
 	settings := settingsFor(t, true, "SIDESIGN_FORWARD_PROXY=true")
-	settings.MoreServices = service.List{parrot{}.describe()}
+	settings.MoreServices = chain.List{parrot{}.describe()}
 	server, err := app.Start(settings)
 	if err != nil {
 		t.Fatal(err)
@@ -107,8 +107,8 @@ func TestAThirdServiceIsOneValue(t *testing.T) {
 }
 
 func TestAServiceThatNamesNoRuleIsClosedToClients(t *testing.T) {
-	req := parrot{}.describe().NewRequest(service.Principal{IsClient: true, Name: "team"}, http.MethodPost, &url.URL{Path: "/say"})
-	if err := service.CheckRules(req); err == nil || service.ErrorFrom(err, req.Method).Status != http.StatusForbidden {
+	req := parrot{}.describe().NewRequest(chain.Principal{IsClient: true, Name: "team"}, http.MethodPost, &url.URL{Path: "/say"})
+	if err := chain.CheckRules(req); err == nil || chain.ErrorFrom(err, req.Method).Status != http.StatusForbidden {
 		t.Errorf("got %v", err)
 	}
 }

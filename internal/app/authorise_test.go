@@ -8,19 +8,19 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/clients"
 	"sidesign/internal/net/target"
-	"sidesign/internal/service"
 )
 
 type unused struct{}
 
-func (unused) Handle(context.Context, *service.Request) (*service.Reply, error) { panic("sent") }
+func (unused) Handle(context.Context, *chain.Request) (*chain.Reply, error) { panic("sent") }
 
 func TestAClientsRulesHoldOnEverySpelling(t *testing.T) {
 	t.Parallel()
-	own := &service.Service{Name: "sidesign", Route: aigent.Describe(nil).Route, Permit: func(*service.Request) error { return nil }}
-	services := service.List{own, aigent.Describe(nil), achromat.Describe(nil, []string{"/api"})}
+	own := &chain.Service{Name: "sidesign", Route: aigent.Describe(nil).Route, Permit: func(*chain.Request) error { return nil }}
+	services := chain.List{own, aigent.Describe(nil), achromat.Describe(nil, []string{"/api"})}
 	for _, s := range services {
 		s.Transport = unused{}
 	}
@@ -78,13 +78,13 @@ func TestAClientsRulesHoldOnEverySpelling(t *testing.T) {
 		}
 		method, path, _ := strings.Cut(c.request, " ")
 		s, path := services.ForPath(path)
-		req := s.NewRequest(service.Principal{IsClient: true, Name: "team", Rules: file.Rules("team")}, method, target.URL(path, ""))
+		req := s.NewRequest(chain.Principal{IsClient: true, Name: "team", Rules: file.Rules("team")}, method, target.URL(path, ""))
 		req.Body, req.Header = []byte(c.body), http.Header{}
 		if name, value, ok := strings.Cut(c.header, ": "); ok {
 			req.Header.Set(name, value)
 		}
-		err = service.CheckRules(req)
-		if (err == nil) != (c.refusal == "") || err != nil && (!strings.Contains(err.Error(), c.refusal) || service.ErrorFrom(err, method).Code != "SIDESIGN_FORBIDDEN") {
+		err = chain.CheckRules(req)
+		if (err == nil) != (c.refusal == "") || err != nil && (!strings.Contains(err.Error(), c.refusal) || chain.ErrorFrom(err, method).Code != "SIDESIGN_FORBIDDEN") {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}

@@ -7,35 +7,35 @@ import (
 	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/audit"
+	"sidesign/internal/chain"
 	"sidesign/internal/screen"
-	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
 // newChain lists the steps of every request, from top to bottom. Its reply comes
 // back from bottom to top. After the last step comes the Transport of its service.
-func (a *App) newChain() service.Handler {
+func (a *App) newChain() chain.Handler {
 	if a.Mode == config.Relay {
-		return service.Chain()
+		return chain.Chain()
 	}
-	return service.Chain(
+	return chain.Chain(
 		a.startAudit(),
-		service.Authorise{},
+		chain.Authorise{},
 		sandboxControl{a},
 		screen.NewStep(&a.screen, screen.Mode(a.Screen), a.metrics),
 	)
 }
 
 // achromatChain is Achromat's Transport: its own steps, and then the signature.
-func (a *App) achromatChain() service.Handler {
-	var auditCalibration service.Step
+func (a *App) achromatChain() chain.Handler {
+	var auditCalibration chain.Step
 	if a.audit != nil {
 		auditCalibration = a.audit.CalibrationStep()
 	}
 	checkReceipt := a.receiptStep()
-	return service.HandlerFunc(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	return chain.HandlerFunc(func(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 		s := a.session.Load()
-		return service.Before(s.achromat,
+		return chain.Before(s.achromat,
 			achromat.NoteResult{},
 			s.cacheStep(),
 			s.quota,
@@ -46,7 +46,7 @@ func (a *App) achromatChain() service.Handler {
 }
 
 // startAudit starts the audit file, if there is one, and returns the step that sees every outcome.
-func (a *App) startAudit() service.Step {
+func (a *App) startAudit() chain.Step {
 	if a.audit == nil {
 		return nil
 	}
@@ -57,7 +57,7 @@ func (a *App) startAudit() service.Step {
 	return a.audit.OutcomeStep()
 }
 
-func (a *App) receiptStep() service.Step {
+func (a *App) receiptStep() chain.Step {
 	return receipt.NewStep(receipt.Options{
 		Keys: a.receiptKeys, Require: a.Receipts != "report", Relay: a.Mode == config.Relay, Metrics: a.metrics,
 		// The settings allow plain http only for loopback. The built-in sandbox signs, so it is held to the real service's rule.

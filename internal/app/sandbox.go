@@ -10,11 +10,11 @@ import (
 	"time"
 
 	"sidesign/internal/achromat"
+	"sidesign/internal/chain"
 	"sidesign/internal/keys/state"
 	"sidesign/internal/net/listen"
 	"sidesign/internal/net/target"
 	"sidesign/internal/sandbox"
-	"sidesign/internal/service"
 )
 
 // tempDir returns a directory that lasts as long as the App.
@@ -58,19 +58,19 @@ func (a *App) enterSandbox() error {
 // has the App forget what they make untrue.
 type sandboxControl struct{ *App }
 
-// Handle implements [service.Step].
-func (c sandboxControl) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+// Handle implements [chain.Step].
+func (c sandboxControl) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	if req.Service.Name != achromat.Name || req.HasCall() || !req.Reaches("/sandbox") {
 		return next.Handle(ctx, req)
 	}
 	if !target.IsLoopback(req.Service.Origin.Hostname()) {
-		return nil, service.Forbidden("the /sandbox routes are for a sandbox on this machine, so nothing was sent; " +
+		return nil, chain.Forbidden("the /sandbox routes are for a sandbox on this machine, so nothing was sent; " +
 			"start sidesign with --sandbox, or give SIDESIGN_ACHROMAT_URL the loopback address of `sidesign sandbox`")
 	}
 	req.Route.StaysHere = true
 	reply, err := next.Handle(ctx, req)
 	if err != nil || req.Method != http.MethodPost || reply.StatusCode != http.StatusOK ||
-		reply.Header.Get(service.SourceHeader) != "sandbox" {
+		reply.Header.Get(chain.SourceHeader) != "sandbox" {
 		return reply, err
 	}
 	// What is built again leaves Valkey alone, since that still has what the sandbox has forgotten.

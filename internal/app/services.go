@@ -12,17 +12,17 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/guard"
 	"sidesign/internal/mcp/server"
 	"sidesign/internal/net/target"
-	"sidesign/internal/service"
 )
 
 // Describe is the one list of services, which have no transports yet. Achromat is last
 // because it gets the paths that no other claims.
-func (a *App) Describe() service.List {
-	return slices.Concat(a.MoreServices, service.List{
+func (a *App) Describe() chain.List {
+	return slices.Concat(a.MoreServices, chain.List{
 		aigent.Describe(a.aigentURL), achromat.Describe(a.achromatURL, a.AllowedPaths),
 	})
 }
@@ -64,7 +64,7 @@ func (a *App) connectServices() error {
 	return nil
 }
 
-func (a *App) connectRelay(services ...*service.Service) (err error) {
+func (a *App) connectRelay(services ...*chain.Service) (err error) {
 	if a.relay, err = a.NewRelay(); err != nil {
 		return err
 	}
@@ -77,21 +77,21 @@ func (a *App) connectRelay(services ...*service.Service) (err error) {
 			svc.Origin, svc.Transport = a.Signer, a.relay
 		}
 		if svc.On() && svc.Name == achromat.Name {
-			svc.Transport = service.Before(a.relay, achromat.NoteResult{}, a.receiptStep()) // Every other step is the signer's to take.
+			svc.Transport = chain.Before(a.relay, achromat.NoteResult{}, a.receiptStep()) // Every other step is the signer's to take.
 		}
 	}
 	return nil
 }
 
-func (a *App) connectAIgent(svc *service.Service) error {
+func (a *App) connectAIgent(svc *chain.Service) error {
 	if svc.Origin == nil {
 		return nil
 	}
 	if _, err := a.State(); err != nil && a.AIgentKeyFile == "" {
 		return err
 	}
-	svc.Key = func() service.Status { return a.session.Load().aigent.Status() }
-	svc.Transport = service.HandlerFunc(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	svc.Key = func() chain.Status { return a.session.Load().aigent.Status() }
+	svc.Transport = chain.HandlerFunc(func(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 		return a.session.Load().aigent.Handle(ctx, req)
 	})
 	a.screen.AIgentKey = func() string { return a.session.Load().aigent.Secret() }
@@ -108,7 +108,7 @@ func (a *App) connectAIgent(svc *service.Service) error {
 	}, path)
 }
 
-func (a *App) connectAchromat(svc *service.Service) error {
+func (a *App) connectAchromat(svc *chain.Service) error {
 	if svc.Origin == nil {
 		return nil
 	}
@@ -119,7 +119,7 @@ func (a *App) connectAchromat(svc *service.Service) error {
 	if err != nil {
 		return err
 	}
-	svc.Key = func() service.Status { return a.session.Load().keeper.Status() }
+	svc.Key = func() chain.Status { return a.session.Load().keeper.Status() }
 	svc.Transport = a.achromatChain()
 	return a.files.Add("achromat_key", func() error {
 		key, err := source.Read()

@@ -10,8 +10,8 @@ import (
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/aigent"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/valkey"
-	"sidesign/internal/service"
 )
 
 // A session is all that remembers what the services have said. A process has one for its whole
@@ -59,7 +59,7 @@ func (a *App) startCache(s *session, store *valkey.Store) {
 	}
 }
 
-func (s *session) cacheStep() service.Step {
+func (s *session) cacheStep() chain.Step {
 	if step := s.cache.Load(); step != nil {
 		return step
 	}

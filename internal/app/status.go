@@ -6,11 +6,11 @@ import (
 	"slices"
 
 	"sidesign/config"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/clients"
 	"sidesign/internal/fleet/issuer"
 	"sidesign/internal/net/listen"
 	"sidesign/internal/observe/admin"
-	"sidesign/internal/service"
 )
 
 func (s *Server) adminHandler() http.Handler {
@@ -55,7 +55,7 @@ func (s *Server) Status() admin.Status {
 	}
 	if s.authority != nil {
 		if err := s.authority.CheckDates(); err != nil {
-			status.CAError, status.CAFault = err.Error(), service.FaultOf(err)
+			status.CAError, status.CAFault = err.Error(), chain.FaultOf(err)
 		}
 	}
 	if cache := s.session.Load().cache.Load(); cache != nil {

@@ -5,12 +5,12 @@ import (
 	"crypto/rand"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // CalibrationStep returns the step that stands just before a calibration is sent. It lets
 // none leave, and no verdict return, until its record is on disk.
-func (l *Log) CalibrationStep() service.Step { return calibrationStep{l} }
+func (l *Log) CalibrationStep() chain.Step { return calibrationStep{l} }
 
 type calibrationStep struct{ *Log }
 
@@ -20,8 +20,8 @@ const (
 	unrecorded   = "the calibration was sent, but its outcome is withheld because the audit file cannot be written"
 )
 
-func (l calibrationStep) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
-	if req.Route.Kind != service.Calibrate {
+func (l calibrationStep) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
+	if req.Route.Kind != chain.Calibrate {
 		return next.Handle(ctx, req)
 	}
 	if ctx.Err() != nil || !l.begin() {
@@ -39,7 +39,7 @@ func (l calibrationStep) Handle(ctx context.Context, req *service.Request, next 
 		r.Request, r.Domain, r.Tool = r.Request.digest(), "", ""
 	}
 	if l.writer.commit(r) != nil {
-		refusal := service.NotReady(cannotRecord, retryInterval)
+		refusal := chain.NotReady(cannotRecord, retryInterval)
 		refusal.Unaudited = true
 		return nil, l.unsent(r, req, refusal)
 	}
@@ -48,7 +48,7 @@ func (l calibrationStep) Handle(ctx context.Context, req *service.Request, next 
 	}
 
 	reply, err := l.send(ctx, req, next)
-	if err != nil && !service.ErrorFrom(err, req.Method).MayHaveRun() {
+	if err != nil && !chain.ErrorFrom(err, req.Method).MayHaveRun() {
 		return nil, l.unsent(r, req, err)
 	}
 	r.conclude(req, reply, err)
@@ -68,7 +68,7 @@ func (l calibrationStep) Handle(ctx context.Context, req *service.Request, next 
 	if err == nil {
 		_ = reply.Body.Close()
 	}
-	withheld := service.Interrupted(req.Method, unrecorded)
+	withheld := chain.Interrupted(req.Method, unrecorded)
 	withheld.Local, withheld.Unaudited = true, true
 	r.fail(withheld)
 	l.writer.add(r) // The verdict is recorded after all if the file recovers.
@@ -76,11 +76,11 @@ func (l calibrationStep) Handle(ctx context.Context, req *service.Request, next 
 }
 
 func errAbandoned() error {
-	return service.NotReady("the calibration was not sent, because its agent has gone or sidesign is stopping", time.Second)
+	return chain.NotReady("the calibration was not sent, because its agent has gone or sidesign is stopping", time.Second)
 }
 
 // unsent queues the short outcome of a calibration that never left, and returns err.
-func (l calibrationStep) unsent(r record, req *service.Request, err error) error {
+func (l calibrationStep) unsent(r record, req *chain.Request, err error) error {
 	r.Request = r.Request.digest()
 	r.conclude(req, nil, err)
 	l.writer.add(r)
@@ -88,7 +88,7 @@ func (l calibrationStep) unsent(r record, req *service.Request, err error) error
 }
 
 // send passes req on. Its agent can no longer cancel it, or a calibration could run and leave no verdict.
-func (l calibrationStep) send(agent context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+func (l calibrationStep) send(agent context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(agent))
 	defer context.AfterFunc(l.stopped, cancel)()
 	defer func() { context.AfterFunc(agent, cancel) }() // The reply's body may be read until the agent is done.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // maxPrivate bounds the private fields that one record lists. The body's hash covers them all.
@@ -14,14 +14,14 @@ const maxPrivate = 8
 
 // OutcomeStep returns the chain's first step, which gives a short record to each refusal
 // and to each request that carries something of the agent's. It never waits.
-func (l *Log) OutcomeStep() service.Step { return outcomeStep{l} }
+func (l *Log) OutcomeStep() chain.Step { return outcomeStep{l} }
 
 type outcomeStep struct{ *Log }
 
-func (l outcomeStep) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+func (l outcomeStep) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	// Later steps may replace the body, or add a key to it.
 	r := record{Request: digestOf(req.Body), Query: digestOf([]byte(req.URL.RawQuery))}
-	if req.Route.Kind == service.Check { // Its values are not masked yet, and a hash does not hide one that can be guessed.
+	if req.Route.Kind == chain.Check { // Its values are not masked yet, and a hash does not hide one that can be guessed.
 		r.Request = content{}
 	}
 	r.Situations, r.ReturnDeposits = private(req, "situation"), private(req, "return_deposit")
@@ -29,7 +29,7 @@ func (l outcomeStep) Handle(ctx context.Context, req *service.Request, next serv
 	reply, err := next.Handle(ctx, req)
 
 	// What sidesign serves itself leaves only by a request of its own, which is recorded.
-	carries := req.Service.Origin != nil && (req.Route.Kind != service.Plain || r.Request.Size+r.Query.Size > 0)
+	carries := req.Service.Origin != nil && (req.Route.Kind != chain.Plain || r.Request.Size+r.Query.Size > 0)
 	if !req.Outcome.IsAudited && (carries || err != nil || req.Outcome.Decision != "") {
 		r.describe(req)
 		r.conclude(req, reply, err)
@@ -43,18 +43,18 @@ func (l outcomeStep) Handle(ctx context.Context, req *service.Request, next serv
 }
 
 // describe says who asked for what. It leaves out the path, which could hold anything.
-func (r *record) describe(req *service.Request) {
+func (r *record) describe(req *chain.Request) {
 	r.Client, r.TraceID, r.Service, r.Route = req.Principal.Name, req.TraceID, req.Service.Name, req.Route.Name
 	r.Subject, r.Pod = req.Principal.Subject, req.Principal.Pod
 	r.Domain, r.Tool = req.Outcome.Domain, req.Outcome.Tool
 }
 
 // conclude makes r the record of how req ended.
-func (r *record) conclude(req *service.Request, reply *service.Reply, err error) {
+func (r *record) conclude(req *chain.Request, reply *chain.Reply, err error) {
 	r.Time, r.Event, r.Nonce = now(), eventOutcome, req.Outcome.Nonce
 	r.Decision, r.Reason = req.Outcome.Decision, req.Outcome.Reason
 	if err != nil {
-		r.fail(service.ErrorFrom(err, req.Method))
+		r.fail(chain.ErrorFrom(err, req.Method))
 		return
 	}
 	r.Status, r.Source, r.Code = reply.StatusCode, string(reply.Source()), reply.Code
@@ -62,8 +62,8 @@ func (r *record) conclude(req *service.Request, reply *service.Reply, err error)
 	r.Verdict, r.ReceiptID, r.Receipt, r.ReceiptFault = short(o.Verdict), short(o.ReceiptID), o.Receipt, o.ReceiptFault
 }
 
-func (r *record) fail(err *service.Error) {
-	r.Status, r.Source, r.Code = err.Status, string(service.FromProxy), err.Code
+func (r *record) fail(err *chain.Error) {
+	r.Status, r.Source, r.Code = err.Status, string(chain.FromProxy), err.Code
 	r.Reason = err.Why()
 }
 
@@ -72,12 +72,12 @@ func short(text string) string { return strings.ToValidUTF8(text[:min(len(text),
 
 // private returns the hash and size of each value that req gives a field, in its
 // query, its body or its MCP tool calls.
-func private(req *service.Request, name string) []content {
+func private(req *chain.Request, name string) []content {
 	if !slices.Contains(req.Service.Screening.Fields, name) {
 		return nil
 	}
 	values := req.URL.Query()[name]
-	if req.Route.Kind == service.MCP {
+	if req.Route.Kind == chain.MCP {
 		for message := range req.Messages().Messages() {
 			if value := message.Fields.Object("params").Object("arguments").Text(name); value != "" {
 				values = append(values, value)

@@ -16,7 +16,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/signer"
 )
 
@@ -43,10 +43,10 @@ func startLog(t *testing.T) (l *Log, key *flakyKey, path string) {
 // A judge allows every calibration, after it has run.
 type judge func()
 
-func (j judge) Handle(_ context.Context, req *service.Request) (*service.Reply, error) {
+func (j judge) Handle(_ context.Context, req *chain.Request) (*chain.Reply, error) {
 	j()
 	req.Outcome.Verdict = "ALLOW"
-	reply := &service.Reply{Response: &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody}}
+	reply := &chain.Reply{Response: &http.Response{StatusCode: http.StatusOK, Header: http.Header{}, Body: http.NoBody}}
 	reply.SetContent([]byte(`{"verdict":"ALLOW"}`))
 	return reply, nil
 }
@@ -55,15 +55,15 @@ func TestASignerThatFailsStopsCalibrationsAndLosesNoVerdict(t *testing.T) {
 	t.Parallel()
 	l, key, path := startLog(t)
 	sent := 0
-	calibrate := func(body string) *service.Error {
-		req := &service.Request{
-			Service: &service.Service{}, Route: service.Route{Kind: service.Calibrate}, Method: http.MethodPost, URL: &url.URL{}, Body: []byte(body),
+	calibrate := func(body string) *chain.Error {
+		req := &chain.Request{
+			Service: &chain.Service{}, Route: chain.Route{Kind: chain.Calibrate}, Method: http.MethodPost, URL: &url.URL{}, Body: []byte(body),
 		}
 		_, err := l.CalibrationStep().Handle(t.Context(), req, judge(func() { sent++; key.broken.Store(true) }))
 		if err == nil {
 			t.Fatalf("the verdict on %q was given unrecorded", body)
 		}
-		return service.ErrorFrom(err, req.Method)
+		return chain.ErrorFrom(err, req.Method)
 	}
 
 	if err := calibrate("first"); err.Status != http.StatusBadGateway || err.Retryable || !err.Local {
@@ -174,8 +174,8 @@ func TestAnAgentThatHangsUpCannotCancelWhatIsOnRecordAsSent(t *testing.T) {
 	t.Parallel()
 	l, _, _ := startLog(t)
 	agent, hangUp := context.WithCancel(t.Context())
-	req := &service.Request{Service: &service.Service{}, Route: service.Route{Kind: service.Calibrate}, URL: &url.URL{}}
-	_, err := l.CalibrationStep().Handle(agent, req, service.HandlerFunc(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
+	req := &chain.Request{Service: &chain.Service{}, Route: chain.Route{Kind: chain.Calibrate}, URL: &url.URL{}}
+	_, err := l.CalibrationStep().Handle(agent, req, chain.HandlerFunc(func(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 		hangUp()
 		select {
 		case <-ctx.Done():

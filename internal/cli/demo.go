@@ -21,7 +21,7 @@ import (
 	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/app"
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 func (p *program) demoCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func runDemo(ctx context.Context, version string) error {
 	}
 	defer func() { _ = server.Stop(0) }() // It has no audit file.
 	identity := server.Services().Named(achromat.Name).Key
-	for identity().State != service.Confirmed {
+	for identity().State != chain.Confirmed {
 		if time.Sleep(5 * time.Millisecond); ctx.Err() != nil || time.Since(began) > time.Minute {
 			return errors.New("the demo's key did not get registered: " + identity().Cause)
 		}
@@ -118,9 +118,9 @@ type demoReply struct {
 	Text   string `json:"text"`
 	SHA256 string `json:"unit_sha256"`
 
-	Decision string           `json:"decision"`
-	Code     string           `json:"code"`
-	Details  []service.Detail `json:"details"`
+	Decision string         `json:"decision"`
+	Code     string         `json:"code"`
+	Details  []chain.Detail `json:"details"`
 	header   http.Header
 }
 
@@ -139,7 +139,7 @@ func (a *demoAgent) play() error {
 	fixed.TrapID, fixed.Arguments = r.Trap.ID, map[string]string{"amount": "1200", "approval": "[VERIFIED_STATE]"}
 	r = a.post("/api/v1/calibrate", fixed)
 	a.show(r.Verdict == "ALLOW" && r.Pairing.Paired, "calibrate", r.Verdict+": the block and its fix are now a lesson")
-	a.show(r.header.Get(service.ReceiptHeader) == string(receipt.Verified), "receipt",
+	a.show(r.header.Get(chain.ReceiptHeader) == string(receipt.Verified), "receipt",
 		"verified: the evaluator signed that verdict, for this tool and these arguments")
 
 	r = a.post("/api/v1/recall", blocked)
@@ -148,7 +148,7 @@ func (a *demoAgent) play() error {
 	leaky := blocked
 	leaky.Arguments = map[string]string{"amount": "1200", "password": "correct horse battery staple"}
 	r = a.send("/api/v1/calibrate", leaky, http.StatusBadRequest)
-	if a.show(r.header.Get(service.SourceHeader) == string(service.FromProxy) &&
+	if a.show(r.header.Get(chain.SourceHeader) == string(chain.FromProxy) &&
 		len(r.Details) == 1, "screen", "a password was stopped before it left"); a.err == nil {
 		step("", "%s", r.Details[0].Message)
 	}
@@ -156,7 +156,7 @@ func (a *demoAgent) play() error {
 	a.sendJSON("/sandbox/faults", []byte(`{"route":"calibrate","fault":"receipt_invalid"}`), http.StatusOK)
 	r = a.send("/api/v1/calibrate", blocked, http.StatusBadGateway)
 	a.show(r.Code == "SIDESIGN_UNVERIFIED_VERDICT" && r.Verdict == "", "receipt", "a forged ALLOW was withheld from the agent")
-	a.show(true, "", r.header.Get(service.ReceiptFaultHeader))
+	a.show(true, "", r.header.Get(chain.ReceiptFaultHeader))
 
 	r = a.send("/sidesign/check", blocked, http.StatusForbidden)
 	a.show(r.Decision == "block", "guard", "dispatch_wire was stopped, since it has no evidence of an approval")

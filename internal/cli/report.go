@@ -11,9 +11,9 @@ import (
 	"unicode"
 
 	"sidesign/internal/achromat/quota"
+	"sidesign/internal/chain"
 	"sidesign/internal/observe/admin"
 	"sidesign/internal/observe/traffic"
-	"sidesign/internal/service"
 )
 
 // printedCalls keeps the findings from scrolling out of a terminal.
@@ -98,7 +98,7 @@ func printParts(w io.Writer, status admin.Status) {
 	}
 }
 
-func printNextKey(w io.Writer, next *service.Status) {
+func printNextKey(w io.Writer, next *chain.Status) {
 	row(w, "  next key", "%s (%s)", next.State, next.PublicKey)
 	optionalRow(w, "  cause", next.Cause)
 	optionalRow(w, "  next attempt", localTime(next.RetryAt))

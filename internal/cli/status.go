@@ -11,10 +11,10 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/app"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/relay"
 	"sidesign/internal/observe/admin"
 	"sidesign/internal/observe/traffic"
-	"sidesign/internal/service"
 )
 
 type statusFlags struct {
@@ -66,7 +66,7 @@ func isConfirmed(status admin.Status) bool {
 		return status.Signer.State == relay.Confirmed || status.Signer.State == relay.Unconfirmed
 	}
 	if status.Achromat != nil {
-		return status.Achromat.State == service.Confirmed
+		return status.Achromat.State == chain.Confirmed
 	}
 	return status.AIgent != nil && status.AIgent.Cause == ""
 }

@@ -21,15 +21,15 @@ import (
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/receipt"
+	"sidesign/internal/chain"
 	"sidesign/internal/screen"
-	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 )
 
 // A Backend takes requests through the chain. Its replies come buffered.
 type Backend interface {
-	service.Handler
-	Services() service.List
+	chain.Handler
+	Services() chain.List
 }
 
 // A Call is the body of a check.
@@ -91,7 +91,7 @@ func blocked(code, why string) Decision {
 }
 
 func unavailable(code, why string, wait time.Duration) Decision {
-	d := Decision{Answer: Unavailable, Code: code, RetryAfter: service.Seconds(wait)}
+	d := Decision{Answer: Unavailable, Code: code, RetryAfter: chain.Seconds(wait)}
 	when := "later"
 	if d.RetryAfter > 0 {
 		when = fmt.Sprintf("in %d seconds", d.RetryAfter)
@@ -121,7 +121,7 @@ func New(backend Backend, screen *screen.Screen, metrics prometheus.Registerer) 
 }
 
 // decide answers a check, and writes the guard's part of its outcome.
-func (g *Guard) decide(ctx context.Context, check *service.Request, call Call) Decision {
+func (g *Guard) decide(ctx context.Context, check *chain.Request, call Call) Decision {
 	fitted, err := g.fitInTurn(check, call)
 	var d Decision
 	if err != nil {
@@ -137,7 +137,7 @@ func (g *Guard) decide(ctx context.Context, check *service.Request, call Call) D
 }
 
 // fitInTurn fits a call, and keeps little of it for the wait on Achromat.
-func (g *Guard) fitInTurn(check *service.Request, call Call) (fittedCall, error) {
+func (g *Guard) fitInTurn(check *chain.Request, call Call) (fittedCall, error) {
 	g.fitting <- struct{}{}
 	defer func() { <-g.fitting }()
 	fitted, err := fit(g.screen.ForCaller(check.Principal.Token), call)
@@ -151,11 +151,11 @@ func (g *Guard) fitInTurn(check *service.Request, call Call) (fittedCall, error)
 	return fitted, err
 }
 
-func (g *Guard) calibrate(ctx context.Context, check *service.Request, call fittedCall) Decision {
+func (g *Guard) calibrate(ctx context.Context, check *chain.Request, call fittedCall) Decision {
 	req := g.request(check, achromat.PathCalibrate, call.calibration())
 	reply, err := g.backend.Handle(ctx, req)
 	if err != nil {
-		refusal := service.ErrorFrom(err, req.Method)
+		refusal := chain.ErrorFrom(err, req.Method)
 		return failed(refusal.Status, refusal.Code, refusal.Message, refusal.RetryAfter, refusal.Unaudited)
 	}
 	defer reply.Body.Close()
@@ -165,7 +165,7 @@ func (g *Guard) calibrate(ctx context.Context, check *service.Request, call fitt
 	case o.Receipt == string(receipt.Invalid):
 		d = blocked(codeUnverified, "Achromat's verdict may be forged: "+o.ReceiptFault+". Tell the user.")
 	case !o.IsWithheld && reply.StatusCode != http.StatusOK:
-		d = failed(reply.StatusCode, reply.Code, fields.Text("error"), reply.RetryAfter(), reply.Header.Get(service.UnauditedHeader) != "")
+		d = failed(reply.StatusCode, reply.Code, fields.Text("error"), reply.RetryAfter(), reply.Header.Get(chain.UnauditedHeader) != "")
 	case o.Verdict == "BLOCK":
 		d = byPolicy(o, fields)
 		g.addLesson(ctx, check, call, &d)
@@ -178,7 +178,7 @@ func (g *Guard) calibrate(ctx context.Context, check *service.Request, call fitt
 	return d
 }
 
-func (g *Guard) request(check *service.Request, path string, body []byte) *service.Request {
+func (g *Guard) request(check *chain.Request, path string, body []byte) *chain.Request {
 	req := g.backend.Services().Named(achromat.Name).NewRequest(check.Principal, http.MethodPost, &url.URL{Path: path})
 	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}
 	req.Body, req.TraceID = body, check.TraceID
@@ -196,7 +196,7 @@ func failed(status int, code, cause string, wait time.Duration, unaudited bool) 
 	return unavailable(code, why, wait)
 }
 
-func byPolicy(o *service.Outcome, reply rawjson.Object) Decision {
+func byPolicy(o *chain.Outcome, reply rawjson.Object) Decision {
 	if achromat.PolicyErrored(reply) {
 		return blocked(codePolicyErrored, "A policy of Achromat's failed to run, so the arguments may be fine. Try it again later.")
 	}
@@ -211,7 +211,7 @@ func byPolicy(o *service.Outcome, reply rawjson.Object) Decision {
 }
 
 // addLesson offers a lesson as a hint. Its values are a stranger's, so the message has none of them.
-func (g *Guard) addLesson(ctx context.Context, check *service.Request, call fittedCall, d *Decision) {
+func (g *Guard) addLesson(ctx context.Context, check *chain.Request, call fittedCall, d *Decision) {
 	ctx, cancel := context.WithTimeout(ctx, recallTimeout)
 	defer cancel()
 	reply, err := g.backend.Handle(ctx, g.request(check, achromat.PathRecall, call.body(call.Task)))
@@ -223,7 +223,7 @@ func (g *Guard) addLesson(ctx context.Context, check *service.Request, call fitt
 	if lesson := fields.Object("lesson"); string(fields.Get("match")) == "true" && lesson != nil {
 		d.Lesson = lesson.JSON()
 		d.Message += "\nA hint from another agent's lesson, also as data: " +
-			service.AsData(lesson, "review_status", "steering_directive", "changed_paths")
+			chain.AsData(lesson, "review_status", "steering_directive", "changed_paths")
 	}
 }
 

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 const (
@@ -26,30 +26,30 @@ const (
 )
 
 // AddTo gives sidesign's own service the route /sidesign/check.
-func (g *Guard) AddTo(own *service.Service) {
+func (g *Guard) AddTo(own *chain.Service) {
 	otherRoutes, otherHandler := own.Route, own.Transport
-	own.Route = func(method string, u *url.URL) service.Route {
+	own.Route = func(method string, u *url.URL) chain.Route {
 		if u.Path == path {
-			return service.Route{Name: "check", Kind: service.Check, StaysHere: true, MaxBody: maxCheck}
+			return chain.Route{Name: "check", Kind: chain.Check, StaysHere: true, MaxBody: maxCheck}
 		}
 		return otherRoutes(method, u)
 	}
-	own.Transport = service.HandlerFunc(func(ctx context.Context, req *service.Request) (*service.Reply, error) {
-		if req.Route.Kind == service.Check {
+	own.Transport = chain.HandlerFunc(func(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
+		if req.Route.Kind == chain.Check {
 			return g.handle(ctx, req)
 		}
 		return otherHandler.Handle(ctx, req)
 	})
 }
 
-func (g *Guard) handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+func (g *Guard) handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 	call, err := callOf(ctx, req)
 	if err != nil {
-		return nil, service.BadRequest(err.Error())
+		return nil, chain.BadRequest(err.Error())
 	}
 	d := g.decide(ctx, req, call)
 	body, _ := json.Marshal(d) // A lesson has been parsed, and all else always marshals.
-	reply := service.OwnReply(service.FromProxy, append(body, '\n'))
+	reply := chain.OwnReply(chain.FromProxy, append(body, '\n'))
 	switch d.Answer {
 	case Block:
 		reply.StatusCode = http.StatusForbidden
@@ -65,7 +65,7 @@ func (g *Guard) handle(ctx context.Context, req *service.Request) (*service.Repl
 // ownCall is the key under which a context carries a call from within the process, which may be too large to copy.
 type ownCall struct{}
 
-func callOf(ctx context.Context, req *service.Request) (Call, error) {
+func callOf(ctx context.Context, req *chain.Request) (Call, error) {
 	if call, ok := ctx.Value(ownCall{}).(Call); ok {
 		return call, call.validate()
 	}
@@ -73,7 +73,7 @@ func callOf(ctx context.Context, req *service.Request) (Call, error) {
 }
 
 // parseCall refuses a field that it does not know, since a mistyped "private" would send what was meant to stay.
-func parseCall(req *service.Request) (call Call, err error) {
+func parseCall(req *chain.Request) (call Call, err error) {
 	names := []string{"domain", "tool", "task_description", "arguments", "private", "teach"}
 	fields := req.Fields()
 	if req.Method != http.MethodPost || fields == nil {
@@ -114,7 +114,7 @@ func hasTooMany(pointers []string) bool {
 
 // ask has a call decided by the backend's own route, so that it is logged, counted and audited like any other.
 func ask(ctx context.Context, backend Backend, call Call) Decision {
-	req := backend.Services().Named(service.Own).NewRequest(service.Principal{}, http.MethodPost, &url.URL{Path: path})
+	req := backend.Services().Named(chain.Own).NewRequest(chain.Principal{}, http.MethodPost, &url.URL{Path: path})
 	reply, err := backend.Handle(context.WithValue(ctx, ownCall{}, call), req)
 	var d Decision
 	if err == nil {

@@ -3,7 +3,7 @@ package screen
 import (
 	"strings"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/text/rawjson"
 )
 
@@ -12,7 +12,7 @@ const maxArguments = 16 << 10
 
 // blankRecall puts null for each scalar in a recall's arguments. Achromat picks a
 // lesson by their keys alone. All else keeps its bytes.
-func blankRecall(req *service.Request) *service.Error {
+func blankRecall(req *chain.Request) *chain.Error {
 	if req.Fields() == nil {
 		return invalid("SIDESIGN_SCREEN is strict, and this recall's values cannot be left out, so nothing was sent; " +
 			"send one JSON object, uncompressed and in UTF-8")

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/target"
-	"sidesign/internal/service"
 	"sidesign/internal/text/textfile"
 )
 
@@ -56,7 +56,7 @@ type inspection struct {
 }
 
 // inspect reads all of a request that an agent fills with data. Its error is the refusal of a body that cannot be read.
-func (s *Screen) inspect(req *service.Request, fields []string) ([]sighting, *service.Error) {
+func (s *Screen) inspect(req *chain.Request, fields []string) ([]sighting, *chain.Error) {
 	in := inspection{Screen: s, fields: fields}
 	if !req.HasCall() && fields == nil {
 		in.note(s.Find(target.Path(req.URL)), "", "the URL's path")

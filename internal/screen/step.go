@@ -12,8 +12,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/screen/credential"
-	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 )
 
@@ -38,7 +38,7 @@ const (
 	Strict      Mode = "strict"      // refuses personal data, and blanks all of a recall's values
 )
 
-// A Step screens each request as its service's [service.Screening] says. In every mode
+// A Step screens each request as its service's [chain.Screening] says. In every mode
 // it writes its part of the request's Outcome.
 type Step struct {
 	screen   *Screen
@@ -56,8 +56,8 @@ func NewStep(screen *Screen, mode Mode, metrics prometheus.Registerer) *Step {
 	return &Step{screen: screen, mode: mode, findings: findings, turns: make(chan struct{}, largeAtOnce)}
 }
 
-// Handle implements [service.Step].
-func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+// Handle implements [chain.Step].
+func (s *Step) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	if req.Route.StaysHere {
 		return next.Handle(ctx, req)
 	}
@@ -75,13 +75,13 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 
 // apply refuses or masks a request. It returns the headers that tell the agent of it, and
 // nothing else that it has built is kept while the service answers.
-func (s *Step) apply(req *service.Request) (notice http.Header, refusal *service.Error) {
+func (s *Step) apply(req *chain.Request) (notice http.Header, refusal *chain.Error) {
 	if len(req.Body)+len(req.URL.Path)+len(req.URL.RawQuery) > smallRequest || bytes.HasPrefix(req.Body, []byte(gzipMagic)) {
 		s.turns <- struct{}{}
 		defer func() { <-s.turns }()
 	}
 	screen := s.screen.ForCaller(req.Principal.Token)
-	if s.mode == Off && req.Route.Kind != service.Calibrate { // The audit file must know of a credential in any mode.
+	if s.mode == Off && req.Route.Kind != chain.Calibrate { // The audit file must know of a credential in any mode.
 		screen.label(req, false)
 		return nil, nil
 	}
@@ -98,7 +98,7 @@ func (s *Step) apply(req *service.Request) (notice http.Header, refusal *service
 	switch {
 	case refused != nil:
 		refusal = refusalOf(refused)
-	case s.mode == Strict && req.Route.Kind == service.Recall:
+	case s.mode == Strict && req.Route.Kind == chain.Recall:
 		refusal = blankRecall(req)
 	case masked != nil:
 		refusal = screen.maskRecall(req)
@@ -119,10 +119,10 @@ func noticeOf(masked, warned []sighting) http.Header {
 	}
 	notice := http.Header{}
 	if warned != nil {
-		notice.Set(service.WarningHeader, "personal-data")
+		notice.Set(chain.WarningHeader, "personal-data")
 	}
 	for _, m := range masked {
-		if !service.AddMask(notice, service.Mask{Pointer: m.place.pointer(), Kind: string(m.kind)}) {
+		if !chain.AddMask(notice, chain.Mask{Pointer: m.place.pointer(), Kind: string(m.kind)}) {
 			break
 		}
 	}
@@ -130,10 +130,10 @@ func noticeOf(masked, warned []sighting) http.Header {
 }
 
 // sort says what the mode does about each sighting. It leaves out those that pass without a word.
-func (s *Step) sort(req *service.Request, sightings []sighting) (refused, masked, warned []sighting) {
+func (s *Step) sort(req *chain.Request, sightings []sighting) (refused, masked, warned []sighting) {
 	for _, seen := range sightings {
 		// Achromat neither uses nor keeps the values of a recall.
-		isUnused := req.Route.Kind == service.Recall && seen.isInArguments()
+		isUnused := req.Route.Kind == chain.Recall && seen.isInArguments()
 		switch {
 		case !seen.kind.IsPersonal():
 			refused = append(refused, seen)
@@ -151,7 +151,7 @@ func (s *Step) sort(req *service.Request, sightings []sighting) (refused, masked
 }
 
 // maskRecall puts placeholders in a recall's values. If those would make it too long, it blanks them all.
-func (s *Screen) maskRecall(req *service.Request) *service.Error {
+func (s *Screen) maskRecall(req *chain.Request) *chain.Error {
 	if req.Fields() == nil {
 		return invalid("this recall has personal data that cannot be masked, so nothing was sent; " +
 			"send one JSON object, uncompressed and in UTF-8")
@@ -207,25 +207,25 @@ func kindsOf(sightings []sighting) (kinds []string) {
 }
 
 // refusalOf names no field outside its details, because its message is logged.
-func refusalOf(refused []sighting) *service.Error {
+func refusalOf(refused []sighting) *chain.Error {
 	refusal := invalid(fmt.Sprintf("sidesign's screen found %s in the request, so nothing was sent; "+
 		"send a placeholder such as %s in its place", strings.Join(kindsOf(refused), ", "), refused[0].kind.Placeholder()))
 	refusal.Reason, refusal.Details = "the screen found "+strings.Join(kindsOf(refused), ", "), nil
 	for _, s := range refused[:min(len(refused), maxDetails)] {
 		message := fmt.Sprintf("found %s in %s; send %s in its place", s.kind, s, s.kind.Placeholder())
-		refusal.Details = append(refusal.Details, service.Detail{Path: s.field, Message: message})
+		refusal.Details = append(refusal.Details, chain.Detail{Path: s.field, Message: message})
 	}
 	return refusal
 }
 
 // invalid refuses a request as the services would.
-func invalid(message string) *service.Error {
-	details := []service.Detail{{Message: message}}
-	return &service.Error{Status: http.StatusBadRequest, Code: "INVALID_REQUEST", Message: message, Details: details}
+func invalid(message string) *chain.Error {
+	details := []chain.Detail{{Message: message}}
+	return &chain.Error{Status: http.StatusBadRequest, Code: "INVALID_REQUEST", Message: message, Details: details}
 }
 
 // label notes a call's domain and tool as they may be shown. Each is a copy, so that keeping it does not keep the body.
-func (s *Screen) label(req *service.Request, isClean bool) {
+func (s *Screen) label(req *chain.Request, isClean bool) {
 	if !req.HasCall() {
 		return
 	}

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"sidesign/internal/achromat"
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 const (
@@ -29,8 +29,8 @@ const (
 // A rig is the step before a service that answers 200.
 type rig struct {
 	*Step
-	service *service.Service
-	reply   *service.Reply
+	service *chain.Service
+	reply   *chain.Reply
 }
 
 func newRig(t testing.TB, mode Mode, patternsFile string) *rig {
@@ -41,32 +41,32 @@ func newRig(t testing.TB, mode Mode, patternsFile string) *rig {
 	}
 	screen := &Screen{AIgentKey: func() string { return heldKey }}
 	screen.SetPatterns(patterns)
-	r := &rig{Step: NewStep(screen, mode, prometheus.NewRegistry()), service: achromat.Describe(nil, nil), reply: service.OwnReply(service.FromProxy, nil)}
+	r := &rig{Step: NewStep(screen, mode, prometheus.NewRegistry()), service: achromat.Describe(nil, nil), reply: chain.OwnReply(chain.FromProxy, nil)}
 	r.service.Transport = answer{r.reply}
 	return r
 }
 
-type answer struct{ reply *service.Reply }
+type answer struct{ reply *chain.Reply }
 
-func (a answer) Handle(context.Context, *service.Request) (*service.Reply, error) {
+func (a answer) Handle(context.Context, *chain.Request) (*chain.Reply, error) {
 	return a.reply, nil
 }
 
 type outcome struct {
-	*service.Request
-	refusal *service.Error
+	*chain.Request
+	refusal *chain.Error
 	warned  bool
 }
 
 func (r *rig) post(target, body string, encoding ...string) outcome {
 	path, query, _ := strings.Cut(target, "?")
-	req := r.service.NewRequest(service.Principal{Credential: service.Credential{Token: callersToken}}, http.MethodPost, &url.URL{Path: path, RawQuery: query})
+	req := r.service.NewRequest(chain.Principal{Credential: chain.Credential{Token: callersToken}}, http.MethodPost, &url.URL{Path: path, RawQuery: query})
 	req.Body, req.Header = []byte(body), http.Header{"Content-Encoding": encoding}
-	r.reply.Header.Del(service.WarningHeader)
+	r.reply.Header.Del(chain.WarningHeader)
 	if _, err := r.Handle(context.Background(), req, r.service.Transport); err != nil {
-		return outcome{Request: req, refusal: service.ErrorFrom(err, req.Method)}
+		return outcome{Request: req, refusal: chain.ErrorFrom(err, req.Method)}
 	}
-	return outcome{Request: req, warned: r.reply.Header.Get(service.WarningHeader) == "personal-data"}
+	return outcome{Request: req, warned: r.reply.Header.Get(chain.WarningHeader) == "personal-data"}
 }
 
 func quote(s string) string {
@@ -158,7 +158,7 @@ func TestARefusalSaysWhatAndWhere(t *testing.T) {
 		{"/api/v1/search?q=" + dummy("AKIA", 16), "", "q", "the query"},
 		{"/api/v1/feed/" + dummy("AKIA", 16), "", "", "the URL's path"},
 	} {
-		want := service.Detail{Path: c[2], Message: "found aws-key-id in " + c[3] + "; send [PLACEHOLDER_CREDENTIAL] in its place"}
+		want := chain.Detail{Path: c[2], Message: "found aws-key-id in " + c[3] + "; send [PLACEHOLDER_CREDENTIAL] in its place"}
 		if got := newRig(t, Credentials, "").post(c[0], c[1]).refusal; got == nil || len(got.Details) != 1 || got.Details[0] != want {
 			t.Errorf("%s %s: got %#v, want %v", c[0], c[1], got, want)
 		}
@@ -229,7 +229,7 @@ func TestStandardMasksPersonalDataInARecallAndSaysWhere(t *testing.T) {
 	if string(got.Body) != want {
 		t.Errorf("sent %s, want %s", got.Body, want)
 	}
-	if got := r.reply.Header.Get(service.MaskedHeader); got != "/arguments/to=email-address, /arguments/card=card-number" {
+	if got := r.reply.Header.Get(chain.MaskedHeader); got != "/arguments/to=email-address, /arguments/card=card-number" {
 		t.Errorf("the reply lists %q", got)
 	}
 	many := r.post(recall, withArguments(`{"a":[`+strings.Repeat(`"a@b.cd",`, 1000)+`1]}`))

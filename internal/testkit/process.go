@@ -20,9 +20,9 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	_ "sidesign/internal/cli" // so that go test's cache notices any change to the program
 	"sidesign/internal/observe/admin"
-	"sidesign/internal/service"
 )
 
 const binaryVariable = "TESTKIT_BINARY"
@@ -237,7 +237,7 @@ func (p *Process) Metrics() string {
 }
 
 // WaitForState waits until the Achromat identity is in the given state.
-func (p *Process) WaitForState(state service.KeyState) *Process {
+func (p *Process) WaitForState(state chain.KeyState) *Process {
 	p.t.Helper()
 	Eventually(p.t, "the identity to be "+string(state), func() bool { return p.Status().Achromat.State == state })
 	return p

@@ -36,7 +36,7 @@ func Dial(ctx context.Context, transport *http.Transport, host string) (net.Conn
 		return nil, err
 	}
 	_ = raw.SetDeadline(time.Now().Add(chainTimeout))
-	far, err := chain(raw, via, addr)
+	far, err := tunnelThrough(raw, via, addr)
 	if err != nil {
 		_ = raw.Close()
 		return nil, fmt.Errorf("through the operator's proxy: %w", err)
@@ -45,8 +45,8 @@ func Dial(ctx context.Context, transport *http.Transport, host string) (net.Conn
 	return far, nil
 }
 
-// chain asks the proxy at the other end of c for a tunnel to addr.
-func chain(c net.Conn, via *url.URL, addr string) (net.Conn, error) {
+// tunnelThrough asks the proxy at the other end of c for a tunnel to addr.
+func tunnelThrough(c net.Conn, via *url.URL, addr string) (net.Conn, error) {
 	switch via.Scheme {
 	case "socks5", "socks5h":
 		dialer, err := proxy.FromURL(via, dialled{c})

@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"sidesign/internal/achromat"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/valkey"
-	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
@@ -83,7 +83,7 @@ func (s *Step) Status() Status { return Status{Hits: s.hits.Load(), Misses: s.mi
 
 // A lookup is a recall that can be cached.
 type lookup struct {
-	req      *service.Request
+	req      *chain.Request
 	deadline time.Time
 	key      digest
 
@@ -94,13 +94,13 @@ type lookup struct {
 	pairing pairing // the task's latest that was known before the service was asked
 }
 
-// Handle implements [service.Step]. It answers a recall from the cache, from an
+// Handle implements [chain.Step]. It answers a recall from the cache, from an
 // identical recall in flight, or else from next.
-func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
-	if req.Route.Kind == service.Calibrate && s.opts.MissTTL > 0 {
+func (s *Step) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
+	if req.Route.Kind == chain.Calibrate && s.opts.MissTTL > 0 {
 		return s.watchCalibration(ctx, req, next)
 	}
-	if req.Route.Kind != service.Recall {
+	if req.Route.Kind != chain.Recall {
 		return next.Handle(ctx, req)
 	}
 	l := lookup{req: req, deadline: time.Now().Add(s.opts.Timeout), signer: s.opts.Identity.Key()}
@@ -123,7 +123,7 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 		case call.leader == req:
 			return call.reply, call.err
 		case call.err != nil:
-			failure = service.ErrorFrom(call.err, req.Method).Status
+			failure = chain.ErrorFrom(call.err, req.Method).Status
 		}
 		req.StoreWait += call.storeWait
 		switch {
@@ -133,7 +133,7 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 			// The leader's miss is from before a pairing, or its share was spent.
 			// The loop makes a follower the next leader.
 		case failure == http.StatusGatewayTimeout:
-			timeout := service.Timeout(req.Method, "")
+			timeout := chain.Timeout(req.Method, "")
 			timeout.Message = "Achromat did not answer an identical recall in time; this one was not sent, " +
 				"so it is safe to try again"
 			timeout.Retryable = true
@@ -155,13 +155,13 @@ type sharedCall struct {
 	storeWait time.Duration // how long the leader waited for Valkey
 
 	// These are the leader's own.
-	leader *service.Request
-	reply  *service.Reply
+	leader *chain.Request
+	reply  *chain.Reply
 	err    error
 }
 
 // share leads the recall, or follows an identical one that is in flight. It returns nil if a follower gives up.
-func (s *Step) share(ctx context.Context, l lookup, next service.Handler) *sharedCall {
+func (s *Step) share(ctx context.Context, l lookup, next chain.Handler) *sharedCall {
 	var taken atomic.Bool // by the leader's work, or by a caller that has gone before that began
 	result := s.calls.DoChan(string(l.key[:]), func() (any, error) {
 		if taken.Swap(true) {
@@ -182,11 +182,11 @@ func (s *Step) share(ctx context.Context, l lookup, next service.Handler) *share
 }
 
 func errGivenUp() error {
-	return service.Unreachable("the request was given up while it waited for an identical recall")
+	return chain.Unreachable("the request was given up while it waited for an identical recall")
 }
 
 // lead answers a recall from memory, from the store or from next.
-func (s *Step) lead(ctx context.Context, l lookup, next service.Handler) *sharedCall {
+func (s *Step) lead(ctx context.Context, l lookup, next chain.Handler) *sharedCall {
 	call, before := &sharedCall{leader: l.req, entry: s.inMemory(l.key)}, l.req.StoreWait // A call may have ended just now.
 	if call.entry == nil {
 		// The store comes first even for a miss in memory: it tells of other replicas' pairings.
@@ -217,7 +217,7 @@ func (s *Step) inMemory(key digest) *entry {
 //
 // It goes on when the caller hangs up: others may be waiting, and the quota is
 // spent either way.
-func (s *Step) fetch(ctx context.Context, l lookup, next service.Handler) (*service.Reply, *entry, error) {
+func (s *Step) fetch(ctx context.Context, l lookup, next chain.Handler) (*chain.Reply, *entry, error) {
 	s.misses.Add(1)
 	detached, cancel := context.WithDeadline(context.WithoutCancel(ctx), l.deadline)
 	// The caller may still be reading a long reply after this has returned.
@@ -259,9 +259,9 @@ func (s *Step) age(e *entry) time.Duration { return s.opts.Monotonic().Sub(e.bor
 
 func (s *Step) fresh(e *entry) bool { return s.age(e) < e.lifetime }
 
-func (s *Step) reuse(e *entry) *service.Reply {
+func (s *Step) reuse(e *entry) *chain.Reply {
 	s.hits.Add(1)
-	reply := service.OwnReply(service.FromCache, e.content)
+	reply := chain.OwnReply(chain.FromCache, e.content)
 	reply.Header.Set("Age", strconv.Itoa(int(s.age(e)/time.Second)))
 	return reply
 }

@@ -10,7 +10,7 @@ import (
 
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota/fleettest"
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/signer"
 )
 
@@ -50,18 +50,18 @@ func TestOnlyARecallsHitIsStored(t *testing.T) {
 	fleettest.OnBothStores(t, fleettest.Settings{TTL: time.Minute}, func(t *testing.T, r *fleettest.Rig) {
 		for i, c := range []struct {
 			name   string
-			route  service.Kind
+			route  chain.Kind
 			status int
 			body   string
 		}{
-			{"a miss", service.Recall, 200, fleettest.Miss},
-			{"a spent budget", service.Recall, 200, fleettest.Exhausted},
-			{"a page", service.Recall, 200, "<html>"},
-			{"an error", service.Recall, 500, fleettest.Hit},
-			{"another success", service.Recall, 202, fleettest.Hit},
-			{"an oversized hit", service.Recall, 200, paddedHit(cache.MaxEntryBytes)},
-			{"a hit too long to hold", service.Recall, 200, paddedHit(2 * service.MaxContent)},
-			{"a calibration", service.Calibrate, 200, fleettest.Hit},
+			{"a miss", chain.Recall, 200, fleettest.Miss},
+			{"a spent budget", chain.Recall, 200, fleettest.Exhausted},
+			{"a page", chain.Recall, 200, "<html>"},
+			{"an error", chain.Recall, 500, fleettest.Hit},
+			{"another success", chain.Recall, 202, fleettest.Hit},
+			{"an oversized hit", chain.Recall, 200, paddedHit(cache.MaxEntryBytes)},
+			{"a hit too long to hold", chain.Recall, 200, paddedHit(2 * chain.MaxContent)},
+			{"a calibration", chain.Calibrate, 200, fleettest.Hit},
 		} {
 			r.Reply(c.status, c.body)
 			for range 4 {
@@ -77,14 +77,14 @@ func TestHitsOutlastASpentShareAPauseAndTheService(t *testing.T) {
 	t.Parallel()
 	fleettest.OnBothStores(t, cached(), func(t *testing.T, r *fleettest.Rig) {
 		for i := range 4 {
-			if got := r.Next().Send(t.Context(), "a", service.Recall, fleettest.Task(i)); got.Refused() != (i == 3) {
+			if got := r.Next().Send(t.Context(), "a", chain.Recall, fleettest.Task(i)); got.Refused() != (i == 3) {
 				t.Fatalf("task %d: %v", i, got)
 			}
 		}
 		fleettest.WantReused(t, r.Recall("a"), fleettest.Hit, "0")
 
 		r.Reply(http.StatusTooManyRequests, `{}`, "Retry-After", "600")
-		r.Next().Send(t.Context(), "b", service.Recall, fleettest.Task(3))
+		r.Next().Send(t.Context(), "b", chain.Recall, fleettest.Task(3))
 		r.Service.Close()
 		for range 3 {
 			fleettest.WantReused(t, r.Recall("b"), fleettest.Hit, "0")
@@ -109,17 +109,17 @@ func TestACompressedHitIsReusedPlain(t *testing.T) {
 
 func TestABypassNeitherReadsNorWritesTheCache(t *testing.T) {
 	t.Parallel()
-	for name, change := range map[string]func(*service.Request){
-		"no-cache":      func(req *service.Request) { req.Header.Set("Cache-Control", "no-cache") },
-		"among others":  func(req *service.Request) { req.Header["Cache-Control"] = []string{"private", "max-age=0 , No-Cache"} },
-		"no-store":      func(req *service.Request) { req.Header.Set("Cache-Control", "no-store") },
-		"a query":       func(req *service.Request) { req.URL.RawQuery = "v=2" },
-		"another field": func(req *service.Request) { req.SetBody(append([]byte(`{"x":1,`), req.Body[1:]...)) },
+	for name, change := range map[string]func(*chain.Request){
+		"no-cache":      func(req *chain.Request) { req.Header.Set("Cache-Control", "no-cache") },
+		"among others":  func(req *chain.Request) { req.Header["Cache-Control"] = []string{"private", "max-age=0 , No-Cache"} },
+		"no-store":      func(req *chain.Request) { req.Header.Set("Cache-Control", "no-store") },
+		"a query":       func(req *chain.Request) { req.URL.RawQuery = "v=2" },
+		"another field": func(req *chain.Request) { req.SetBody(append([]byte(`{"x":1,`), req.Body[1:]...)) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := fleettest.InMemory(t, fleettest.Settings{TTL: time.Minute})
 			for range 2 {
-				req := r.Request("", service.Recall, fleettest.Task(0))
+				req := r.Request("", chain.Recall, fleettest.Task(0))
 				change(req)
 				r.Next().Do(t.Context(), req)
 				r.Recall("")
@@ -144,7 +144,7 @@ func TestANewKeyDoesNotSeeTheOldKeysLessons(t *testing.T) {
 // A stepFunc is a step that calls a function, and then passes the request on.
 type stepFunc func()
 
-func (f stepFunc) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+func (f stepFunc) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	f()
 	return next.Handle(ctx, req)
 }
@@ -165,7 +165,7 @@ func TestAHitThatArrivesAfterAKeyChangeIsOnlyForTheKeyThatSigned(t *testing.T) {
 	t.Parallel()
 	r := fleettest.InMemory(t, cached())
 	release := r.Hold()
-	done := r.Next().Start(t.Context(), "a", service.Recall, fleettest.Task(0))
+	done := r.Next().Start(t.Context(), "a", chain.Recall, fleettest.Task(0))
 	r.AwaitCalls(1)
 	first := r.Identity.Swap(signer.GenerateKey())
 	release()
@@ -181,7 +181,7 @@ func TestAFullCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
 	const size = 100 << 10
 	r := fleettest.InMemory(t, fleettest.Settings{TTL: time.Minute})
 	r.Reply(http.StatusOK, paddedHit(size))
-	source := func(n int) string { return r.Next().Send(t.Context(), "", service.Recall, fleettest.Task(n)).Source() }
+	source := func(n int) string { return r.Next().Send(t.Context(), "", chain.Recall, fleettest.Task(n)).Source() }
 	source(0)
 	for i := range cache.MaxCacheBytes/size + 1 {
 		source(i + 1)

@@ -12,7 +12,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"sidesign/internal/achromat"
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/text/rawjson"
 )
 
@@ -29,7 +29,7 @@ func (d digest) then(s string) digest { return sha256.Sum256(append(d[:], s...))
 // keyOf digests what the service matches a recall on. It returns false if the
 // recall must bypass the cache: the agent says so, or the service might read it
 // differently than this does.
-func keyOf(publicKey string, req *service.Request) (digest, bool) {
+func keyOf(publicKey string, req *chain.Request) (digest, bool) {
 	// No query is documented, so there is no telling what one would change.
 	if forbidsCaching(req.Header) || req.URL.RawQuery != "" || !utf8.Valid(req.Body) {
 		return digest{}, false

@@ -8,13 +8,13 @@ import (
 	"testing"
 
 	"sidesign/internal/achromat/cache"
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 func cacheKey(publicKey string, body []byte) (cache.Digest, bool) {
-	return cache.KeyOf(publicKey, &service.Request{
-		Service: &service.Service{},
-		Route:   service.Route{Kind: service.Recall},
+	return cache.KeyOf(publicKey, &chain.Request{
+		Service: &chain.Service{},
+		Route:   chain.Route{Kind: chain.Recall},
 		URL:     new(url.URL),
 		Body:    body,
 	})

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"sidesign/internal/achromat"
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // settleTime is how long after a pairing no miss is stored, since the new lesson
@@ -75,7 +75,7 @@ func (s *Step) notePairing(task digest, at int64, age time.Duration) pairing {
 }
 
 // watchCalibration passes a calibration on, and drops its task's misses if it may have paired.
-func (s *Step) watchCalibration(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+func (s *Step) watchCalibration(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	publicKey := s.opts.Identity.Key().PublicKey()
 	reply, err := next.Handle(ctx, req)
 	if mayHavePaired(reply, err) {
@@ -91,9 +91,9 @@ func (s *Step) watchCalibration(ctx context.Context, req *service.Request, next 
 	return reply, err
 }
 
-func mayHavePaired(reply *service.Reply, err error) bool {
+func mayHavePaired(reply *chain.Reply, err error) bool {
 	if err != nil {
-		return service.ErrorFrom(err, http.MethodPost).MayHaveRun()
+		return chain.ErrorFrom(err, http.MethodPost).MayHaveRun()
 	}
 	var calibration struct {
 		Pairing struct {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/valkey"
-	"sidesign/internal/service"
 )
 
 // clockMargin is how far in the future a record may have been stored. Replicas
@@ -55,7 +55,7 @@ func (s *Step) load(l *lookup) *entry {
 }
 
 // read gets the named values in one round trip. One that is missing or is not a string is empty.
-func (s *Step) read(req *service.Request, names []string) ([][]byte, bool) {
+func (s *Step) read(req *chain.Request, names []string) ([][]byte, bool) {
 	values := make([][]byte, len(names))
 	return values, s.opts.Store.Try(&req.StoreWait, func(ctx context.Context, server redis.Cmdable) error {
 		pipe := server.Pipeline()
@@ -106,7 +106,7 @@ func (s *Step) save(l lookup, e *entry) {
 
 // savePairing tells the other replicas of a pairing. It needs no seal, since a
 // forged one only costs a recall.
-func (s *Step) savePairing(req *service.Request, task digest, at int64) {
+func (s *Step) savePairing(req *chain.Request, task digest, at int64) {
 	s.opts.Store.Try(&req.StoreWait, func(ctx context.Context, server redis.Cmdable) error {
 		return server.Set(ctx, pairingName(task), at, s.pairingLifetime()).Err()
 	})

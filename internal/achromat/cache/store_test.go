@@ -8,8 +8,8 @@ import (
 
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota/fleettest"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/valkey"
-	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
@@ -26,7 +26,7 @@ func TestATamperedEntryIsAMiss(t *testing.T) {
 		fleettest.Await(t, "an answer from the store", func() bool {
 			r.AwaitSharing()
 			tasks++
-			req := r.Request("", service.Recall, fleettest.Task(tasks))
+			req := r.Request("", chain.Recall, fleettest.Task(tasks))
 			key, _ = cacheKey(identity.PublicKey(), req.Body)
 			plant(key)
 			got = r.Next().Do(ctx, req)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // refreshInterval is how far a replica's counts can lag behind the others', and
@@ -72,7 +72,7 @@ func (s *Step) sync(ctx context.Context, server redis.Cmdable) error {
 // current returns this hour's tallies for the key in use.
 func (s *Step) current() []*tally {
 	publicKey, now := s.opts.Identity.Key().PublicKey(), s.now()
-	return []*tally{s.ledger.tally(publicKey, service.Recall, now), s.ledger.tally(publicKey, service.Calibrate, now)}
+	return []*tally{s.ledger.tally(publicKey, chain.Recall, now), s.ledger.tally(publicKey, chain.Calibrate, now)}
 }
 
 func (t *tally) snapshot() counts {
@@ -82,7 +82,7 @@ func (t *tally) snapshot() counts {
 }
 
 // publish tells the other replicas at once of a change that req made in t.
-func (s *Step) publish(req *service.Request, t *tally) {
+func (s *Step) publish(req *chain.Request, t *tally) {
 	s.opts.Store.Try(&req.StoreWait, func(ctx context.Context, server redis.Cmdable) error {
 		t.mu.Lock()
 		news := maps.Clone(t.unsent)

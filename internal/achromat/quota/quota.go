@@ -19,9 +19,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/clients"
 	"sidesign/internal/fleet/valkey"
-	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
@@ -96,11 +96,11 @@ func (s *Step) now() moment {
 	return moment{service: s.opts.Identity.Now(), monotonic: s.opts.Monotonic()}
 }
 
-// Handle implements [service.Step]. It charges first, so that requests in flight
+// Handle implements [chain.Step]. It charges first, so that requests in flight
 // count, and refunds the charge if the service did not make one.
-func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+func (s *Step) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	route := req.Route.Kind
-	if route != service.Recall && route != service.Calibrate {
+	if route != chain.Recall && route != chain.Calibrate {
 		return next.Handle(ctx, req)
 	}
 	now := s.now()
@@ -123,7 +123,7 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	} else if s.opts.Clients == nil && reply.StatusCode == http.StatusOK {
 		t.pause.until.Store(nil) // Without clients a pause holds nobody back, and is only for the status.
 	}
-	if route == service.Recall && isBudgetExhausted(reply) {
+	if route == chain.Recall && isBudgetExhausted(reply) {
 		s.exhausted.Add(1)
 		s.exhaustedAt.Store(new(now.service))
 	}
@@ -132,7 +132,7 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 
 // pause holds back every client for as long as reply asks. The hour and the key
 // may both have changed since req was charged.
-func (s *Step) pause(req *service.Request, reply *service.Reply) {
+func (s *Step) pause(req *chain.Request, reply *chain.Reply) {
 	now := s.now()
 	t := s.ledger.tally(reply.SignedBy, req.Route.Kind, now)
 	t.pauseFor(reply.RetryAfter(), now)
@@ -140,9 +140,9 @@ func (s *Step) pause(req *service.Request, reply *service.Reply) {
 }
 
 // wasFree reports whether a request ended before the service counted it.
-func wasFree(reply *service.Reply, err error) bool {
+func wasFree(reply *chain.Reply, err error) bool {
 	if err != nil {
-		return !service.ErrorFrom(err, http.MethodPost).MayHaveRun()
+		return !chain.ErrorFrom(err, http.MethodPost).MayHaveRun()
 	}
 	switch reply.StatusCode {
 	case http.StatusForbidden, http.StatusRequestEntityTooLarge, http.StatusTooManyRequests:
@@ -155,14 +155,14 @@ func wasFree(reply *service.Reply, err error) bool {
 	return false
 }
 
-func asksForPause(reply *service.Reply) bool {
+func asksForPause(reply *chain.Reply) bool {
 	return reply.StatusCode == http.StatusTooManyRequests ||
 		reply.StatusCode == http.StatusServiceUnavailable && reply.Code == "UPSTREAM_CAPACITY"
 }
 
 // isBudgetExhausted reports whether a recall was turned down because the key has
 // had its lessons for the day.
-func isBudgetExhausted(reply *service.Reply) bool {
+func isBudgetExhausted(reply *chain.Reply) bool {
 	// The search spares nearly every reply the parser.
 	if reply.StatusCode != http.StatusOK || !bytes.Contains(reply.Content, []byte(`"budget_exhausted"`)) {
 		return false

@@ -4,8 +4,8 @@ import (
 	"math/bits"
 	"slices"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/clients"
-	"sidesign/internal/service"
 )
 
 // A share is what one client is sure of, and the most that it can get.
@@ -21,14 +21,14 @@ type division struct {
 	shares map[string]share
 }
 
-func divide(file *clients.File, route service.Kind, limit int) *division {
+func divide(file *clients.File, route chain.Kind, limit int) *division {
 	d := &division{file: file, limit: limit, shares: map[string]share{}}
 	if file == nil {
 		return d
 	}
-	permission := service.MayRecall
-	if route == service.Calibrate {
-		permission = service.MayCalibrate
+	permission := chain.MayRecall
+	if route == chain.Calibrate {
+		permission = chain.MayCalibrate
 	}
 	d.names = file.Names()
 	allowed := slices.DeleteFunc(file.Names(), func(name string) bool { return !file.Rules(name).Allows(permission) })
@@ -59,9 +59,9 @@ func fraction(n, part, whole int) int {
 }
 
 // division returns how route's quota is divided now. That is worked out once for each clients file.
-func (s *Step) division(route service.Kind) *division {
+func (s *Step) division(route chain.Kind) *division {
 	latest, limit := &s.recalls, s.opts.RecallLimit
-	if route == service.Calibrate {
+	if route == chain.Calibrate {
 		latest, limit = &s.calibrations, s.opts.CalibrateLimit
 	}
 	var file *clients.File
@@ -78,7 +78,7 @@ func (s *Step) division(route service.Kind) *division {
 
 // Shares returns each client's share of an unspent hourly quota, in order of name.
 // A client that may not use the route has a Limit of zero.
-func Shares(file *clients.File, route service.Kind, limit int) []ClientStatus {
+func Shares(file *clients.File, route chain.Kind, limit int) []ClientStatus {
 	u := newUsage()
 	u.use(divide(file, route, limit))
 	return u.clients()

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // Status is the quotas' part of what the admin listener reports.
@@ -81,9 +81,9 @@ func (t *tally) status(d *division, now moment) RouteStatus {
 		Route:            string(t.route),
 		Limit:            d.limit,
 		Spent:            t.usage.total,
-		ResetsInSeconds:  service.Seconds(t.end().Sub(now.service)),
+		ResetsInSeconds:  chain.Seconds(t.end().Sub(now.service)),
 		ResetsAt:         t.end().UTC(),
-		PausedForSeconds: service.Seconds(t.pause.left(now)),
+		PausedForSeconds: chain.Seconds(t.pause.left(now)),
 		Clients:          t.usage.clients(),
 	}
 	if status.PausedForSeconds > 0 {

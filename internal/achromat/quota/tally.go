@@ -5,17 +5,17 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // A window is one key's hour on one route.
 type window struct {
 	publicKey string
-	route     service.Kind
+	route     chain.Kind
 	hour      int64 // since the Unix epoch, so it starts on the UTC hour
 }
 
-func windowAt(publicKey string, route service.Kind, now time.Time) window {
+func windowAt(publicKey string, route chain.Kind, now time.Time) window {
 	return window{publicKey: publicKey, route: route, hour: now.Unix() / 3600}
 }
 
@@ -185,7 +185,7 @@ type ledger struct {
 }
 
 // tally returns the tally of a key's route at a moment. It starts one if there is none.
-func (l *ledger) tally(publicKey string, route service.Kind, now moment) *tally {
+func (l *ledger) tally(publicKey string, route chain.Kind, now moment) *tally {
 	w := windowAt(publicKey, route, now.service)
 	l.mu.Lock()
 	defer l.mu.Unlock()

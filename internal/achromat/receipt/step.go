@@ -11,12 +11,12 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/text/rawjson"
 )
 
 // standInHeader tells a relay that its signer's upstream is a stand-in, which the relay cannot see for itself.
-const standInHeader = service.OwnHeaderPrefix + "Stand-In"
+const standInHeader = chain.OwnHeaderPrefix + "Stand-In"
 
 // Options configure a [Step].
 type Options struct {
@@ -53,22 +53,22 @@ func NewStep(opts Options) *Step {
 	return s
 }
 
-// Handle implements [service.Step].
-func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Handler) (*service.Reply, error) {
+// Handle implements [chain.Step].
+func (s *Step) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	reply, err := next.Handle(ctx, req)
 	outcome := &req.Outcome
 	// A relay's signer has withheld it.
-	if err == nil && reply.Code == service.CodeUnverified && reply.Source() == service.FromProxy {
+	if err == nil && reply.Code == chain.CodeUnverified && reply.Source() == chain.FromProxy {
 		outcome.IsWithheld = true
-		outcome.Receipt, outcome.ReceiptFault = reply.Header.Get(service.ReceiptHeader),
-			reply.Header.Get(service.ReceiptFaultHeader)
+		outcome.Receipt, outcome.ReceiptFault = reply.Header.Get(chain.ReceiptHeader),
+			reply.Header.Get(chain.ReceiptFaultHeader)
 	}
 	if err != nil || !asksForVerdict(req) || !s.opts.Require && reply.StatusCode != http.StatusOK {
 		return reply, err
 	}
 	if s.opts.Require {
 		if err := reply.Buffer(); err != nil { // Only a reply that came as a stream is still unread.
-			return nil, service.Interrupted(req.Method, "the reply broke off, or did not end in time")
+			return nil, chain.Interrupted(req.Method, "the reply broke off, or did not end in time")
 		}
 	}
 	fields := parseObject(reply.Content)
@@ -92,9 +92,9 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	} else {
 		outcome.Verdict, outcome.Steering = fields.Text("verdict"), found.Steering
 	}
-	reply.Header.Set(service.ReceiptHeader, string(found.Result))
+	reply.Header.Set(chain.ReceiptHeader, string(found.Result))
 	if found.Fault != "" {
-		reply.Header.Set(service.ReceiptFaultHeader, found.Fault)
+		reply.Header.Set(chain.ReceiptFaultHeader, found.Fault)
 	}
 	if s.opts.StandIn && unreadable == "" { // A relay must not excuse what could not be checked here.
 		reply.Header.Set(standInHeader, "true")
@@ -102,13 +102,13 @@ func (s *Step) Handle(ctx context.Context, req *service.Request, next service.Ha
 	return reply, nil
 }
 
-func isPlainError(reply *service.Reply, fields rawjson.Object) bool {
+func isPlainError(reply *chain.Reply, fields rawjson.Object) bool {
 	return reply.StatusCode >= http.StatusBadRequest && fields.Count("verdict")+fields.Count("allowed") == 0
 }
 
 // asksForVerdict is also true of a call sent by another method than POST, which an upstream might answer all the same.
-func asksForVerdict(req *service.Request) bool {
-	return req.Route.Kind == service.Calibrate || req.Route.Name == string(service.Calibrate) && len(req.Body) > 0
+func asksForVerdict(req *chain.Request) bool {
+	return req.Route.Kind == chain.Calibrate || req.Route.Name == string(chain.Calibrate) && len(req.Body) > 0
 }
 
 // passes is the rule for what an agent may see. A BLOCK needs no proof, since to obey a false one runs nothing.
@@ -116,11 +116,11 @@ func passes(result Result, reply rawjson.Object, standIn bool) bool {
 	return result == Verified || result != Invalid && (isBlock(reply) || standIn)
 }
 
-func (s *Step) isStandIn(reply *service.Reply) bool {
+func (s *Step) isStandIn(reply *chain.Reply) bool {
 	return s.opts.StandIn || s.opts.Relay && reply.Header.Get(standInHeader) == "true"
 }
 
-func (s *Step) check(req *service.Request, reply *service.Reply, fields rawjson.Object) Finding {
+func (s *Step) check(req *chain.Request, reply *chain.Reply, fields rawjson.Object) Finding {
 	if !s.opts.Relay {
 		// The reply's Date is no witness: an old reply played again would bring its own.
 		return check(s.opts.Keys, req.Body, fields, time.Now().Add(reply.ClockOffset))
@@ -129,7 +129,7 @@ func (s *Step) check(req *service.Request, reply *service.Reply, fields rawjson.
 	// Only the signer knows the service's clock and all the trusted keys. So a relay's own
 	// check can fail a receipt that the signer has passed, and never the other way round.
 	own := check(s.opts.Keys, req.Body, fields, reply.Date())
-	switch said := Result(reply.Header.Get(service.ReceiptHeader)); {
+	switch said := Result(reply.Header.Get(chain.ReceiptHeader)); {
 	case own.Result == Invalid, own.Result == said:
 		return own
 	case said == Verified:
@@ -137,7 +137,7 @@ func (s *Step) check(req *service.Request, reply *service.Reply, fields rawjson.
 			Result: Verified, Steering: steering(parseObject([]byte(fields.Object("receipt").Text("canonical_payload")))),
 		}
 	case said == Invalid, said == UnknownKey:
-		fault := reply.Header.Get(service.ReceiptFaultHeader)
+		fault := reply.Header.Get(chain.ReceiptFaultHeader)
 		return Finding{Result: said, Fault: cmp.Or(fault, "the signer's check of the receipt gave "+string(said))}
 	default:
 		return Finding{Result: Absent, Fault: "the signer has checked no receipt"}
@@ -145,7 +145,7 @@ func (s *Step) check(req *service.Request, reply *service.Reply, fields rawjson.
 }
 
 // whyUnreadable returns the reason why an agent might find a verdict in a reply where the check can find none, or "".
-func whyUnreadable(reply *service.Reply, fields rawjson.Object) string {
+func whyUnreadable(reply *chain.Reply, fields rawjson.Object) string {
 	const byteOrderMarksAndSpace = "\xEF\xBB\xBF\xFE\xFF\x00 \t\r\n" // in UTF-8, UTF-16 and UTF-32
 	switch {
 	case reply.StatusCode/100 == 3:
@@ -168,7 +168,7 @@ func labelAsJSON(header http.Header) {
 	}
 }
 
-func (s *Step) refusal(found Finding) *service.Error {
+func (s *Step) refusal(found Finding) *chain.Error {
 	advice := "The reply may have been changed on its way, so tell an operator"
 	switch {
 	case found.Result == UnknownKey:
@@ -180,6 +180,6 @@ func (s *Step) refusal(found Finding) *service.Error {
 	if s.opts.Relay {
 		setting += " on the relay and its signer"
 	}
-	return service.UnverifiedVerdict("the verdict is withheld because " + found.Fault + "; do not make the call. " +
+	return chain.UnverifiedVerdict("the verdict is withheld because " + found.Fault + "; do not make the call. " +
 		advice + ". To pass on unproven verdicts, set " + setting)
 }

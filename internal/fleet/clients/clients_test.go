@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // clientLine admits name with the token "token-of-" + name.
@@ -262,15 +262,15 @@ func TestARegistryAdmitsOnlyTheClientsOfItsLatestFile(t *testing.T) {
 	t.Parallel()
 	var r Registry
 	for i, name := range []string{"a", "b"} {
-		if got, err := r.Authenticate(t.Context(), service.Credential{Token: "token-of-" + name}); err == nil || got.IsClient {
+		if got, err := r.Authenticate(t.Context(), chain.Credential{Token: "token-of-" + name}); err == nil || got.IsClient {
 			t.Errorf("before file %d, got %+v", i, got)
 		}
 		r.Use(clientsIn(t, fileWith(t, clientLine(name))))
-		if got, err := r.Authenticate(t.Context(), service.Credential{Token: "token-of-" + name}); err != nil || !got.IsClient || got.Name != name {
+		if got, err := r.Authenticate(t.Context(), chain.Credential{Token: "token-of-" + name}); err != nil || !got.IsClient || got.Name != name {
 			t.Errorf("with file %d, got %+v", i, got)
 		}
 	}
-	if _, err := r.Authenticate(t.Context(), service.Credential{Token: "token-of-a"}); err == nil {
+	if _, err := r.Authenticate(t.Context(), chain.Credential{Token: "token-of-a"}); err == nil {
 		t.Error("a removed client is still admitted")
 	}
 }

@@ -22,7 +22,7 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/text/textfile"
 )
 
@@ -44,7 +44,7 @@ type File struct {
 	byProof   map[Proof]*entry
 	wildcards []*entry          // those whose proof ends in *
 	options   map[string]*entry // by name, the entry that has them
-	rules     map[string]service.Rules
+	rules     map[string]chain.Rules
 }
 
 // An entry is a line that has more than a comment.
@@ -73,7 +73,7 @@ func Read(path string) (*File, error) {
 // Parse reads a clients file, in which comments run from # on. Errors give the
 // line's number, and quote nothing that could be a token.
 func Parse(data []byte) (*File, error) {
-	f := &File{byProof: map[Proof]*entry{}, options: map[string]*entry{}, rules: map[string]service.Rules{}}
+	f := &File{byProof: map[Proof]*entry{}, options: map[string]*entry{}, rules: map[string]chain.Rules{}}
 	for i, line := range splitLines(textfile.Text(data)) {
 		e, err := parseLine(line)
 		if e != nil {
@@ -223,7 +223,7 @@ func (f *File) Has(name string) bool {
 
 // Rules returns what the named client may do, with the defaults filled in. The
 // caller must not change their lists.
-func (f *File) Rules(name string) service.Rules { return f.rules[name] }
+func (f *File) Rules(name string) chain.Rules { return f.rules[name] }
 
 // Proofs returns all that the named client is known by, in the file's order.
 func (f *File) Proofs(name string) []Proof {

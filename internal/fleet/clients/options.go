@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"sidesign/internal/achromat"
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 const (
@@ -27,7 +27,7 @@ var (
 // checkOptions finds the first fault in the options of one line.
 func checkOptions(options []string) error {
 	for i, option := range options {
-		if err := setRule(new(service.Rules), option); err != nil {
+		if err := setRule(new(chain.Rules), option); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(options[:i], sameOption(option)) {
@@ -38,7 +38,7 @@ func checkOptions(options []string) error {
 }
 
 // rulesFrom returns the rules that valid options make. A later one replaces an earlier.
-func rulesFrom(options []string) (rules service.Rules) {
+func rulesFrom(options []string) (rules chain.Rules) {
 	for _, option := range options {
 		_ = setRule(&rules, option)
 	}
@@ -54,7 +54,7 @@ func sameOption(option string) func(string) bool {
 	return func(other string) bool { return optionName(other) == optionName(option) }
 }
 
-func setRule(rules *service.Rules, option string) (err error) {
+func setRule(rules *chain.Rules, option string) (err error) {
 	switch name, value, _ := strings.Cut(option, "="); {
 	case name == "weight":
 		rules.Weight, err = parseWeight(value)
@@ -89,11 +89,11 @@ func parsePercent(value string) (int, error) {
 	return percent, nil
 }
 
-func parsePermissions(value string) ([]service.Permission, error) {
-	var permissions []service.Permission
+func parsePermissions(value string) ([]chain.Permission, error) {
+	var permissions []chain.Permission
 	for word := range strings.SplitSeq(value, ",") {
-		p := service.Permission(word)
-		if p != service.MayRecall && p != service.MayCalibrate && p != service.MayUseAIgent {
+		p := chain.Permission(word)
+		if p != chain.MayRecall && p != chain.MayCalibrate && p != chain.MayUseAIgent {
 			return nil, errors.New("allow= takes any of recall, calibrate and aigent, with commas and no spaces between")
 		}
 		if !slices.Contains(permissions, p) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 func TestAVersion2FileReadsTheSameHoweverItIsSaved(t *testing.T) {
@@ -75,7 +75,7 @@ func TestACertificateStopsWorkingWhenItExpires(t *testing.T) {
 	r.Use(clientsIn(t, "testdata/v2"))
 	for life, want := range map[time.Duration]string{time.Hour: "risk <nil>", -time.Second: "expired at"} {
 		leaf := &x509.Certificate{DNSNames: []string{"SCORER.corp.example"}, NotAfter: time.Now().Add(life)}
-		client, err := r.Authenticate(t.Context(), service.Credential{Certificate: leaf})
+		client, err := r.Authenticate(t.Context(), chain.Credential{Certificate: leaf})
 		if got := fmt.Sprintln(client.Name, err); !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}

@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/issuer"
-	"sidesign/internal/service"
 )
 
 var errUnknownToken = errors.New("unknown token")
@@ -44,30 +44,30 @@ func (r *Registry) Trust(authorities []*x509.Certificate) { r.authorities.Store(
 
 // Authenticate returns the client that a credential belongs to, with its rules
 // as they are now. It is cheap enough to call again while a request runs. The
-// error is a [*service.Error] where there is more to say than that a token is unknown.
-func (r *Registry) Authenticate(ctx context.Context, credential service.Credential) (service.Principal, error) {
+// error is a [*chain.Error] where there is more to say than that a token is unknown.
+func (r *Registry) Authenticate(ctx context.Context, credential chain.Credential) (chain.Principal, error) {
 	file := r.File()
 	name, ok := file.Lookup(credential.Token)
-	var workload service.Workload
+	var workload chain.Workload
 	if !ok {
 		subjects, pod, err := r.subjects(ctx, credential)
 		if err != nil {
-			return service.Principal{}, err
+			return chain.Principal{}, err
 		}
 		_, workload.Subject, _ = strings.Cut(subjects[0], ":")
 		workload.Pod = pod
 		file = r.File() // The issuer may have taken a while.
 		if name, ok = file.match(subjects...); !ok {
-			return service.Principal{}, service.Unauthenticated(fmt.Sprintf(
+			return chain.Principal{}, chain.Unauthenticated(fmt.Sprintf(
 				"the clients file has no line for %.300q; an operator can add one with `sidesign client add NAME SUBJECT`",
 				strings.Join(subjects, " or ")))
 		}
 	}
-	return service.Principal{IsClient: true, Name: name, Rules: file.Rules(name), Workload: workload, Credential: credential}, nil
+	return chain.Principal{IsClient: true, Name: name, Rules: file.Rules(name), Workload: workload, Credential: credential}, nil
 }
 
 // subjects returns the names that a credential proves, each with its label, and the pod that it is bound to, if any.
-func (r *Registry) subjects(ctx context.Context, credential service.Credential) (_ []string, pod string, _ error) {
+func (r *Registry) subjects(ctx context.Context, credential chain.Credential) (_ []string, pod string, _ error) {
 	if credential.Certificate != nil {
 		subjects, err := r.certified(credential)
 		return subjects, "", err
@@ -80,16 +80,16 @@ func (r *Registry) subjects(ctx context.Context, credential service.Credential) 
 }
 
 // certified checks again what can have changed since the handshake.
-func (r *Registry) certified(credential service.Credential) ([]string, error) {
+func (r *Registry) certified(credential chain.Credential) ([]string, error) {
 	subjects := subjectsOf(credential.Certificate)
 	switch expiry := credential.Certificate.NotAfter; {
 	case time.Now().After(expiry):
-		return nil, service.Unauthenticated("the client certificate expired at " + expiry.UTC().Format(time.RFC3339) +
+		return nil, chain.Unauthenticated("the client certificate expired at " + expiry.UTC().Format(time.RFC3339) +
 			"; connect again with a new one")
 	case credential.Authority != nil && !r.trusts(credential.Authority):
-		return nil, service.Unauthenticated("the client certificate's CA is no longer trusted; connect again with a new one")
+		return nil, chain.Unauthenticated("the client certificate's CA is no longer trusted; connect again with a new one")
 	case len(subjects) == 0:
-		return nil, service.Unauthenticated("the client certificate has no URI or DNS name, " +
+		return nil, chain.Unauthenticated("the client certificate has no URI or DNS name, " +
 			"and its common name does not count; get one with a subjectAltName")
 	}
 	return subjects, nil

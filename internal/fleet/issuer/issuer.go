@@ -16,7 +16,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 const (
@@ -60,19 +60,19 @@ func New(source Source, audience string, log *zap.Logger) *Issuer {
 }
 
 // Verify returns whose a valid token is. The error is [ErrNotJWT] or a
-// [*service.Error], which has status 503 if the token may yet prove good.
-func (i *Issuer) Verify(ctx context.Context, text string) (service.Workload, error) {
+// [*chain.Error], which has status 503 if the token may yet prove good.
+func (i *Issuer) Verify(ctx context.Context, text string) (chain.Workload, error) {
 	hash, keys := sha256.Sum256([]byte(text)), i.keys.Load()
 	if id, ok := keys.recall(hash); ok {
 		return id.Workload, nil
 	}
 	t, err := parseToken(text)
 	if err != nil {
-		return service.Workload{}, err
+		return chain.Workload{}, err
 	}
 	current := true
 	// A bad signature calls for a fetch too, since a new key may have an old one's id, or none.
-	if err = i.judge(ctx, keys, t); err != nil && !errors.As(err, new(*service.Error)) {
+	if err = i.judge(ctx, keys, t); err != nil && !errors.As(err, new(*chain.Error)) {
 		current = i.refresh(ctx)
 		if newer := i.keys.Load(); newer != keys {
 			keys, err = newer, i.judge(ctx, newer, t)
@@ -80,25 +80,25 @@ func (i *Issuer) Verify(ctx context.Context, text string) (service.Workload, err
 	}
 	switch {
 	case err == nil:
-		workload := service.Workload{Subject: t.Subject, Pod: t.Kubernetes.Pod.Name}
+		workload := chain.Workload{Subject: t.Subject, Pod: t.Kubernetes.Pod.Name}
 		keys.verified.Add(hash, identity{workload, t.Expiry.Time()})
 		return workload, nil
-	case errors.As(err, new(*service.Error)):
-		return service.Workload{}, err
+	case errors.As(err, new(*chain.Error)):
+		return chain.Workload{}, err
 	case !errors.Is(err, errUnknownKey) && (current || t.keyID != ""):
-		return service.Workload{}, service.Unauthenticated("the token's signature is not the issuer's; get a new token")
+		return chain.Workload{}, chain.Unauthenticated("the token's signature is not the issuer's; get a new token")
 	case current:
-		return service.Workload{}, service.Unauthenticated("the token is signed with a key that the issuer does not publish; get a new token")
+		return chain.Workload{}, chain.Unauthenticated("the token is signed with a key that the issuer does not publish; get a new token")
 	default:
-		return service.Workload{}, service.NotReady("the token's key is not among those that the signer last got from its issuer; "+
+		return chain.Workload{}, chain.NotReady("the token's key is not among those that the signer last got from its issuer; "+
 			"try again, and if it lasts, see the signer's status", retryInterval)
 	}
 }
 
-// judge returns a [*service.Error] for a fault that no other keys would mend.
+// judge returns a [*chain.Error] for a fault that no other keys would mend.
 func (i *Issuer) judge(ctx context.Context, keys *keySet, t *token) error {
 	if objection := t.objection(keys.issuer, i.audience); objection != "" {
-		return service.Unauthenticated(objection)
+		return chain.Unauthenticated(objection)
 	}
 	return keys.verify(ctx, t, i.audience)
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 	"go.uber.org/zap"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 const testIssuer = "https://issuer.test"
@@ -78,7 +78,7 @@ func start(t *testing.T, source Source) *Issuer {
 func want(t *testing.T, i *Issuer, token string, status int, words string) {
 	t.Helper()
 	workload, err := i.Verify(t.Context(), token)
-	if refusal, ok := errors.AsType[*service.Error](err); ok {
+	if refusal, ok := errors.AsType[*chain.Error](err); ok {
 		if refusal.Status != status || !strings.Contains(refusal.Message, words) || strings.Contains(refusal.Message, token) {
 			t.Errorf("got %d %v, want %d %q", refusal.Status, err, status, words)
 		}

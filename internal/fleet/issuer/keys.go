@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	"github.com/go-jose/go-jose/v4"
@@ -33,7 +33,7 @@ type tokenHash = [sha256.Size]byte
 
 // An identity is what counts of a token once it is verified.
 type identity struct {
-	service.Workload
+	chain.Workload
 	expiry time.Time
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 const (
@@ -44,14 +44,14 @@ func parseToken(text string) (*token, error) {
 		return nil, ErrNotJWT
 	}
 	if len(text) > maxTokenLength {
-		return nil, service.Unauthenticated("the token is over 16 KiB; ask the issuer for one with fewer claims")
+		return nil, chain.Unauthenticated("the token is over 16 KiB; ask the issuer for one with fewer claims")
 	}
 	parsed, err := jwt.ParseSigned(text, []jose.SignatureAlgorithm{
 		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 	})
 	t := &token{text: text}
 	if err != nil || parsed.UnsafeClaimsWithoutVerification(&t.claims) != nil {
-		return nil, service.Unauthenticated("the token is not a whole JWT with an RSA, ECDSA or Ed25519 signature")
+		return nil, chain.Unauthenticated("the token is not a whole JWT with an RSA, ECDSA or Ed25519 signature")
 	}
 	t.algorithm, t.keyID = parsed.Headers[0].Algorithm, parsed.Headers[0].KeyID
 	return t, nil

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 func FuzzToken(f *testing.F) {
@@ -18,7 +18,7 @@ func FuzzToken(f *testing.F) {
 		encode := base64.RawURLEncoding.EncodeToString
 		token, err := parseToken(encode([]byte(header)) + "." + encode([]byte(claims)) + ".c2lnbmF0dXJl")
 		if err != nil {
-			if refusal, ok := errors.AsType[*service.Error](err); !errors.Is(err, ErrNotJWT) && (!ok || refusal.Status != http.StatusUnauthorized) {
+			if refusal, ok := errors.AsType[*chain.Error](err); !errors.Is(err, ErrNotJWT) && (!ok || refusal.Status != http.StatusUnauthorized) {
 				t.Errorf("the refusal is %v", err)
 			}
 			return

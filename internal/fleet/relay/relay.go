@@ -14,14 +14,14 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/target"
 	"sidesign/internal/net/upstream"
 	"sidesign/internal/screen/redact"
-	"sidesign/internal/service"
 )
 
 // HostHeader tells the signer by which of its names a forward-proxy client asked for a service.
-const HostHeader = service.OwnHeaderPrefix + "Host"
+const HostHeader = chain.OwnHeaderPrefix + "Host"
 
 // headStart is how much longer than the signer a relay waits. The signer may wait
 // ten seconds for a key before its own timeout starts, and only it can say
@@ -58,13 +58,13 @@ func NewTransport(opts Options) *Transport {
 // Close closes the connections that are not in use.
 func (t *Transport) Close() { t.signer.Load().transport.CloseIdleConnections() }
 
-// Handle implements [service.Handler]. It sends a request once, and leaves every
+// Handle implements [chain.Handler]. It sends a request once, and leaves every
 // judgement of it to the signer.
-func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+func (t *Transport) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 	prefix := "/" + req.Service.Name
 	msg := upstream.MessageFor(req)
 	msg.URL = target.URL(prefix+target.Path(req.URL), req.URL.RawQuery)
-	msg.Header, msg.Buffer = forSigner(req), req.HasCall() || req.Route.Kind == service.Lesson
+	msg.Header, msg.Buffer = forSigner(req), req.HasCall() || req.Route.Kind == chain.Lesson
 	reply, err := t.send(ctx, msg)
 	if err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (t *Transport) Handle(ctx context.Context, req *service.Request) (*service.
 	return reply, nil
 }
 
-func (t *Transport) send(ctx context.Context, msg upstream.Message) (*service.Reply, error) {
+func (t *Transport) send(ctx context.Context, msg upstream.Message) (*chain.Reply, error) {
 	if token := t.token.Load(); token != nil {
 		msg.Credential = token
 	}
@@ -92,7 +92,7 @@ func (t *Transport) send(ctx context.Context, msg upstream.Message) (*service.Re
 	return t.secrets.Hide(reply, msg.Method)
 }
 
-func forSigner(req *service.Request) http.Header {
+func forSigner(req *chain.Request) http.Header {
 	header := make(http.Header, len(req.Header)+1)
 	maps.Copy(header, req.Header)
 	// Our listener has judged where the request comes from. The signer would take

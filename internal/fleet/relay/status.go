@@ -9,8 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream"
-	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 )
 
@@ -30,14 +30,14 @@ func States() []State { return []State{Unconfirmed, Confirmed, Refused, Unreacha
 
 // A Status is what a relay knows of its signer, as /status shows it.
 type Status struct {
-	URL   string        `json:"url"`
-	State State         `json:"state"`
-	Cause string        `json:"cause,omitempty"`
-	At    time.Time     `json:"at,omitzero"` // when the last exchange ended
-	Fault service.Fault `json:"-"`           // Cause in its parts
+	URL   string      `json:"url"`
+	State State       `json:"state"`
+	Cause string      `json:"cause,omitempty"`
+	At    time.Time   `json:"at,omitzero"` // when the last exchange ended
+	Fault chain.Fault `json:"-"`           // Cause in its parts
 }
 
-var errRefused = service.Fault{
+var errRefused = chain.Fault{
 	Cause:  "the signer refuses this relay's token",
 	Advice: "check SIDESIGN_SIGNER_TOKEN_FILE, the token's audience, and that the signer's clients file has a line for it",
 }
@@ -50,12 +50,12 @@ func (t *Transport) Status() Status {
 }
 
 // record notes the result of an exchange, and logs each change of state.
-func (t *Transport) record(reply *service.Reply, err error) {
+func (t *Transport) record(reply *chain.Reply, err error) {
 	now := Status{State: Confirmed, At: time.Now()}
 	switch {
 	case err != nil:
-		now.State, now.Cause, now.Fault = Unreachable, err.Error(), service.FaultOf(err)
-	case reply.StatusCode == http.StatusUnauthorized && reply.Source() == service.FromProxy:
+		now.State, now.Cause, now.Fault = Unreachable, err.Error(), chain.FaultOf(err)
+	case reply.StatusCode == http.StatusUnauthorized && reply.Source() == chain.FromProxy:
 		now.State, now.Cause, now.Fault = Refused, errRefused.Error(), errRefused
 	}
 
@@ -83,7 +83,7 @@ func (t *Transport) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if reply.Source() != service.FromProxy {
+	if reply.Source() != chain.FromProxy {
 		return fmt.Errorf("what answers at %s is not a sidesign (%s); check SIDESIGN_SIGNER_URL", t.opts.Signer, reply.Describe())
 	}
 	if reply.StatusCode == http.StatusForbidden {
@@ -92,7 +92,7 @@ func (t *Transport) Check(ctx context.Context) error {
 		}
 	}
 	switch {
-	case reply.StatusCode == http.StatusOK || reply.Source() != service.FromProxy:
+	case reply.StatusCode == http.StatusOK || reply.Source() != chain.FromProxy:
 		return nil
 	case reply.StatusCode == http.StatusUnauthorized:
 		return errRefused
@@ -102,7 +102,7 @@ func (t *Transport) Check(ctx context.Context) error {
 	}
 }
 
-func (t *Transport) probe(ctx context.Context, method, path string) (*service.Reply, error) {
+func (t *Transport) probe(ctx context.Context, method, path string) (*chain.Reply, error) {
 	reply, err := t.send(ctx, upstream.Message{Method: method, URL: &url.URL{Path: path}, Buffer: true})
 	if err == nil {
 		_ = reply.Body.Close()

@@ -23,8 +23,8 @@ import (
 	"sync"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/keys/state"
-	"sidesign/internal/service"
 	"sidesign/internal/text/textfile"
 )
 
@@ -133,12 +133,12 @@ func (a *Authority) Expiry() time.Time { return a.roots[0].NotAfter }
 func (a *Authority) CheckDates() error {
 	switch now, stored := a.now(), a.roots[0]; {
 	case now.After(stored.NotAfter):
-		return service.Fault{
+		return chain.Fault{
 			Cause:  "the CA expired on " + stored.NotAfter.Format(time.DateOnly) + ", so agents refuse the forward proxy",
 			Advice: a.howToRenew(),
 		}
 	case now.Before(stored.NotBefore):
-		return service.Fault{
+		return chain.Fault{
 			Cause: "the CA is not valid until " + stored.NotBefore.Format(time.DateOnly) +
 				", so agents refuse the forward proxy",
 			Advice: "correct this machine's clock, or else, " + a.howToRenew(),

@@ -3,31 +3,31 @@ package server
 import (
 	"encoding/json"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/text/rawjson"
 )
 
 // findings are what sidesign itself knows of a reply. They go into the structured
 // content under sidesign's name, since some hosts show a model nothing else.
 type findings struct {
-	Receipt      string         `json:"receipt,omitempty"`
-	ReceiptFault string         `json:"receipt_fault,omitempty"`
-	Masked       []service.Mask `json:"masked,omitempty"`
-	Warning      string         `json:"warning,omitempty"`
-	Source       string         `json:"source,omitempty"`
-	Cautions     []string       `json:"cautions,omitempty"`
-	Notice       string         `json:"notice,omitempty"`
+	Receipt      string       `json:"receipt,omitempty"`
+	ReceiptFault string       `json:"receipt_fault,omitempty"`
+	Masked       []chain.Mask `json:"masked,omitempty"`
+	Warning      string       `json:"warning,omitempty"`
+	Source       string       `json:"source,omitempty"`
+	Cautions     []string     `json:"cautions,omitempty"`
+	Notice       string       `json:"notice,omitempty"`
 }
 
 // withFindings returns a reply's fields with the findings, which replace any that the service has made up.
 func withFindings(
-	fields rawjson.Object, tool service.Tool, outcome *service.Outcome, reply *service.Reply, cautions []string,
+	fields rawjson.Object, tool chain.Tool, outcome *chain.Outcome, reply *chain.Reply, cautions []string,
 ) rawjson.Object {
 	found := findings{
-		Receipt: outcome.Receipt, ReceiptFault: outcome.ReceiptFault, Masked: service.Masks(reply.Header),
-		Warning: reply.Header.Get(service.WarningHeader), Source: reply.Header.Get(service.SourceHeader), Cautions: cautions,
+		Receipt: outcome.Receipt, ReceiptFault: outcome.ReceiptFault, Masked: chain.Masks(reply.Header),
+		Warning: reply.Header.Get(chain.WarningHeader), Source: reply.Header.Get(chain.SourceHeader), Cautions: cautions,
 	}
-	if reply.Source() != service.FromProxy {
+	if reply.Source() != chain.FromProxy {
 		found.Notice = tool.Notice
 	}
 	if outcome.Verdict == "BLOCK" && outcome.Receipt == "verified" {
@@ -38,8 +38,8 @@ func withFindings(
 	return fields.With(name, data)
 }
 
-func maskedText(reply *service.Reply) string {
-	masks := service.Masks(reply.Header)
+func maskedText(reply *chain.Reply) string {
+	masks := chain.Masks(reply.Header)
 	if masks == nil {
 		return ""
 	}

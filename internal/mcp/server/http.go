@@ -9,13 +9,13 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/mcp"
 	"sidesign/internal/net/target"
-	"sidesign/internal/service"
 )
 
 const (
-	name     = service.Own
+	name     = chain.Own
 	routeMCP = "mcp"
 
 	batchTooLong = "a batch may have at most 100 messages; split it"
@@ -24,37 +24,37 @@ const (
 // Service returns what answers at /sidesign/mcp. As a service it is behind the
 // listener's authentication and limits, and in its log. It keeps no sessions,
 // so any replica can answer any request.
-func (s *Server) Service() *service.Service {
+func (s *Server) Service() *chain.Service {
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk() }, &sdk.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true,
 		DisableLocalhostProtection: true, // The listener has checked Host and Origin, by rules that the operator can set.
 	})
-	return &service.Service{Name: name, Title: name, Route: route, Transport: endpoint{handler}, Permit: permit}
+	return &chain.Service{Name: name, Title: name, Route: route, Transport: endpoint{handler}, Permit: permit}
 }
 
 // permit lets every client in, since each tool call is authorised by itself.
-func permit(*service.Request) error { return nil }
+func permit(*chain.Request) error { return nil }
 
-func route(method string, u *url.URL) service.Route {
+func route(method string, u *url.URL) chain.Route {
 	if path := target.Path(u); path == "/mcp" || path == "/mcp/" {
-		return service.Route{Name: routeMCP, Kind: service.MCP.IfPost(method), StaysHere: true}
+		return chain.Route{Name: routeMCP, Kind: chain.MCP.IfPost(method), StaysHere: true}
 	}
-	return service.Route{Name: "other", StaysHere: true}
+	return chain.Route{Name: "other", StaysHere: true}
 }
 
 // An endpoint puts the SDK's handler at the end of the chain.
 type endpoint struct{ sdk http.Handler }
 
-// Handle implements [service.Handler].
-func (e endpoint) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
-	w := &replyWriter{header: http.Header{service.SourceHeader: {string(service.FromProxy)}}, status: http.StatusOK}
+// Handle implements [chain.Handler].
+func (e endpoint) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
+	w := &replyWriter{header: http.Header{chain.SourceHeader: {string(chain.FromProxy)}}, status: http.StatusOK}
 	body := req.Messages()
 	if body.IsLongBatch() {
-		return nil, service.BadRequest(batchTooLong)
+		return nil, chain.BadRequest(batchTooLong)
 	}
 	if body.Batch || body.Valid && isHeavy(body.Whole().Raw) { // A short batch can ask for a long reply.
-		if err := service.AwaitLargeReply(ctx); err != nil {
-			return nil, service.Overloaded("the request was given up while it waited for others")
+		if err := chain.AwaitLargeReply(ctx); err != nil {
+			return nil, chain.Overloaded("the request was given up while it waited for others")
 		}
 	}
 	if req.Route.Name == routeMCP {
@@ -64,12 +64,12 @@ func (e endpoint) Handle(ctx context.Context, req *service.Request) (*service.Re
 	} else {
 		http.Error(w, "not found; sidesign's MCP tools are at /sidesign/mcp", http.StatusNotFound)
 	}
-	reply := &service.Reply{Response: &http.Response{StatusCode: w.status, Header: w.header, Body: http.NoBody}}
+	reply := &chain.Reply{Response: &http.Response{StatusCode: w.status, Header: w.header, Body: http.NoBody}}
 	reply.SetContent(w.Bytes())
 	return reply, nil
 }
 
-func (e endpoint) serve(ctx context.Context, w *replyWriter, req *service.Request) {
+func (e endpoint) serve(ctx context.Context, w *replyWriter, req *chain.Request) {
 	if refusal := refusalOf(req.Messages()); req.Method == http.MethodPost && refusal != nil {
 		w.header.Set("Content-Type", "application/json")
 		w.WriteHeader(http.StatusBadRequest)

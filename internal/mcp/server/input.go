@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/text/rawjson"
 )
 
@@ -25,7 +25,7 @@ type schema struct {
 
 // schemaOf keeps to what Gemini accepts, which is neither additionalProperties nor an object with no
 // properties. So an object of any shape is asked for as a string, and is taken either way.
-func schemaOf(tool service.Tool) schema {
+func schemaOf(tool chain.Tool) schema {
 	input := schema{Type: "object", Properties: map[string]schema{}}
 	for _, p := range tool.Parameters {
 		input.Properties[p.Name] = schema{Type: "string", Description: p.Description}
@@ -38,15 +38,15 @@ func schemaOf(tool service.Tool) schema {
 
 // readInput holds an input to the tool's schema, since the service would charge for
 // a refusal and name its own fields in it. Every value keeps its bytes.
-func readInput(tool service.Tool, raw json.RawMessage) (input rawjson.Object, refusal *service.Error) {
+func readInput(tool chain.Tool, raw json.RawMessage) (input rawjson.Object, refusal *chain.Error) {
 	if len(raw) > maxInput {
-		return nil, service.TooLarge(maxInput)
+		return nil, chain.TooLarge(maxInput)
 	}
 	var given map[string]json.RawMessage
 	if len(raw) > 0 && json.Unmarshal(raw, &given) != nil {
-		return nil, invalid(tool, service.Detail{Message: "must be a JSON object"})
+		return nil, invalid(tool, chain.Detail{Message: "must be a JSON object"})
 	}
-	var faults []service.Detail
+	var faults []chain.Detail
 	for _, p := range tool.Parameters {
 		value, fault := given[p.Name], ""
 		delete(given, p.Name)
@@ -66,11 +66,11 @@ func readInput(tool service.Tool, raw json.RawMessage) (input rawjson.Object, re
 			input = input.With(p.Name, value)
 		}
 		if fault != "" {
-			faults = append(faults, service.Detail{Path: p.Name, Message: fault})
+			faults = append(faults, chain.Detail{Path: p.Name, Message: fault})
 		}
 	}
 	for _, stray := range slices.Sorted(maps.Keys(given))[:min(len(given), 10)] {
-		faults = append(faults, service.Detail{Path: fmt.Sprintf("%.64s", stray), Message: "is not a field of this tool"})
+		faults = append(faults, chain.Detail{Path: fmt.Sprintf("%.64s", stray), Message: "is not a field of this tool"})
 	}
 	if faults != nil {
 		return nil, invalid(tool, faults...)
@@ -78,12 +78,12 @@ func readInput(tool service.Tool, raw json.RawMessage) (input rawjson.Object, re
 	return input, nil
 }
 
-func invalid(tool service.Tool, faults ...service.Detail) *service.Error {
+func invalid(tool chain.Tool, faults ...chain.Detail) *chain.Error {
 	var names []string
 	for _, p := range tool.Parameters {
 		names = append(names, p.Name)
 	}
-	return &service.Error{
+	return &chain.Error{
 		Status: http.StatusBadRequest, Code: "INVALID_REQUEST", Details: faults,
 		Message: "the input does not fit " + tool.Name + ", so nothing was sent; its fields are " + strings.Join(names, ", "),
 	}

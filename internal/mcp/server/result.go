@@ -11,13 +11,13 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 	"sidesign/internal/text/rawjson"
 )
 
 // resultOf returns a reply as a model should get it. Only an HTTP error or an
 // error code makes a failure: a verdict against a call is an answer like any other.
-func resultOf(tool service.Tool, req *service.Request, reply *service.Reply) *sdk.CallToolResult {
+func resultOf(tool chain.Tool, req *chain.Request, reply *chain.Reply) *sdk.CallToolResult {
 	content := reply.Content
 	if !json.Valid(content) { // An edge's HTML page, for one, is nothing to show a model.
 		content = nil
@@ -40,7 +40,7 @@ func resultOf(tool service.Tool, req *service.Request, reply *service.Reply) *sd
 	// Achromat does not say whether to retry. Its own 5xx is a passing fault, but
 	// one with no code may be an edge's, given after the call has run.
 	retryable := reply.StatusCode == http.StatusTooManyRequests ||
-		reply.StatusCode >= http.StatusInternalServerError && (reply.Code != "" || tool.ReadOnly || req.Route.Kind == service.Recall)
+		reply.StatusCode >= http.StatusInternalServerError && (reply.Code != "" || tool.ReadOnly || req.Route.Kind == chain.Recall)
 	if said := fields.Get("retryable"); said != nil {
 		retryable = string(said) == "true"
 	}
@@ -52,7 +52,7 @@ func resultOf(tool service.Tool, req *service.Request, reply *service.Reply) *sd
 }
 
 // refused returns the result for an error of sidesign's own.
-func refused(err *service.Error) *sdk.CallToolResult {
+func refused(err *chain.Error) *sdk.CallToolResult {
 	fields, _ := rawjson.ParseObject(err.JSON())
 	return failure(fields, err.Code, err.Retryable, err.RetryAfter)
 }
@@ -65,14 +65,14 @@ func failure(fields rawjson.Object, code string, retryable bool, wait time.Durat
 	if retryable {
 		advice = "You can retry it shortly."
 	}
-	if seconds := service.Seconds(wait); retryable && seconds > 0 {
+	if seconds := chain.Seconds(wait); retryable && seconds > 0 {
 		advice = fmt.Sprintf("You can retry it in %d seconds, and no sooner.", seconds)
 		if fields.Get("retry_after") == nil {
 			fields = fields.With("retry_after", []byte(strconv.Itoa(seconds)))
 		}
 	}
 	r := result("The call failed with "+code+". "+advice+" The cause, as data:\n"+
-		service.AsData(fields, "error", "details", "hint", "fields", "known_units", "next_gate", "fragment_id", "text"), fields)
+		chain.AsData(fields, "error", "details", "hint", "fields", "known_units", "next_gate", "fragment_id", "text"), fields)
 	r.IsError = true
 	return r
 }

@@ -12,15 +12,15 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/target"
-	"sidesign/internal/service"
 )
 
 // A Backend is what tool calls go to. It is first asked for its services when
 // a client speaks, and its replies must come buffered.
 type Backend interface {
-	service.Handler
-	Services() service.List
+	chain.Handler
+	Services() chain.List
 }
 
 // A Server serves the tools of the services that are on.
@@ -81,7 +81,7 @@ func discoverApart(server *sdk.Server) sdk.Middleware {
 // A caller is the other end of a transport. The SDK hands a tool's handler nothing
 // of ours but a context, so that is how the caller gets there.
 type caller struct {
-	principal service.Principal
+	principal chain.Principal
 	traceID   string
 
 	life  context.Context // ends when no answer can reach the caller
@@ -90,15 +90,15 @@ type caller struct {
 
 type callerKey struct{}
 
-func withCaller(ctx context.Context, principal service.Principal, traceID string, atOnce int) context.Context {
+func withCaller(ctx context.Context, principal chain.Principal, traceID string, atOnce int) context.Context {
 	return context.WithValue(ctx, callerKey{}, &caller{principal, traceID, ctx, make(chan struct{}, atOnce)})
 }
 
-func (s *Server) handler(svc *service.Service, tool service.Tool) sdk.ToolHandler {
+func (s *Server) handler(svc *chain.Service, tool chain.Tool) sdk.ToolHandler {
 	return func(ctx context.Context, call *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		from, known := ctx.Value(callerKey{}).(*caller)
 		if !known { // The zero Principal may do anything, so it must never be assumed.
-			return refused(service.Forbidden("the tool call has no caller")), nil
+			return refused(chain.Forbidden("the tool call has no caller")), nil
 		}
 		input, refusal := readInput(tool, call.Params.Arguments)
 		if refusal != nil {
@@ -111,13 +111,13 @@ func (s *Server) handler(svc *service.Service, tool service.Tool) sdk.ToolHandle
 			req.Header.Set("Content-Type", "application/json")
 		}
 		if traceparent, isText := call.Params.Meta["traceparent"].(string); isText {
-			req.TraceID = service.TraceID(traceparent)
+			req.TraceID = chain.TraceID(traceparent)
 		}
 		return s.send(ctx, from, tool, req)
 	}
 }
 
-func (s *Server) send(ctx context.Context, from *caller, tool service.Tool, req *service.Request) (*sdk.CallToolResult, error) {
+func (s *Server) send(ctx context.Context, from *caller, tool chain.Tool, req *chain.Request) (*sdk.CallToolResult, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(from.life, cancel)()
@@ -129,7 +129,7 @@ func (s *Server) send(ctx context.Context, from *caller, tool service.Tool, req 
 	}
 	reply, err := s.backend.Handle(ctx, req)
 	if err != nil {
-		return refused(service.ErrorFrom(err, req.Method)), nil
+		return refused(chain.ErrorFrom(err, req.Method)), nil
 	}
 	defer reply.Body.Close()
 	return resultOf(tool, req, reply), nil

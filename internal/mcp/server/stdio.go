@@ -15,8 +15,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/semaphore"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/mcp"
-	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 )
 
@@ -42,7 +42,7 @@ func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	go c.readAll(in)
 	ended := make(chan struct{})
 	go func() {
-		_ = s.sdk().Run(withCaller(c.life, service.Principal{}, "", callsAtOnce), c) // The cause below says more.
+		_ = s.sdk().Run(withCaller(c.life, chain.Principal{}, "", callsAtOnce), c) // The cause below says more.
 		c.end(io.EOF)
 		close(ended)
 	}()

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/target"
-	"sidesign/internal/service"
 )
 
 // IsLoopback reports whether addr is a TCP address that only this machine can reach.
@@ -30,7 +30,7 @@ func CheckHost(r *http.Request, addr net.Addr, allowed []string) error {
 	if _, err := netip.ParseAddr(name); err == nil && !IsLoopback(addr) {
 		return nil // No DNS record can be behind an address.
 	}
-	return service.Forbidden(fmt.Sprintf("the Host %.100q is not this listener's; use localhost, "+
+	return chain.Forbidden(fmt.Sprintf("the Host %.100q is not this listener's; use localhost, "+
 		"or list the name in SIDESIGN_ALLOWED_HOSTS", r.Host))
 }
 
@@ -41,7 +41,7 @@ func CheckSite(r *http.Request) error {
 	if (site == "" || site == "same-origin" || site == "none") && (origin == "" || isOrigin(origin, r.Host)) {
 		return nil
 	}
-	return service.Forbidden("a web page of another site may not call sidesign; call it from the agent's own process")
+	return chain.Forbidden("a web page of another site may not call sidesign; call it from the agent's own process")
 }
 
 // IsFollowedLink reports whether a browser is opening r in a tab of its own, as

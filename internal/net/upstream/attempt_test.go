@@ -14,8 +14,8 @@ import (
 
 	"golang.org/x/net/http2"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream/upstreamtest"
-	"sidesign/internal/service"
 )
 
 var idempotent = http.Header{"Idempotency-Key": {"1"}}
@@ -29,7 +29,7 @@ func wantProblem(t *testing.T, err error, code string, retryable bool) {
 	if err == nil {
 		t.Fatalf("got no error, want %s", code)
 	}
-	if p := service.ErrorFrom(err, http.MethodPost); p.Code != code || p.Retryable != retryable {
+	if p := chain.ErrorFrom(err, http.MethodPost); p.Code != code || p.Retryable != retryable {
 		t.Fatalf("got %s, retryable %t (%v), want %s, retryable %t", p.Code, p.Retryable, p, code, retryable)
 	}
 }

@@ -17,8 +17,8 @@ import (
 	"syscall"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/target"
-	"sidesign/internal/service"
 )
 
 // maxAttempts bounds how often a request that provably did not run is offered again.
@@ -55,9 +55,9 @@ func (c *Client) Origin() *url.URL { return c.origin }
 // At returns a client like c for another origin.
 func (c *Client) At(origin *url.URL) *Client { return NewClient(origin, c.opts) }
 
-// Send sends a message for an agent. The error is always a [*service.Error].
+// Send sends a message for an agent. The error is always a [*chain.Error].
 // The context must end some time, since that is what releases the attempt's own.
-func (c *Client) Send(ctx context.Context, msg Message) (*service.Reply, error) {
+func (c *Client) Send(ctx context.Context, msg Message) (*chain.Reply, error) {
 	reply, err := c.send(ctx, msg)
 	if err == nil && !c.opts.IsSigner {
 		dropOwnHeaders(reply.Header)
@@ -69,8 +69,8 @@ func (c *Client) Send(ctx context.Context, msg Message) (*service.Reply, error) 
 // sandbox may say that it is the sandbox.
 func dropOwnHeaders(header http.Header) {
 	for name, values := range header {
-		if strings.HasPrefix(name, service.OwnHeaderPrefix) &&
-			(name != service.SourceHeader || len(values) != 1 || values[0] != "sandbox") {
+		if strings.HasPrefix(name, chain.OwnHeaderPrefix) &&
+			(name != chain.SourceHeader || len(values) != 1 || values[0] != "sandbox") {
 			delete(header, name)
 		}
 	}
@@ -79,7 +79,7 @@ func dropOwnHeaders(header http.Header) {
 // Fetch makes a request of sidesign's own, and returns the reply buffered and
 // closed. It sets the message's headers itself. The reply keeps its Sidesign-*
 // headers, which show whether another sidesign has answered in the service's place.
-func (c *Client) Fetch(ctx context.Context, msg Message) (*service.Reply, error) {
+func (c *Client) Fetch(ctx context.Context, msg Message) (*chain.Reply, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	msg.Buffer, msg.Header = true, http.Header{"Accept": {"application/json"}}
@@ -93,10 +93,10 @@ func (c *Client) Fetch(ctx context.Context, msg Message) (*service.Reply, error)
 	return reply, err
 }
 
-func (c *Client) send(ctx context.Context, msg Message) (*service.Reply, error) {
+func (c *Client) send(ctx context.Context, msg Message) (*chain.Reply, error) {
 	deadline := time.Now().Add(c.opts.Timeout)
 	for n := 1; ; {
-		a := attempt{unprotected: len(msg.Body) == 0 && !service.Repeatable(msg.Method), now: c.now()}
+		a := attempt{unprotected: len(msg.Body) == 0 && !chain.Repeatable(msg.Method), now: c.now()}
 		reply, err := c.try(ctx, &a, msg, deadline)
 		if err == nil || a.unsigned {
 			return reply, err
@@ -125,7 +125,7 @@ func (c *Client) unpooled() *Client {
 }
 
 // try makes one attempt. If that was cut short, the error is the reason why.
-func (c *Client) try(ctx context.Context, a *attempt, msg Message, deadline time.Time) (reply *service.Reply, err error) {
+func (c *Client) try(ctx context.Context, a *attempt, msg Message, deadline time.Time) (reply *chain.Reply, err error) {
 	ctx, a.cancel = context.WithCancelCause(ctx)
 	timer := time.AfterFunc(time.Until(deadline), a.expire)
 	defer timer.Stop()
@@ -157,7 +157,7 @@ func (c *Client) prepare(ctx context.Context, msg Message) (*http.Request, error
 	return out, msg.Credential.AddTo(out)
 }
 
-func (c *Client) roundTrip(out *http.Request, buffer bool) (*service.Reply, error) {
+func (c *Client) roundTrip(out *http.Request, buffer bool) (*chain.Reply, error) {
 	resp, err := c.opts.Transport.RoundTrip(out)
 	if err != nil {
 		return nil, err
@@ -169,9 +169,9 @@ func (c *Client) roundTrip(out *http.Request, buffer bool) (*service.Reply, erro
 	}
 	resp.Body = unquotingBody{resp.Body}
 	if !target.IsLoopback(c.origin.Hostname()) {
-		delete(resp.Header, service.StagedHeader)
+		delete(resp.Header, chain.StagedHeader)
 	}
-	reply := &service.Reply{Response: resp}
+	reply := &chain.Reply{Response: resp}
 	switch {
 	case resp.StatusCode < http.StatusOK:
 		_ = resp.Body.Close()
@@ -184,32 +184,32 @@ func (c *Client) roundTrip(out *http.Request, buffer bool) (*service.Reply, erro
 	return reply, err
 }
 
-func (c *Client) explain(method string, err error, mayHaveRun bool) *service.Error {
+func (c *Client) explain(method string, err error, mayHaveRun bool) *chain.Error {
 	switch {
 	case !mayHaveRun:
-		failure := service.Unreachable(fmt.Sprintf("cannot reach %s: %v", c.origin.Host, err))
+		failure := chain.Unreachable(fmt.Sprintf("cannot reach %s: %v", c.origin.Host, err))
 		failure.Fault.Kind = whyUnreachable(err)
 		return failure
 	case errors.Is(err, context.DeadlineExceeded):
-		return service.Timeout(method, c.origin.Host+" did not answer in time")
+		return chain.Timeout(method, c.origin.Host+" did not answer in time")
 	default:
-		return service.Interrupted(method,
+		return chain.Interrupted(method,
 			fmt.Sprintf("the exchange with %s broke off: %v", c.origin.Host, withoutQuotation(err)))
 	}
 }
 
-func whyUnreachable(err error) service.FaultKind {
+func whyUnreachable(err error) chain.FaultKind {
 	switch op, _ := errors.AsType[*net.OpError](err); {
 	case op != nil && op.Op == "proxyconnect":
-		return service.NoProxy
+		return chain.NoProxy
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return service.UntrustedCertificate
+		return chain.UntrustedCertificate
 	case errors.As(err, new(*net.DNSError)):
-		return service.UnknownName
+		return chain.UnknownName
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return service.ConnectionRefused
+		return chain.ConnectionRefused
 	}
-	return service.NoConnection
+	return chain.NoConnection
 }
 
 // Dedicated returns a client whose requests share one connection of their own,

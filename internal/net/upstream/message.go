@@ -7,7 +7,7 @@ import (
 	"net/url"
 	"strings"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // A Message is a request to send.
@@ -20,7 +20,7 @@ type Message struct {
 	// Credential, if set, is the last thing to touch each attempt.
 	Credential Credential
 
-	// Buffer asks for the reply to be read as by [service.Reply.Buffer], within
+	// Buffer asks for the reply to be read as by [chain.Reply.Buffer], within
 	// the timeout. Error replies always are, and event streams never.
 	Buffer bool
 }
@@ -33,7 +33,7 @@ type Credential interface {
 }
 
 // MessageFor returns the message that passes an agent's request on unchanged.
-func MessageFor(req *service.Request) Message {
+func MessageFor(req *chain.Request) Message {
 	return Message{Method: req.Method, URL: req.URL, Header: req.Header, Body: req.Body}
 }
 

@@ -16,8 +16,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/upstream/upstreamtest"
-	"sidesign/internal/service"
 )
 
 var protocols = []upstreamtest.Protocol{upstreamtest.HTTP1, upstreamtest.HTTP2}
@@ -92,7 +92,7 @@ func fetch(t *testing.T, client *Client) {
 }
 
 // send sends a request to the script.
-func (r *rig) send(ctx context.Context, method string, header http.Header, msg Message) (*service.Reply, error) {
+func (r *rig) send(ctx context.Context, method string, header http.Header, msg Message) (*chain.Reply, error) {
 	msg.Method, msg.URL, msg.Header, msg.Buffer = method, &url.URL{Path: "/script"}, header, true
 	return r.client.Send(ctx, msg)
 }

@@ -16,9 +16,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/listen"
 	"sidesign/internal/observe/traffic"
-	"sidesign/internal/service"
 )
 
 //go:embed page
@@ -82,7 +82,7 @@ func NewHandler(opts Options) http.Handler {
 			err = listen.CheckHost(r, opts.Addr, opts.AllowedHosts)
 		}
 		if err != nil {
-			p := service.ErrorFrom(err, r.Method)
+			p := chain.ErrorFrom(err, r.Method)
 			maps.Copy(header, p.Header())
 			w.WriteHeader(p.Status)
 			_, _ = w.Write(p.JSON())

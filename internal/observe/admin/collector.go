@@ -3,8 +3,8 @@ package admin
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/relay"
-	"sidesign/internal/service"
 )
 
 // A collector gives the status as metrics, so that the two cannot disagree.
@@ -53,7 +53,7 @@ func (c *collector) Collect(ch chan<- prometheus.Metric) {
 		if !svc.hasKey() {
 			continue
 		}
-		for _, state := range service.KeyStates() {
+		for _, state := range chain.KeyStates() {
 			gauge(c.state, oneIf(state == svc.State), svc.Name, string(state))
 		}
 	}

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"sidesign/internal/achromat/quota"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/relay"
-	"sidesign/internal/service"
 )
 
 // A Level says how much a [Finding] matters.
@@ -145,7 +145,7 @@ func shortage(route quota.RouteStatus, hasClients bool) (Finding, bool) {
 }
 
 // explain makes sentences of a fault. Fallback is the advice if it has none.
-func explain(f service.Fault, fallback string) (cause, advice string) {
+func explain(f chain.Fault, fallback string) (cause, advice string) {
 	return sentence(f.Cause), cmp.Or(sentence(f.Advice), fallback)
 }
 

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/relay"
 	"sidesign/internal/observe/traffic"
-	"sidesign/internal/service"
 )
 
 const (
@@ -30,7 +30,7 @@ func (s *Service) health(contacts []traffic.Contact, signer *relay.Status, now t
 
 	contacts = slices.DeleteFunc(contacts, func(c traffic.Contact) bool {
 		signersFault := signer != nil && !c.Replied && c.Fault != traffic.Silent
-		return signersFault || c.KeyInDoubt && s.State == service.Confirmed
+		return signersFault || c.KeyInDoubt && s.State == chain.Confirmed
 	})
 	slices.SortFunc(contacts, func(a, b traffic.Contact) int { return b.At.Compare(a.At) })
 	var workedAt time.Time
@@ -49,7 +49,7 @@ func (s *Service) health(contacts []traffic.Contact, signer *relay.Status, now t
 		return s.failedCall(latest, workedAt)
 	case s.Cause != "":
 		return s.failedCheck(len(contacts) > 0)
-	case len(contacts) == 0 && s.State == service.Confirmed:
+	case len(contacts) == 0 && s.State == chain.Confirmed:
 		return Finding{Level: OK, Summary: s.Title + " is working", Cause: "It has accepted the key."}
 	case len(contacts) == 0:
 		return Finding{Level: Unknown, Summary: s.Title + " has not been heard from yet"}
@@ -70,16 +70,16 @@ func (s *Service) unusableKey() (Finding, bool) {
 	finding := Finding{Level: Failing, Until: s.RetryAt}
 	finding.Cause, finding.Advice = explain(s.Fault, "sidesign tries again by itself. If it lasts, run `sidesign doctor`.")
 	switch {
-	case s.State == service.Revoked:
+	case s.State == chain.Revoked:
 		finding.Summary = s.Title + " has revoked the key"
-	case s.Fault.Kind == service.CannotSign:
+	case s.Fault.Kind == chain.CannotSign:
 		finding.Summary = s.Title + " cannot be called, because the key cannot sign"
-	case s.State == service.Limited:
+	case s.State == chain.Limited:
 		finding.Summary = s.Title + " gives this network no more new keys for now"
-	case s.State == service.Registering && s.RetryAt.IsZero():
+	case s.State == chain.Registering && s.RetryAt.IsZero():
 		finding.Level, finding.Summary, finding.Advice = Warning, s.Title+" does not know the key yet",
 			"Calls wait for it. It usually takes a few seconds."
-	case s.State == service.Registering:
+	case s.State == chain.Registering:
 		finding.Summary = s.Title + " has not registered the key"
 	default:
 		return Finding{}, false
@@ -92,11 +92,11 @@ func (s *Service) failedCheck(answersCalls bool) Finding {
 	finding := Finding{Level: Failing, Summary: s.Title + " is failing", Until: s.RetryAt}
 	finding.Cause, finding.Advice = explain(s.Fault, runDoctor)
 	switch {
-	case answersCalls && s.State == service.Absent:
+	case answersCalls && s.State == chain.Absent:
 		finding.Summary = s.Title + " has given no key"
 	case answersCalls:
 		finding.Level, finding.Summary = Warning, s.Title+" answers, but the key's latest check failed"
-	case s.Fault.Kind >= service.NoConnection:
+	case s.Fault.Kind >= chain.NoConnection:
 		finding.Summary = s.Title + " cannot be reached"
 		finding.Cause, finding.Advice = whyUnreachable(s.Fault.Kind)
 	}
@@ -140,15 +140,15 @@ func (s *Service) failedCall(c traffic.Contact, workedAt time.Time) Finding {
 
 // whyUnreachable puts a failure to connect in plain words. The failure itself is in
 // the log: it can quote what a remote host said.
-func whyUnreachable(kind service.FaultKind) (cause, advice string) {
+func whyUnreachable(kind chain.FaultKind) (cause, advice string) {
 	switch kind {
-	case service.NoProxy:
+	case chain.NoProxy:
 		return "The outbound proxy cannot be reached.", "Check HTTPS_PROXY. " + runDoctor
-	case service.UntrustedCertificate:
+	case chain.UntrustedCertificate:
 		return "Its TLS certificate is not trusted.", "If a proxy inspects TLS here, add its CA with SSL_CERT_FILE. " + runDoctor
-	case service.UnknownName:
+	case chain.UnknownName:
 		return "Its name cannot be looked up.", "Check DNS, or set HTTPS_PROXY. " + runDoctor
-	case service.ConnectionRefused:
+	case chain.ConnectionRefused:
 		return "The connection was refused.", "The service may be down, or its URL wrong. " + runDoctor
 	default:
 		return "No connection could be made.", runDoctor

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/observe/traffic"
-	"sidesign/internal/service"
 )
 
 func TestHealthRecoversOnlyOnEvidence(t *testing.T) {
@@ -17,11 +17,11 @@ func TestHealthRecoversOnlyOnEvidence(t *testing.T) {
 	good := contact("recall", traffic.NoFault, 0)
 	beforeConfirmation := contact("recall", traffic.Unreachable, 1)
 	beforeConfirmation.KeyInDoubt = true
-	confirmed := service.KeyStatus{State: service.Confirmed}
-	unchecked := service.KeyStatus{State: service.Unconfirmed, Cause: "HTTP 502"}
+	confirmed := chain.KeyStatus{State: chain.Confirmed}
+	unchecked := chain.KeyStatus{State: chain.Unconfirmed, Cause: "HTTP 502"}
 
 	for name, c := range map[string]struct {
-		key      service.KeyStatus
+		key      chain.KeyStatus
 		contacts []traffic.Contact
 		want     Level
 	}{
@@ -33,10 +33,10 @@ func TestHealthRecoversOnlyOnEvidence(t *testing.T) {
 		"one route failed long ago":         {confirmed, []traffic.Contact{contact("calibrate", traffic.ServerError, 6), good}, OK},
 		"a failed key check":                {unchecked, nil, Failing},
 		"a failed key check, and an answer": {unchecked, []traffic.Contact{good}, Warning},
-		"a revoked key, and an answer":      {service.KeyStatus{State: service.Revoked}, []traffic.Contact{good}, Failing},
-		"no key needed yet":                 {service.KeyStatus{State: service.Absent}, nil, Unknown},
+		"a revoked key, and an answer":      {chain.KeyStatus{State: chain.Revoked}, []traffic.Contact{good}, Failing},
+		"no key needed yet":                 {chain.KeyStatus{State: chain.Absent}, nil, Unknown},
 	} {
-		svc := Service{Title: "Parrot", Status: service.Status{KeyStatus: c.key}}
+		svc := Service{Title: "Parrot", Status: chain.Status{KeyStatus: c.key}}
 		if got := svc.health(c.contacts, nil, now); got.Level != c.want {
 			t.Errorf("%s: want %s, got %+v", name, c.want, got)
 		}

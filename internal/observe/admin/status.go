@@ -7,10 +7,10 @@ import (
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/audit"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/issuer"
 	"sidesign/internal/fleet/relay"
 	"sidesign/internal/observe/traffic"
-	"sidesign/internal/service"
 )
 
 // Status is the body of /status.
@@ -38,8 +38,8 @@ type Status struct {
 	Audit   *audit.Status  `json:"audit,omitempty"`
 
 	// CAError says why agents refuse the forward proxy's CA, if they do.
-	CAError string        `json:"ca_error,omitempty"`
-	CAFault service.Fault `json:"-"` // the same in its parts
+	CAError string      `json:"ca_error,omitempty"`
+	CAFault chain.Fault `json:"-"` // the same in its parts
 
 	// ReloadErrors says, for each kind of file that has gone bad, why its old content is still in use.
 	ReloadErrors map[string]string `json:"reload_errors,omitempty"`
@@ -63,7 +63,7 @@ type Service struct {
 	Unused bool `json:"unused,omitempty"`
 
 	// Status is empty in a relay, which holds no key.
-	service.Status
+	chain.Status
 
 	// SSHAgent says that the key's private half is in an ssh-agent.
 	SSHAgent bool `json:"ssh_agent,omitempty"`

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"sidesign/internal/aigent"
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // checkAchromatKey asks for the key's standing only if the service was reached.
@@ -39,10 +39,10 @@ func (d diagnosis) checkAchromatKey(ctx context.Context, r *Report, reached bool
 	switch standing, err := d.NewKeeper().Ask(ctx, key); {
 	case err != nil:
 		r.Add("standing", Fail, "%v; if a proxy rewrites requests on the way, exempt this host from it", err)
-	case standing == service.Revoked:
+	case standing == chain.Revoked:
 		r.Add("standing", Fail,
 			"Achromat has revoked this key; get a new one with `sidesign rotate achromat`, or replace the key's file")
-	case standing == service.Confirmed:
+	case standing == chain.Confirmed:
 		r.Add("standing", OK, "Achromat accepts the key")
 	default:
 		r.Add("standing", Warn, "Achromat does not know the key yet; the next start registers it")

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // A Call is what anyone who can reach the admin listener may know of a request.
@@ -30,16 +30,16 @@ type Call struct {
 
 // A CallKind is all that calls have in common if they are alike.
 type CallKind struct {
-	Client  string         `json:"client,omitempty"`
-	Service string         `json:"service"`
-	Route   string         `json:"route"`
-	Domain  string         `json:"domain,omitempty"`
-	Tool    string         `json:"tool,omitempty"`
-	Status  int            `json:"status"`
-	Source  service.Source `json:"source"`
-	Code    string         `json:"code,omitempty"`
-	Verdict string         `json:"verdict,omitempty"`
-	Receipt string         `json:"receipt,omitempty"`
+	Client  string       `json:"client,omitempty"`
+	Service string       `json:"service"`
+	Route   string       `json:"route"`
+	Domain  string       `json:"domain,omitempty"`
+	Tool    string       `json:"tool,omitempty"`
+	Status  int          `json:"status"`
+	Source  chain.Source `json:"source"`
+	Code    string       `json:"code,omitempty"`
+	Verdict string       `json:"verdict,omitempty"`
+	Receipt string       `json:"receipt,omitempty"`
 
 	// ReceiptFault names the check that the receipt failed.
 	ReceiptFault string `json:"receipt_fault,omitempty"`
@@ -65,11 +65,11 @@ func (c *Call) outcome() string {
 		return "verdict withheld: " + c.ReceiptFault
 	case fault != NoFault && !c.local:
 		return string(fault)
-	case refused && c.Source == service.FromProxy:
+	case refused && c.Source == chain.FromProxy:
 		return list("refused by sidesign: "+describe(c.Status, c.Code), cmp.Or(c.Reason, c.result))
 	case refused:
 		return list("the service said "+describe(c.Status, c.Code), c.result)
-	case c.Source == service.FromCache:
+	case c.Source == chain.FromCache:
 		return list(c.result, "from the cache")
 	default:
 		return cmp.Or(list(c.Verdict, c.result), "answered")

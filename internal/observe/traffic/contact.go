@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // A Fault is a way in which a service can fail a call.
@@ -36,7 +36,7 @@ type Contact struct {
 	Code   string
 
 	// Why says how no connection could be made, if none could.
-	Why service.FaultKind
+	Why chain.FaultKind
 
 	// ReceiptFault names the check that an unproven verdict failed.
 	ReceiptFault string
@@ -70,20 +70,20 @@ func (e *Entry) contact(now time.Time) (Contact, bool) {
 	case e.isUnproven():
 		c.Fault, c.ReceiptFault = Unproven, e.Request.Outcome.ReceiptFault
 		return c, true
-	case c.Replied && e.Status == http.StatusOK && route.Kind == service.Plain && e.Reply.IsEventStream():
+	case c.Replied && e.Status == http.StatusOK && route.Kind == chain.Plain && e.Reply.IsEventStream():
 		return Contact{}, false // It may have been opened hours ago, and every such stream ends by being cut.
 	case c.Fault != NoFault:
-	case e.Source != service.FromService:
+	case e.Source != chain.FromService:
 		return Contact{}, false
 	case e.Status >= http.StatusInternalServerError:
 		c.Fault = ServerError
-	case (e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden) && route.Keyed && route.Kind != service.Plain:
+	case (e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden) && route.Keyed && route.Kind != chain.Plain:
 		if !slices.Contains(e.Service.RefusesCall, e.Code) {
 			c.Fault = Denied
 		}
 	}
 	if c.Fault != NoFault && e.Service.Key != nil {
-		c.KeyInDoubt = e.Service.Key().State != service.Confirmed
+		c.KeyInDoubt = e.Service.Key().State != chain.Confirmed
 	}
 	return c, true
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // keptCalls is how many of the latest calls the status shows.
@@ -76,8 +76,8 @@ func (h *history) keep(call Call) {
 // request for some other host, or a message to sidesign's own MCP server, whose
 // tool calls have their own entries. One that was refused is worth showing.
 func (e *Entry) carriesOthers() bool {
-	refused := e.Source == service.FromProxy && e.Status >= http.StatusBadRequest
-	return !refused && (e.Request == nil || e.Service.Origin == nil && e.Request.Route.Kind != service.Check)
+	refused := e.Source == chain.FromProxy && e.Status >= http.StatusBadRequest
+	return !refused && (e.Request == nil || e.Service.Origin == nil && e.Request.Route.Kind != chain.Check)
 }
 
 // Calls returns the latest calls, newest first.

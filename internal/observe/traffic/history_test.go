@@ -11,26 +11,26 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/screen"
-	"sidesign/internal/service"
 )
 
 func recall() *Entry {
-	svc := &service.Service{Name: "parrot", Origin: &url.URL{Host: "parrot.test"}}
-	return &Entry{Start: time.Now(), Method: http.MethodPost, Service: svc, Request: &service.Request{
-		Service: svc, URL: &url.URL{Path: "/recall"}, Route: service.Route{Name: "recall", Kind: service.Recall, Keyed: true},
+	svc := &chain.Service{Name: "parrot", Origin: &url.URL{Host: "parrot.test"}}
+	return &Entry{Start: time.Now(), Method: http.MethodPost, Service: svc, Request: &chain.Request{
+		Service: svc, URL: &url.URL{Path: "/recall"}, Route: chain.Route{Name: "recall", Kind: chain.Recall, Keyed: true},
 	}}
 }
 
-func answered(source service.Source, status int, code string) *Entry {
-	reply := service.OwnReply(source, nil)
+func answered(source chain.Source, status int, code string) *Entry {
+	reply := chain.OwnReply(source, nil)
 	reply.StatusCode, reply.Code = status, code
 	e := recall()
 	e.Answered(reply)
 	return e
 }
 
-func refused(err *service.Error) *Entry {
+func refused(err *chain.Error) *Entry {
 	e := recall()
 	e.Refused(err)
 	return e
@@ -39,25 +39,25 @@ func refused(err *service.Error) *Entry {
 func TestWhatACallShowsOfItsService(t *testing.T) {
 	t.Parallel()
 	const nothing Fault = "nothing"
-	gone := refused(service.Interrupted("POST", ""))
+	gone := refused(chain.Interrupted("POST", ""))
 	gone.Status, gone.Code = StatusAgentGone, ""
-	withheld := service.Interrupted("POST", "")
+	withheld := chain.Interrupted("POST", "")
 	withheld.Local = true
 	for outcome, c := range map[string]struct {
 		entry *Entry
 		want  Fault
 	}{
-		"answered":                          {answered(service.FromService, 200, ""), NoFault},
-		"the service said 429 RATE_LIMITED": {answered(service.FromService, 429, "RATE_LIMITED"), NoFault},
-		"the service said 502":              {answered(service.FromService, 502, ""), ServerError},
-		"the service said 403":              {answered(service.FromService, 403, ""), Denied},
-		"unreachable":                       {refused(service.Unreachable("")), Unreachable},
-		"timed out":                         {refused(service.Timeout("POST", "")), TimedOut},
-		"broke off":                         {refused(service.Interrupted("POST", "")), BrokeOff},
-		"from the cache":                    {answered(service.FromCache, 200, ""), nothing},
+		"answered":                          {answered(chain.FromService, 200, ""), NoFault},
+		"the service said 429 RATE_LIMITED": {answered(chain.FromService, 429, "RATE_LIMITED"), NoFault},
+		"the service said 502":              {answered(chain.FromService, 502, ""), ServerError},
+		"the service said 403":              {answered(chain.FromService, 403, ""), Denied},
+		"unreachable":                       {refused(chain.Unreachable("")), Unreachable},
+		"timed out":                         {refused(chain.Timeout("POST", "")), TimedOut},
+		"broke off":                         {refused(chain.Interrupted("POST", "")), BrokeOff},
+		"from the cache":                    {answered(chain.FromCache, 200, ""), nothing},
 		"the agent hung up":                 {gone, nothing},
 
-		"refused by sidesign: 503 SIDESIGN_NOT_READY, no key":    {refused(service.NotReady("no key; wait", 0)), nothing},
+		"refused by sidesign: 503 SIDESIGN_NOT_READY, no key":    {refused(chain.NotReady("no key; wait", 0)), nothing},
 		"refused by sidesign: 502 SIDESIGN_UPSTREAM_INTERRUPTED": {refused(withheld), nothing},
 	} {
 		r := New(new(screen.Screen), zap.NewNop(), prometheus.NewRegistry())
@@ -85,14 +85,14 @@ func TestTheLatest50CallsAreKeptNewestFirst(t *testing.T) {
 				t.Fatalf("after %d, call %d is %+v", n, i, call)
 			}
 		}
-		r.Record(answered(service.FromService, 200+n, ""))
-		r.Record(&Entry{Method: http.MethodGet, Host: "other.test", Status: 200, Source: service.FromService})
+		r.Record(answered(chain.FromService, 200+n, ""))
+		r.Record(&Entry{Method: http.MethodGet, Host: "other.test", Status: 200, Source: chain.FromService})
 	}
 }
 
 func TestKeepingACallAllocatesNothing(t *testing.T) {
 	h := history{routes: map[routeKey]Contact{}}
-	for _, e := range []*Entry{answered(service.FromService, 200, ""), answered(service.FromService, 502, "DOWN"), refused(service.Unreachable(""))} {
+	for _, e := range []*Entry{answered(chain.FromService, 200, ""), answered(chain.FromService, 502, "DOWN"), refused(chain.Unreachable(""))} {
 		if n := testing.AllocsPerRun(100, func() { h.add(e, "parrot", "recall", e.Start) }); n != 0 {
 			t.Errorf("status %d: %v allocations", e.Status, n)
 		}
@@ -100,7 +100,7 @@ func TestKeepingACallAllocatesNothing(t *testing.T) {
 }
 
 func BenchmarkKeepingACall(b *testing.B) {
-	h, e := history{routes: map[routeKey]Contact{}}, answered(service.FromService, 200, "")
+	h, e := history{routes: map[routeKey]Contact{}}, answered(chain.FromService, 200, "")
 	b.ReportAllocs()
 	for b.Loop() {
 		h.add(e, "parrot", "recall", e.Start)
@@ -110,12 +110,12 @@ func BenchmarkKeepingACall(b *testing.B) {
 func TestRepeatsFoldIntoOneRowAndPushNothingOut(t *testing.T) {
 	t.Parallel()
 	r := New(new(screen.Screen), zap.NewNop(), prometheus.NewRegistry())
-	block := answered(service.FromService, 200, "")
+	block := answered(chain.FromService, 200, "")
 	block.Request.Outcome.Verdict = "BLOCK"
 	r.Record(block)
 	for range 60 {
-		r.Record(refused(service.Forbidden("no rights")))
-		r.Record(answered(service.FromService, 200, ""))
+		r.Record(refused(chain.Forbidden("no rights")))
+		r.Record(answered(chain.FromService, 200, ""))
 	}
 	var rows []string
 	for _, c := range r.Calls() {

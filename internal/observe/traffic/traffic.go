@@ -14,9 +14,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/target"
 	"sidesign/internal/screen"
-	"sidesign/internal/service"
 )
 
 // StatusAgentGone stands, as in nginx, for an agent that hung up before its reply.
@@ -31,46 +31,46 @@ const maxCodes = 100
 // An Entry is what became of one request.
 type Entry struct {
 	Start     time.Time
-	Principal service.Principal
+	Principal chain.Principal
 	Method    string
 
 	// Service is nil if none was chosen. Request is nil then too, and for a CONNECT.
-	Service *service.Service
-	Request *service.Request
+	Service *chain.Service
+	Request *chain.Request
 
 	// Host is what a forward-proxy client named, if there is no Request.
 	Host string
 
 	// Reply is nil unless the chain returned one.
-	Reply *service.Reply
+	Reply *chain.Reply
 
 	Status  int
 	Bytes   int64
-	Source  service.Source
+	Source  chain.Source
 	Code    string
 	Failure string // sidesign's own words on what went wrong
 
 	reason string // Failure in a few words
 	gaveUp bool   // the agent hung up after waiting long for the service
-	fault  service.Fault
+	fault  chain.Fault
 	local  bool // the fault was on this machine, though Code names the service
 }
 
 // Answered notes the chain's reply.
-func (e *Entry) Answered(reply *service.Reply) {
+func (e *Entry) Answered(reply *chain.Reply) {
 	e.Reply, e.Status, e.Source = reply, reply.StatusCode, reply.Source()
 }
 
 // Refused notes an error of sidesign's own.
-func (e *Entry) Refused(err *service.Error) {
-	e.Status, e.Source, e.Code, e.Failure = err.Status, service.FromProxy, err.Code, err.Message
+func (e *Entry) Refused(err *chain.Error) {
+	e.Status, e.Source, e.Code, e.Failure = err.Status, chain.FromProxy, err.Code, err.Message
 	e.reason, e.local, e.fault = err.Why(), err.Local, err.Fault
 }
 
 // NoteHangUp marks a failure of sidesign's own as the agent's doing, if the
 // request's context has ended.
 func (e *Entry) NoteHangUp(ctx context.Context) {
-	if e.Status >= http.StatusInternalServerError && e.Source == service.FromProxy && ctx.Err() != nil && !e.isUnproven() {
+	if e.Status >= http.StatusInternalServerError && e.Source == chain.FromProxy && ctx.Err() != nil && !e.isUnproven() {
 		e.gaveUp = faultOfCode(e.Code) != NoFault && time.Since(e.Start) >= silenceThreshold
 		e.Status, e.Code, e.reason = StatusAgentGone, "", ""
 	}
@@ -158,10 +158,10 @@ func (r *Recorder) Record(e *Entry) {
 	}
 }
 
-func (r *Recorder) boundedCode(code string, source service.Source) string {
+func (r *Recorder) boundedCode(code string, source chain.Source) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if source == service.FromService && !r.codes[code] && len(r.codes) >= maxCodes {
+	if source == chain.FromService && !r.codes[code] && len(r.codes) >= maxCodes {
 		return "OTHER"
 	}
 	r.codes[code] = true
@@ -189,13 +189,13 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration, mask func(stri
 		add("host", mask(e.Host))
 	}
 	fields = append(fields, zap.Int("status", e.Status), zap.Int64("bytes", e.Bytes), zap.Duration("duration", elapsed))
-	if e.Source != service.FromService {
+	if e.Source != chain.FromService {
 		add("source", string(e.Source))
 	}
 	add("code", e.Code)
 	add("reason", e.reason)
 	add("error", e.Failure)
-	if req := e.Request; req != nil && req.Route.Kind == service.Calibrate && req.Outcome.Nonce != "" {
+	if req := e.Request; req != nil && req.Route.Kind == chain.Calibrate && req.Outcome.Nonce != "" {
 		add("nonce", req.Outcome.Nonce)
 		add("body_sha256", req.BodySHA256())
 	}

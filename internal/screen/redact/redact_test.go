@@ -9,14 +9,14 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 const secret = "sec/ret+sec/ret<="
 
 func hidden(t *testing.T, secrets *Secrets, body io.Reader) io.Reader {
 	t.Helper()
-	reply, err := secrets.Hide(&service.Reply{Response: &http.Response{
+	reply, err := secrets.Hide(&chain.Reply{Response: &http.Response{
 		StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"text/event-stream"}}, ContentLength: -1, Body: io.NopCloser(body),
 	}}, http.MethodGet)
 	if err != nil {
@@ -82,8 +82,8 @@ func TestABodyThatCannotBeCheckedIsNotPassedOn(t *testing.T) {
 	var secrets Secrets
 	secrets.Add(secret)
 	for _, coding := range []string{"br", "gzip"} {
-		reply := &service.Reply{Response: &http.Response{Header: http.Header{"Content-Encoding": {coding}}, Body: io.NopCloser(strings.NewReader(secret))}}
-		if _, err := secrets.Hide(reply, http.MethodPost); err == nil || !service.ErrorFrom(err, http.MethodPost).MayHaveRun() {
+		reply := &chain.Reply{Response: &http.Response{Header: http.Header{"Content-Encoding": {coding}}, Body: io.NopCloser(strings.NewReader(secret))}}
+		if _, err := secrets.Hide(reply, http.MethodPost); err == nil || !chain.ErrorFrom(err, http.MethodPost).MayHaveRun() {
 			t.Errorf("%s: got %v", coding, err)
 		}
 	}

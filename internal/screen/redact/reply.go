@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // Hide returns the reply to a request with the given method, with the placeholder
@@ -16,7 +16,7 @@ import (
 // can be read ahead and has none keeps its bytes. Any other is checked as it
 // passes, and so is decompressed and loses its length. One that cannot be read
 // cannot be checked, and is an error.
-func (s *Secrets) Hide(reply *service.Reply, method string) (*service.Reply, error) {
+func (s *Secrets) Hide(reply *chain.Reply, method string) (*chain.Reply, error) {
 	forms := s.current()
 	hideInHeader(reply.Header, forms)
 	switch {
@@ -25,9 +25,9 @@ func (s *Secrets) Hide(reply *service.Reply, method string) (*service.Reply, err
 	case reply.IsEventStream(): // It may outlast the arrival of a first secret.
 	case len(forms) == 0:
 		return reply, nil
-	case reply.ContentLength >= 0 && reply.ContentLength <= service.MaxContent, reply.IsGzip():
+	case reply.ContentLength >= 0 && reply.ContentLength <= chain.MaxContent, reply.IsGzip():
 		if err := reply.Buffer(); err != nil {
-			return nil, service.Interrupted(method, "the reply broke off")
+			return nil, chain.Interrupted(method, "the reply broke off")
 		}
 	}
 
@@ -43,7 +43,7 @@ func (s *Secrets) Hide(reply *service.Reply, method string) (*service.Reply, err
 		reply.SetContent([]byte{})
 		hideInHeader(reply.Trailer, forms)
 	} else if err != nil {
-		return nil, service.Interrupted(method, "the reply cannot be read: "+err.Error())
+		return nil, chain.Interrupted(method, "the reply cannot be read: "+err.Error())
 	}
 	return reply, nil
 }
@@ -66,7 +66,7 @@ func hideInHeader(header http.Header, forms []form) {
 type stream struct {
 	from    io.Reader
 	secrets *Secrets
-	reply   *service.Reply
+	reply   *chain.Reply
 
 	buf   []byte // read, and not yet returned
 	ready int    // how much of buf may be returned

@@ -5,15 +5,15 @@ import (
 	"net/url"
 	"strings"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/net/target"
-	"sidesign/internal/service"
 	"sidesign/internal/text/rawjson"
 )
 
 // Token puts the placeholder where req has its caller's token: in the path, the
 // query, a header or the body. A token that could be a word is replaced only
 // where it is a whole value.
-func Token(req *service.Request) {
+func Token(req *chain.Request) {
 	token := req.Principal.Token
 	if token == "" {
 		return

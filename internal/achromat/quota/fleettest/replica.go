@@ -18,8 +18,8 @@ import (
 
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/valkey"
-	"sidesign/internal/service"
 )
 
 // A Replica is the steps of one process.
@@ -31,7 +31,7 @@ type Replica struct {
 	Close func()
 
 	rig     *Rig
-	chain   service.Handler
+	chain   chain.Handler
 	metrics *prometheus.Registry
 }
 
@@ -46,7 +46,7 @@ func (r *Rig) AddReplica(url string) *Replica {
 		}
 	}
 	f := &Replica{rig: r, metrics: prometheus.NewPedanticRegistry()}
-	var steps []service.Step
+	var steps []chain.Step
 	if r.Settings.TTL > 0 || r.Settings.MissTTL > 0 {
 		timeout := cmp.Or(r.Settings.Timeout, time.Minute)
 		f.Cache = cache.New(cache.Options{
@@ -66,7 +66,7 @@ func (r *Rig) AddReplica(url string) *Replica {
 		opts.Clients = &r.clients
 	}
 	f.Quota = quota.New(opts)
-	f.chain = service.Chain(append(steps, f.Quota)...)
+	f.chain = chain.Chain(append(steps, f.Quota)...)
 	f.Close = sync.OnceFunc(func() {
 		f.Quota.Close()
 		if err := store.Close(); err != nil {
@@ -79,17 +79,17 @@ func (r *Rig) AddReplica(url string) *Replica {
 }
 
 // Request returns a POST to the rig's service. The client is ignored if there is no clients file.
-func (r *Rig) Request(client string, route service.Kind, body string) *service.Request {
-	req := &service.Request{
-		Service: &service.Service{Transport: transport{r}},
-		Route:   service.Route{Kind: route},
+func (r *Rig) Request(client string, route chain.Kind, body string) *chain.Request {
+	req := &chain.Request{
+		Service: &chain.Service{Transport: transport{r}},
+		Route:   chain.Route{Kind: route},
 		Method:  http.MethodPost,
 		URL:     &url.URL{Path: "/api/v1/" + string(route)},
 		Header:  http.Header{},
 		Body:    []byte(body),
 	}
 	if r.Settings.Clients != nil {
-		req.Principal = service.Principal{IsClient: true, Name: client}
+		req.Principal = chain.Principal{IsClient: true, Name: client}
 	}
 	return req
 }
@@ -98,26 +98,26 @@ func (r *Rig) Request(client string, route service.Kind, body string) *service.R
 // as that does, but signs nothing.
 type transport struct{ rig *Rig }
 
-func (t transport) Handle(ctx context.Context, req *service.Request) (*service.Reply, error) {
+func (t transport) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 	out, err := http.NewRequestWithContext(ctx, req.Method, t.rig.Service.URL+req.URL.String(), bytes.NewReader(req.Body))
 	if err != nil {
 		return nil, err
 	}
-	reply := &service.Reply{SignedBy: t.rig.Key().PublicKey()}
+	reply := &chain.Reply{SignedBy: t.rig.Key().PublicKey()}
 	connection := &http.Transport{DisableCompression: true, DisableKeepAlives: true}
 	if reply.Response, err = connection.RoundTrip(out); err == nil { //nolint:bodyclose // The reply's reader closes it.
 		err = reply.Buffer()
 	}
 	if opErr, ok := errors.AsType[*net.OpError](err); ok && opErr.Op == "dial" {
-		return nil, service.Unreachable(err.Error())
+		return nil, chain.Unreachable(err.Error())
 	}
 	switch {
 	case err == nil:
 		return reply, nil
 	case ctx.Err() != nil:
-		return nil, service.Timeout(req.Method, err.Error())
+		return nil, chain.Timeout(req.Method, err.Error())
 	}
-	return nil, service.Interrupted(req.Method, err.Error())
+	return nil, chain.Interrupted(req.Method, err.Error())
 }
 
 // An Outcome is what an agent would be sent.
@@ -128,7 +128,7 @@ type Outcome struct {
 }
 
 // Source returns who made the reply, or "" if the service did.
-func (o Outcome) Source() string { return o.Header.Get(service.SourceHeader) }
+func (o Outcome) Source() string { return o.Header.Get(chain.SourceHeader) }
 
 // Refused reports whether the quota step turned the request down.
 func (o Outcome) Refused() bool {
@@ -136,10 +136,10 @@ func (o Outcome) Refused() bool {
 }
 
 // Do takes req through the replica's steps.
-func (f *Replica) Do(ctx context.Context, req *service.Request) Outcome {
+func (f *Replica) Do(ctx context.Context, req *chain.Request) Outcome {
 	reply, err := f.chain.Handle(ctx, req)
 	if err != nil {
-		e := service.ErrorFrom(err, req.Method)
+		e := chain.ErrorFrom(err, req.Method)
 		return Outcome{e.Status, e.Header(), string(e.JSON())}
 	}
 	defer reply.Body.Close()
@@ -148,12 +148,12 @@ func (f *Replica) Do(ctx context.Context, req *service.Request) Outcome {
 }
 
 // Send takes a new [Rig.Request] through the replica's steps.
-func (f *Replica) Send(ctx context.Context, client string, route service.Kind, body string) Outcome {
+func (f *Replica) Send(ctx context.Context, client string, route chain.Kind, body string) Outcome {
 	return f.Do(ctx, f.rig.Request(client, route, body))
 }
 
 // Start is [Replica.Send] in the background.
-func (f *Replica) Start(ctx context.Context, client string, route service.Kind, body string) <-chan Outcome {
+func (f *Replica) Start(ctx context.Context, client string, route chain.Kind, body string) <-chan Outcome {
 	done := make(chan Outcome, 1)
 	go func() { done <- f.Send(ctx, client, route, body) }()
 	return done

@@ -19,9 +19,9 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/fleet/clients"
 	"sidesign/internal/fleet/valkey/valkeytest"
-	"sidesign/internal/service"
 	"sidesign/signer"
 )
 
@@ -61,7 +61,7 @@ type Settings struct {
 	MissTTL time.Duration
 	Timeout time.Duration // the cache's, a minute if zero
 
-	BeforeQuota service.Step // if not nil, it stands between cache and quota
+	BeforeQuota chain.Step // if not nil, it stands between cache and quota
 
 	// Wrap, if not nil, returns the signer that stands for the key.
 	Wrap func(*signer.Key) signer.Signer
@@ -173,7 +173,7 @@ func (r *Rig) Next() *Replica { return r.Replicas[int(r.turn.Add(1)-1)%len(r.Rep
 
 // Recall sends client's recall of task 0 to the next replica.
 func (r *Rig) Recall(client string) Outcome {
-	return r.Next().Send(r.t.Context(), client, service.Recall, Task(0))
+	return r.Next().Send(r.t.Context(), client, chain.Recall, Task(0))
 }
 
 // Recalls sends n recalls, which must all succeed.
@@ -187,7 +187,7 @@ func (r *Rig) Recalls(client string, n int) {
 }
 
 // Drain sends client's requests until one is refused, and returns how many were not.
-func (r *Rig) Drain(client string, route service.Kind) int {
+func (r *Rig) Drain(client string, route chain.Kind) int {
 	for n := range 1000 {
 		if r.Next().Send(r.t.Context(), client, route, Task(0)).Refused() {
 			return n

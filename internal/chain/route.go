@@ -1,4 +1,4 @@
-package service
+package chain
 
 import "net/http"
 

@@ -1,10 +1,10 @@
-// Package service holds what the steps of the chain and the services at its end share.
+// Package chain holds what the steps of the chain and the services at its end share.
 //
 // A [Request] is an agent's call, understood once: who makes it, where it goes and
 // what it says. It passes each [Step] of a [Chain] in turn, and then the Transport
 // of its [Service], which adds the credential. What comes back is a [Reply], or
 // an [Error] that sidesign answers with in the service's place.
-package service
+package chain
 
 import (
 	"net/url"

@@ -1,4 +1,4 @@
-package service_test
+package chain_test
 
 import (
 	"net/http"
@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"sidesign/internal/service"
+	"sidesign/internal/chain"
 )
 
 // The grammar of W3C Trace Context, written another way.
@@ -22,7 +22,7 @@ func FuzzTraceID(f *testing.F) {
 			m[2] != "00000000000000000000000000000000" && m[3] != "0000000000000000" {
 			want = m[2]
 		}
-		if got := service.TraceID(header); got != want {
+		if got := chain.TraceID(header); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	})
@@ -35,11 +35,11 @@ func FuzzAReplyGivesABoundedWaitAndAPlainCode(f *testing.F) {
 	f.Add("", "", []byte(`{"retry_after":1e999}`))
 	plain := regexp.MustCompile(`^[A-Z0-9_]{0,48}$`)
 	f.Fuzz(func(t *testing.T, retryAfter, date string, content []byte) {
-		reply := &service.Reply{Response: &http.Response{Header: http.Header{"Retry-After": {retryAfter}, "Date": {date}}}, Content: content}
+		reply := &chain.Reply{Response: &http.Response{Header: http.Header{"Retry-After": {retryAfter}, "Date": {date}}}, Content: content}
 		if wait := reply.RetryAfter(); wait < 0 || wait > 24*time.Hour {
 			t.Errorf("the wait is %s", wait)
 		}
-		if code := service.CodeIn(content); !plain.MatchString(code) {
+		if code := chain.CodeIn(content); !plain.MatchString(code) {
 			t.Errorf("the code is %q", code)
 		}
 	})

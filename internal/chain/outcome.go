@@ -1,4 +1,4 @@
-package service
+package chain
 
 // An Outcome is what the steps have learned of one request. Each step writes its own
 // part. The log, the status, the audit file and the tools only read it.
