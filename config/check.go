@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"sidesign/internal/achromat"
-	"sidesign/internal/aigent"
 	"sidesign/internal/keys/state"
 	"sidesign/internal/net/target"
 )
@@ -37,14 +35,14 @@ func (c checker) check(purpose Purpose) {
 			c.require(c.Mode != Relay, "SIDESIGN_SIGNER_URL",
 				"makes this a relay, which holds no key; run `sidesign init --aigent` with the signer's settings")
 			c.require(c.AIgent != nil, "SIDESIGN_AIGENT_URL", "is off, so --aigent has nobody to ask")
-			c.checkNewKey(c.KeepsAIgentKey(), aigent.KeyFile)
+			c.checkNewKey(c.KeepsAIgentKey(), state.AIgentKeyFile)
 		}
 	case RotateAchromat:
 		c.require(c.SSHAgentKeyFile == "", "SIDESIGN_SSH_AGENT_KEY_FILE", "names a key that ssh-agent holds, which is yours "+
 			"to replace; add a new Ed25519 key to the agent, and put its public half in that file")
-		c.checkRotation(c.Achromat, "SIDESIGN_ACHROMAT_URL", "ACHROMAT_AGENT_KEY_FILE", achromat.KeyFile)
+		c.checkRotation(c.Achromat, "SIDESIGN_ACHROMAT_URL", "ACHROMAT_AGENT_KEY_FILE", state.AchromatKeyFile)
 	case RotateAIgent:
-		c.checkRotation(c.AIgent, "SIDESIGN_AIGENT_URL", "SIDESIGN_AIGENT_KEY_FILE", aigent.KeyFile)
+		c.checkRotation(c.AIgent, "SIDESIGN_AIGENT_URL", "SIDESIGN_AIGENT_KEY_FILE", state.AIgentKeyFile)
 	case AddClient, EditClients:
 		c.require(c.ClientsFile != "", "SIDESIGN_CLIENTS_FILE", "is not set; name the file to keep the clients in")
 		if purpose == EditClients {
@@ -60,9 +58,9 @@ func (c checker) check(purpose Purpose) {
 func (c checker) checkExposure() {
 	host, port, _ := net.SplitHostPort(c.Listen) // What is no address has been reported.
 	isLocal := port == "" || strings.HasPrefix(c.Listen, "unix:") || target.IsLoopback(host)
-	c.require(isLocal || c.ClientsFile != "" ||
-		c.InsecureNoAuth, "SIDESIGN_LISTEN", c.Listen+" is not loopback, so whoever reaches it "+
-		"could use the keys; set SIDESIGN_CLIENTS_FILE, or SIDESIGN_INSECURE_NO_AUTH=true if only your agents can reach it")
+	c.require(isLocal || c.ClientsFile != "" || c.InsecureNoAuth, "SIDESIGN_LISTEN",
+		c.Listen+" is not loopback, so whoever reaches it could use the keys; "+
+			"set SIDESIGN_CLIENTS_FILE, or SIDESIGN_INSECURE_NO_AUTH=true if only your agents can reach it")
 }
 
 const correctPath = "correct the path"
@@ -96,8 +94,8 @@ func (c checker) checkKeyFiles() {
 	if c.Mode == Signer && c.AIgent != nil {
 		c.checkSecretFile("SIDESIGN_AIGENT_KEY_FILE", c.AIgentKeyFile, advice)
 	}
-	c.checkNewKey(c.KeepsAchromatKey(), achromat.KeyFile)
-	c.checkNewKey(!c.KeepsAchromatKey() && c.KeepsAIgentKey(), aigent.KeyFile)
+	c.checkNewKey(c.KeepsAchromatKey(), state.AchromatKeyFile)
+	c.checkNewKey(!c.KeepsAchromatKey() && c.KeepsAIgentKey(), state.AIgentKeyFile)
 }
 
 // checkNewKey reports why the named key must not be made, if it is wanted and the state directory lacks it.

@@ -1,4 +1,6 @@
 // Package config turns environment variables and a command into the [Plan] that sidesign runs by.
+//
+// It knows no protocol and no store. A value that only one of those can read, such as Valkey's URL, is passed on as text.
 package config
 
 import (

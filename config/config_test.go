@@ -1,6 +1,7 @@
-package config
+package config_test
 
 import (
+	"encoding/hex"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -8,13 +9,16 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"sidesign/config"
+	"sidesign/internal/app/setup"
 )
 
 const hexKey = "abababababababababababababababababababababababababababababababab"
 
 func TestTheDefaultsAreLoopbackAndTheRealServices(t *testing.T) {
 	cfg, warnings, err := Load([]string{"SIDESIGN_STATE_DIR=state", "SIDESIGN_LISTEN=", "ACHROMAT_BASE_URL=http://localhost:1", "ACHROMAT_BASE=x"})
-	want := Config{
+	want := config.Config{
 		Listen: "127.0.0.1:8642", AdminListen: "127.0.0.1:8643", StateDir: "state",
 		AchromatURL: "https://mom.achromat.ai", AIgentURL: "https://aigentsphere.ai",
 		UpstreamTimeout: time.Minute, ShutdownTimeout: 25 * time.Second, Screen: "standard", Receipts: "require", OIDCAudience: "sidesign", RecallLimit: 240, CalibrateLimit: 120,
@@ -85,7 +89,7 @@ func TestTheHelpAndTheManualListEverySettingWithItsDefault(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for field := range reflect.TypeFor[Config]().Fields() {
+	for field := range reflect.TypeFor[config.Config]().Fields() {
 		name, value := field.Tag.Get("env"), field.Tag.Get("envDefault")
 		row := "| `" + name + "` | "
 		if value != "" {
@@ -94,7 +98,7 @@ func TestTheHelpAndTheManualListEverySettingWithItsDefault(t *testing.T) {
 		if !strings.Contains(string(manual), row) {
 			t.Errorf("docs/settings.md has no row that starts %q", row)
 		}
-		if !strings.Contains(Help(), name) || field.Tag.Get("help") == "" {
+		if !strings.Contains(config.Help(), name) || field.Tag.Get("help") == "" {
 			t.Errorf("the help lacks %s", name)
 		}
 	}
@@ -134,33 +138,39 @@ func TestSettingsThatDependOnOthers(t *testing.T) {
 	}
 }
 
-func TestPathsAndValkeysSchemesAreMadeCanonical(t *testing.T) {
+func TestPathsAreMadeCanonical(t *testing.T) {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		t.Skip(err)
 	}
 	cfg, _, err := Load([]string{
 		"SIDESIGN_STATE_DIR=~", "SIDESIGN_AUDIT_FILE=~/a/b", "SIDESIGN_LISTEN=unix:~/s", "SIDESIGN_AIGENT_KEY_FILE=a/~/c$",
-		"SIDESIGN_REDIS_URL=valkeys://host/1?dial_timeout=1s", "SIDESIGN_RECEIPT_KEYS= k = " + strings.ToUpper(hexKey) + ",",
 	})
-	got := append([]string{cfg.StateDir, cfg.AuditFile, cfg.Listen, cfg.AIgentKeyFile, cfg.RedisURL}, cfg.ReceiptKeys...)
-	want := []string{filepath.Clean(home), filepath.Join(home, "a", "b"), "unix:" + filepath.Join(home, "s"), "a/~/c$", "rediss://host/1?dial_timeout=1s", "k=" + hexKey}
+	got := []string{cfg.StateDir, cfg.AuditFile, cfg.Listen, cfg.AIgentKeyFile}
+	want := []string{filepath.Clean(home), filepath.Join(home, "a", "b"), "unix:" + filepath.Join(home, "s"), "a/~/c$"}
 	if err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
 
+func TestAReceiptKeyMayHaveSpacesAndCapitals(t *testing.T) {
+	plan, err := setup.Resolve([]string{"SIDESIGN_RECEIPT_KEYS= k = " + strings.ToUpper(hexKey) + ","}, config.Command{})
+	if got := hex.EncodeToString(plan.EvaluatorKeys["k"]); err != nil || got != hexKey {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 // Load gives the settings alone.
-func Load(environ []string) (Config, []string, error) {
-	plan, err := Resolve(environ, Command{})
+func Load(environ []string) (config.Config, []string, error) {
+	plan, err := setup.Resolve(environ, config.Command{})
 	return plan.Config, plan.Warnings, err
 }
 
 func TestTheAgentsSocketIsReadAsAnyOtherPath(t *testing.T) {
 	home := t.TempDir()
 	t.Setenv("HOME", home)
-	resolve := func(socket string) (*Plan, error) {
-		return Resolve([]string{"SIDESIGN_SSH_AGENT_KEY_FILE=key.pub", "SSH_AUTH_SOCK=" + socket}, Command{})
+	resolve := func(socket string) (*config.Plan, error) {
+		return config.Resolve([]string{"SIDESIGN_SSH_AGENT_KEY_FILE=key.pub", "SSH_AUTH_SOCK=" + socket}, config.Command{})
 	}
 	if plan, err := resolve("~/agent.sock"); err != nil || plan.SSHAgentSocket != filepath.Join(home, "agent.sock") {
 		t.Errorf("got %q and %v", plan.SSHAgentSocket, err)

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"sidesign/internal/achromat"
 	"sidesign/internal/keys/state"
 )
 
@@ -68,6 +67,9 @@ type Plan struct {
 	OwnUserOnly bool
 	// HasDefaultKeys says that a sidesign with no key setting would have the same keys.
 	HasDefaultKeys bool
+
+	// MakesOneCall says that the process ends after one call, so it need not ask about its key beforehand.
+	MakesOneCall bool
 
 	// Warnings name the variables that have no effect.
 	Warnings []string
@@ -132,7 +134,7 @@ func (p *Plan) placeKeys(vars map[string]string, purpose Purpose) {
 	home, _ := os.UserHomeDir()
 	isStart := purpose == Serve || purpose.isPrivate()
 	if isStart && home != "" && p.StateDir != "" && vars["SIDESIGN_STATE_DIR"] == "" && p.KeepsAchromatKey() {
-		p.AdoptKeyFile = filepath.Join(home, ".achromat", achromat.KeyFile)
+		p.AdoptKeyFile = filepath.Join(home, ".achromat", state.AchromatKeyFile)
 	}
 }
 

@@ -66,8 +66,8 @@ func (c *Config) validateListeners(r *report) {
 	} else {
 		c.AdminListen = r.address("SIDESIGN_ADMIN_LISTEN", c.AdminListen)
 	}
-	r.require(c.Listen != c.AdminListen ||
-		strings.HasSuffix(c.Listen, ":0"), "SIDESIGN_ADMIN_LISTEN", "must differ from SIDESIGN_LISTEN")
+	isSamePort := c.Listen == c.AdminListen && !strings.HasSuffix(c.Listen, ":0")
+	r.require(!isSamePort, "SIDESIGN_ADMIN_LISTEN", "must differ from SIDESIGN_LISTEN")
 
 	r.require(c.ShutdownDelay >= 0, "SIDESIGN_SHUTDOWN_DELAY", "must not be negative")
 	r.require(c.ShutdownTimeout >= 0, "SIDESIGN_SHUTDOWN_TIMEOUT", "must not be negative")
@@ -95,7 +95,7 @@ func (c *Config) validateServices(r *report) {
 	r.require(c.RecallMissTTL >= 0, "SIDESIGN_RECALL_MISS_TTL", "must not be negative; 0 turns the reuse of misses off")
 	r.require(c.RecallLimit > 0, "SIDESIGN_RECALL_LIMIT", "must be 1 or more")
 	r.require(c.CalibrateLimit > 0, "SIDESIGN_CALIBRATE_LIMIT", "must be 1 or more")
-	c.RedisURL = r.storeURL(c.RedisURL)
+	r.require(strings.TrimLeft(c.RedisURL, quotes) == c.RedisURL, "SIDESIGN_REDIS_URL", quotesFault)
 
 	c.Screen = r.choice("SIDESIGN_SCREEN", c.Screen, "standard", "credentials", "strict", "off")
 	if c.Screen == "off" {
@@ -103,12 +103,12 @@ func (c *Config) validateServices(r *report) {
 		c.ScreenPatternsFile = ""
 	}
 	c.Receipts = r.choice("SIDESIGN_RECEIPTS", c.Receipts, "require", "report")
-	c.ReceiptKeys = r.receiptKeys(c.ReceiptKeys)
+	r.require(!strings.ContainsAny(strings.Join(c.ReceiptKeys, ","), quotes), "SIDESIGN_RECEIPT_KEYS", quotesFault)
 }
 
 func (c *Config) validateClients(r *report) {
 	if c.OIDCIssuer != "" {
-		c.OIDCIssuer = r.issuer(c.OIDCIssuer)
+		r.require(strings.Trim(c.OIDCIssuer, quotes) == c.OIDCIssuer, "SIDESIGN_OIDC_ISSUER", quotesFault)
 		r.require(c.ClientsFile != "", "SIDESIGN_OIDC_ISSUER",
 			"needs SIDESIGN_CLIENTS_FILE, whose oidc: lines say which subjects may call")
 		r.require(!strings.ContainsAny(c.OIDCAudience, quotes), "SIDESIGN_OIDC_AUDIENCE", quotesFault)

@@ -1,10 +1,6 @@
 package config
 
 import (
-	"crypto/ed25519"
-	"crypto/x509"
-	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"net"
@@ -13,8 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/redis/go-redis/v9"
 
 	"sidesign/internal/net/target"
 )
@@ -70,6 +64,15 @@ func (r *report) ignored(is bool, name, why string) {
 	}
 }
 
+// HasFault reports whether an error of [Resolve] has a fault of the named variable.
+func HasFault(err error, variable string) bool {
+	joined, ok := err.(interface{ Unwrap() []error })
+	return ok && slices.ContainsFunc(joined.Unwrap(), func(err error) bool {
+		fault, _ := errors.AsType[Fault](err)
+		return fault.Variable == variable
+	})
+}
+
 func (r *report) err() error { return errors.Join(r.faults...) }
 
 func (r *report) address(name, value string) string {
@@ -123,72 +126,6 @@ func (r *report) requireTLS(name, rawURL string) {
 	u, err := url.Parse(rawURL)
 	r.require(err == nil && (u.Scheme == "https" || target.IsLoopback(u.Hostname())), name,
 		"must use https: plain http is allowed only for loopback")
-}
-
-// issuer leaves a URL as it is, since a token's iss must match it byte for byte.
-func (r *report) issuer(value string) string {
-	const name = "SIDESIGN_OIDC_ISSUER"
-	if strings.EqualFold(value, "kubernetes") {
-		return "kubernetes"
-	}
-	if u := r.httpURL(name, value, "https://HOST or https://HOST/PATH, or be kubernetes"); u != nil {
-		r.require(u.User == nil && u.RawQuery == "" && u.Fragment == "" && !strings.Contains(u.Path, "/.well-known/"), name,
-			"must be the issuer as its tokens' iss names it, with no user, query or /.well-known/ path")
-		r.requireTLS(name, value)
-	}
-	return value
-}
-
-// storeURL gives Valkey's schemes the names by which go-redis knows them.
-func (r *report) storeURL(value string) string {
-	const name = "SIDESIGN_REDIS_URL"
-	if value == "" {
-		return ""
-	}
-	r.require(strings.TrimLeft(value, quotes) == value, name, quotesFault)
-	if scheme, rest, _ := strings.Cut(value, "://"); strings.EqualFold(scheme, "valkey") {
-		value = "redis://" + rest
-	} else if strings.EqualFold(scheme, "valkeys") {
-		value = "rediss://" + rest
-	}
-	bare, _, _ := strings.Cut(value, "?")
-	if _, err := redis.ParseURL(bare); err != nil { // Its text can quote the password.
-		r.add(name, "must look like redis://:PASSWORD@HOST:PORT/NUMBER, or valkey://…, or rediss://… or valkeys://… for TLS, "+
-			"with the password percent-encoded")
-	} else if _, err := redis.ParseURL(value); err != nil {
-		r.add(name, "has an option after its ? that go-redis does not know, or a bad value for one; "+
-			"a ? in the password must be written %%3F")
-	}
-	return value
-}
-
-func (r *report) receiptKeys(entries []string) []string {
-	const name = "SIDESIGN_RECEIPT_KEYS"
-	keys := map[string]string{}
-	return each(entries, func(entry string) string {
-		id, key, _ := strings.Cut(entry, "=")
-		id, key = strings.TrimSpace(id), hex.EncodeToString(publicKey(strings.TrimSpace(key)))
-		r.require(!strings.ContainsAny(entry, quotes), name, quotesFault)
-		r.require(id != "" && key != "", name,
-			"must look like KID=KEY,KID=KEY, where KEY is an Ed25519 public key as 64 hex digits or as base64 SPKI")
-		r.require(keys[id] == "" || keys[id] == key, name, "gives two keys for one KID")
-		keys[id] = key
-		return id + "=" + key
-	})
-}
-
-// publicKey reads a key in hex, or in base64 SPKI as the evaluator publishes it. It returns nil for anything else.
-func publicKey(text string) ed25519.PublicKey {
-	if raw, err := hex.DecodeString(text); err == nil && len(raw) == ed25519.PublicKeySize {
-		return raw
-	}
-	der, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "="))
-	if err != nil {
-		return nil
-	}
-	parsed, _ := x509.ParsePKIXPublicKey(der) // On an error it is nil, which is no key.
-	key, _ := parsed.(ed25519.PublicKey)
-	return key
 }
 
 func (r *report) choice(name, value string, choices ...string) string {

@@ -20,7 +20,7 @@ import (
 
 const (
 	// KeyFile is the key's name in the state directory.
-	KeyFile = "achromat_agent_key.pem"
+	KeyFile = state.AchromatKeyFile
 
 	// nextKeyFile holds a new key from before the service hears of it until it
 	// takes KeyFile's place. An interrupted rotation goes on with it.

@@ -41,6 +41,8 @@ type Issuer struct {
 	Client *upstream.Client
 	Log    *zap.Logger
 	Now    func() time.Time
+
+	voidWait []byte // what waitFile held when a sandbox was reset
 }
 
 // A wait is a time before which no key may be asked for. It is also an error.
@@ -135,7 +137,7 @@ func (i *Issuer) issue(ctx context.Context, current *Key) (*Key, error) {
 // ask requests a key, if it may, and returns the reply once that is saved.
 func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
 	var earlier wait
-	if data, err := i.Dir.Read(waitFile); err == nil && json.Unmarshal(data, &earlier) == nil {
+	if data, err := i.Dir.Read(waitFile); err == nil && !bytes.Equal(data, i.voidWait) && json.Unmarshal(data, &earlier) == nil {
 		if left := earlier.Until.Sub(i.Now()); 0 < left && left <= longestWait {
 			return nil, &earlier
 		}
@@ -229,8 +231,12 @@ func (i *Issuer) hold(w *wait) error {
 	return i.Dir.Replace(waitFile, append(data, '\n'), 0o600)
 }
 
-// ForgetWait lets the next attempt be made at once. A saved reply stays, as it may hold a key.
-func (i *Issuer) ForgetWait() { _ = i.Dir.Remove(waitFile) }
+// afterReset returns a copy that does not heed the wait that is saved now, since the sandbox that asked for it has been reset.
+func (i *Issuer) afterReset() *Issuer {
+	next := *i
+	next.voidWait, _ = i.Dir.Read(waitFile) // Usually there is none.
+	return &next
+}
 
 // tidy removes the traces of an attempt. Those that it cannot remove do no harm.
 func (i *Issuer) tidy() {

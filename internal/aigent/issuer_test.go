@@ -189,14 +189,14 @@ func TestOnlyASavedReplyThatCanHoldNoKeyIsGivenUp(t *testing.T) {
 	}
 }
 
-func TestAWaitCanBeForgotten(t *testing.T) {
+func TestASandboxsResetEndsAWait(t *testing.T) {
 	o := newOffice(t, http.StatusTooManyRequests, `{"code":"RATE_LIMITED"}`)
 	issuer := o.issuer(0)
 	transport := NewTransport(t.Context(), issuer.Client, issuer)
 	if _, err := transport.keys.get(t.Context()); err == nil || transport.Status().State != chain.Limited {
 		t.Fatalf("got %v in state %v", err, transport.Status())
 	}
-	issuer.ForgetWait()
+	transport = NewTransport(t.Context(), issuer.Client, issuer.afterReset())
 	if _, err := transport.keys.get(t.Context()); err != nil || transport.Secret() != "key-2" {
 		t.Errorf("got %v", err)
 	}

@@ -7,11 +7,12 @@ import (
 	"os"
 	"strings"
 
+	"sidesign/internal/keys/state"
 	"sidesign/internal/text/textfile"
 )
 
 // KeyFile is the key's name in the state directory.
-const KeyFile = "aigent_key"
+const KeyFile = state.AIgentKeyFile
 
 // A Key is a bearer key. No way of printing it shows the secret.
 type Key struct {

@@ -12,6 +12,7 @@ import (
 	"sidesign/config"
 	"sidesign/internal/achromat"
 	"sidesign/internal/app"
+	"sidesign/internal/app/setup"
 	"sidesign/internal/chain"
 	"sidesign/internal/testkit"
 )
@@ -19,7 +20,7 @@ import (
 func settingsFor(t testing.TB, sandbox bool, environ ...string) app.Settings {
 	t.Helper()
 	environ = append(environ, "SIDESIGN_LISTEN=127.0.0.1:0", "SIDESIGN_ADMIN_LISTEN=127.0.0.1:0")
-	plan, err := config.Resolve(environ, config.Command{Purpose: config.Serve, Sandbox: sandbox})
+	plan, err := setup.Resolve(environ, config.Command{Purpose: config.Serve, Sandbox: sandbox})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,66 +1,61 @@
 package app
 
 import (
-	"context"
+	"slices"
 
 	"sidesign/config"
-	"sidesign/internal/achromat"
-	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/audit"
 	"sidesign/internal/chain"
+	"sidesign/internal/guard"
+	"sidesign/internal/mcp/server"
+	"sidesign/internal/sandbox/standin"
 	"sidesign/internal/screen"
-	"sidesign/signer"
 )
+
+// connect gives the services their keys, and builds the chain.
+func (a *App) connect() error {
+	if err := a.connectServices(); err != nil {
+		return err
+	}
+	record, auditOutcome := a.traffic.InProcess(), a.startAudit()
+	a.chain = a.newChain(auditOutcome)
+	a.inProcess = chain.Before(a.chain, record)
+
+	a.Tools = server.NewServer(a, a.settings.Version)
+	a.Guard = guard.New(guard.Options{
+		Backend: a, Screen: a.inputs.Screen, Metrics: a.metrics, Witnesses: []chain.Step{record, auditOutcome},
+	})
+	a.services = slices.Insert(a.services, 0, chain.OwnService(a.Guard, a.Tools.Endpoint()))
+
+	if clients := a.inputs.Clients; clients != nil && clients.Issuer != nil {
+		go clients.Issuer.Run(a.ctx)
+	}
+	go a.inputs.Watcher.Run(a.ctx)
+	return nil
+}
 
 // newChain lists the steps of every request, from top to bottom. Its reply comes
 // back from bottom to top. After the last step comes the Transport of its service.
-func (a *App) newChain() chain.Handler {
-	if a.Mode == config.Relay {
+func (a *App) newChain(auditOutcome chain.Step) chain.Handler {
+	if a.settings.Mode == config.Relay {
 		return chain.Chain()
 	}
 	return chain.Chain(
-		a.startAudit(),
+		auditOutcome,
 		chain.Authorise{},
-		sandboxControl{a},
-		screen.NewStep(&a.screen, screen.Mode(a.Screen), a.metrics),
+		standin.Control{Achromat: a.achromat, AIgent: a.aigent},
+		screen.NewStep(a.inputs.Screen, screen.Mode(a.settings.Screen), a.metrics),
 	)
-}
-
-// achromatChain is Achromat's Transport: its own steps, and then the signature.
-func (a *App) achromatChain() chain.Handler {
-	var auditCalibration chain.Step
-	if a.audit != nil {
-		auditCalibration = a.audit.CalibrationStep()
-	}
-	checkReceipt := a.receiptStep()
-	return chain.HandlerFunc(func(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
-		s := a.session.Load()
-		return chain.Before(s.achromat,
-			achromat.NoteResult{},
-			s.cacheStep(),
-			s.quota,
-			auditCalibration,
-			checkReceipt,
-		).Handle(ctx, req)
-	})
 }
 
 // startAudit starts the audit file, if there is one, and returns the step that sees every outcome.
 func (a *App) startAudit() chain.Step {
-	if a.audit == nil {
+	file, s := a.inputs.Audit, a.settings
+	if file == nil {
 		return nil
 	}
-	key := func() signer.Signer { return a.session.Load().keeper.Key() }
-	a.audit.Start(audit.Options{Key: key, Grace: a.ShutdownTimeout, Log: a.Log, Metrics: a.metrics})
+	file.Start(audit.Options{Key: a.achromat.Key, Grace: s.ShutdownTimeout, Log: s.Log, Metrics: a.metrics})
 	// Registered late, so that it runs while the key and the connections are still there.
-	a.onClose(func() { a.lostRecords = a.audit.Close() })
-	return a.audit.OutcomeStep()
-}
-
-func (a *App) receiptStep() chain.Step {
-	return receipt.NewStep(receipt.Options{
-		Keys: a.receiptKeys, Require: a.Receipts != "report", Relay: a.Mode == config.Relay, Metrics: a.metrics,
-		// The settings allow plain http only for loopback. The built-in sandbox signs, so it is held to the real service's rule.
-		StandIn: a.Mode == config.Signer && a.Achromat.Scheme == "http",
-	})
+	a.onClose(func() { a.lostRecords = file.Close() })
+	return file.OutcomeStep()
 }

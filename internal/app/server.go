@@ -1,10 +1,13 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +18,7 @@ import (
 	"sidesign/internal/keys/ca"
 	"sidesign/internal/net/listen"
 	"sidesign/internal/net/upstream"
+	"sidesign/internal/observe/admin"
 	"sidesign/proxy"
 )
 
@@ -24,9 +28,8 @@ type Server struct {
 	proxyListener net.Listener
 	adminListener net.Listener // nil when off
 	proxy         *proxy.Server
+	hosts         []string
 	authority     *ca.Authority // nil without the forward proxy
-	bundle        string        // where to write the certificates that agents trust, if anywhere
-	extraRoots    []string      // more files of certificates for it
 
 	draining atomic.Bool
 	failed   chan error
@@ -34,16 +37,12 @@ type Server struct {
 
 // Start opens the listeners and serves on them. It waits for no service.
 func Start(settings Settings) (*Server, error) {
-	s := newServer(settings)
+	s := &Server{App: newApp(settings), failed: make(chan error, 2)}
 	if err := s.start(); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
-}
-
-func newServer(settings Settings) *Server {
-	return &Server{App: newApp(settings), bundle: settings.CABundleFile, failed: make(chan error, 2)}
 }
 
 func (s *Server) start() error {
@@ -55,9 +54,11 @@ func (s *Server) start() error {
 	if err := s.prepare(own); err != nil {
 		return err
 	}
+	set := s.settings
+	s.hosts = s.services.Hosts() // Now, since a relay will give its services the signer's address.
 	opts := proxy.Options{
-		AllowedHosts: s.AllowedHosts, OwnUserOnly: s.OwnUserOnly, TLS: s.tls,
-		Recorder: s.recorder, Log: s.Log, Metrics: s.metrics,
+		AllowedHosts: set.AllowedHosts, OwnUserOnly: set.OwnUserOnly, TLS: s.inputs.TLS.Config(),
+		Recorder: s.traffic, Log: set.Log, Metrics: s.metrics,
 	}
 	s.admitClients(&opts)
 	if err := s.useForwardProxy(&opts); err != nil {
@@ -72,12 +73,12 @@ func (s *Server) start() error {
 
 	fields := []zap.Field{zap.String("listen", listen.Describe(s.Addr()))}
 	if s.adminListener != nil {
-		admin := listen.PlainServer(s.adminHandler(), s.Log)
-		s.onClose(func() { _ = admin.Close() })
-		go s.watch(func() error { return admin.Serve(s.adminListener) })
+		probes := listen.PlainServer(s.adminHandler(), s.settings.Log)
+		s.onClose(func() { _ = probes.Close() })
+		go s.watch(func() error { return probes.Serve(s.adminListener) })
 		fields = append(fields, zap.String("admin", listen.Describe(s.AdminAddr())))
 	}
-	s.Log.Info("listening", append(fields, zap.String("version", s.Version), zap.Bool("sandbox", s.Mode == config.Sandbox))...)
+	set.Log.Info("listening", append(fields, zap.String("version", set.Version), zap.Bool("sandbox", set.Mode == config.Sandbox))...)
 	return nil
 }
 
@@ -94,8 +95,8 @@ func (s *Server) listen() (own upstream.Listeners, err error) {
 		}
 		return l, nil
 	}
-	if s.proxyListener, err = open("SIDESIGN_LISTEN", s.Listen); err == nil && s.AdminListen != "" {
-		s.adminListener, err = open("SIDESIGN_ADMIN_LISTEN", s.AdminListen)
+	if s.proxyListener, err = open("SIDESIGN_LISTEN", s.settings.Listen); err == nil && s.settings.AdminListen != "" {
+		s.adminListener, err = open("SIDESIGN_ADMIN_LISTEN", s.settings.AdminListen)
 	}
 	return own, err
 }
@@ -103,17 +104,58 @@ func (s *Server) listen() (own upstream.Listeners, err error) {
 // admitClients has the listener ask who calls, if there are clients, and warns
 // of a listener that the network can abuse.
 func (s *Server) admitClients(opts *proxy.Options) {
-	if s.clients != nil {
-		opts.Clients = s.clients
+	if s.inputs.Clients != nil {
+		opts.Clients = s.inputs.Clients
 	}
 	switch addr := s.Addr(); {
 	case addr.Network() != "tcp" || listen.IsLoopback(addr):
-	case s.clients == nil:
-		s.Log.Warn("whoever can reach " + addr.String() + " can use the keys, because SIDESIGN_INSECURE_NO_AUTH is set")
-	case s.TLSCertFile == "":
-		s.Log.Warn("client tokens cross the network in plain HTTP; set SIDESIGN_TLS_CERT_FILE and SIDESIGN_TLS_KEY_FILE, " +
+	case s.inputs.Clients == nil:
+		s.settings.Log.Warn("whoever can reach " + addr.String() + " can use the keys, because SIDESIGN_INSECURE_NO_AUTH is set")
+	case s.settings.TLSCertFile == "":
+		s.settings.Log.Warn("client tokens cross the network in plain HTTP; set SIDESIGN_TLS_CERT_FILE and SIDESIGN_TLS_KEY_FILE, " +
 			"unless a mesh encrypts them")
 	}
+}
+
+// useForwardProxy makes the listener an HTTPS_PROXY too, if the plan says so.
+func (s *Server) useForwardProxy(opts *proxy.Options) (err error) {
+	set, hosts := s.settings, s.hosts
+	if !set.ForwardProxy {
+		if set.CABundleFile != "" {
+			set.Log.Warn("SIDESIGN_CA_BUNDLE_FILE is not written, because SIDESIGN_FORWARD_PROXY is not true")
+		}
+		return nil
+	}
+	if s.authority, err = s.home.OpenCA(hosts); err != nil {
+		return err
+	}
+	if err := s.authority.Check(hosts); err != nil {
+		set.Log.Warn(err.Error())
+	}
+	opts.Intercept = s.authority.WatchedCertificates(s.metrics, set.Log)
+	if set.OtherHosts == "tunnel" {
+		opts.Tunnel = s.home.Egress
+	}
+	if bundle := cmp.Or(set.Bundle, set.CABundleFile); bundle != "" {
+		if err = s.authority.WriteBundle(bundle, os.Getenv("SSL_CERT_FILE"), set.MoreRoots...); err == nil {
+			err = ca.OfferWgetrc(bundle)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("SIDESIGN_CA_BUNDLE_FILE: %w", err)
+	}
+	return nil
+}
+
+func (s *Server) adminHandler() http.Handler {
+	set, in := s.settings, s.inputs
+	process := &admin.Process{
+		Version: set.Version, Listen: listen.Describe(s.Addr()), Sandbox: set.Mode == config.Sandbox,
+		KeyInSSHAgent: set.SSHAgentKeyFile != "", ClusterIsIssuer: set.Issuer != nil && set.Issuer.IsCluster(),
+		Services: s.services, Traffic: s.traffic, Files: in.Watcher, Draining: &s.draining,
+		Achromat: s.achromat, Relay: s.relay, Clients: in.Clients, TLS: in.TLS, Audit: in.Audit, Authority: s.authority,
+	}
+	return admin.NewHandler(admin.Options{Process: process, Metrics: s.metrics, Addr: s.AdminAddr(), AllowedHosts: set.AllowedHosts})
 }
 
 func (s *Server) watch(serve func() error) {
@@ -121,6 +163,9 @@ func (s *Server) watch(serve func() error) {
 		s.failed <- err
 	}
 }
+
+// Hosts returns the host names that the forward proxy answers for.
+func (s *Server) Hosts() []string { return s.hosts }
 
 // Addr returns the address at which agents reach the server.
 func (s *Server) Addr() net.Addr { return s.proxyListener.Addr() }
@@ -133,11 +178,11 @@ func (s *Server) Run(ctx context.Context) (err error) {
 	select {
 	case err = <-s.failed:
 	case <-ctx.Done():
-		s.Log.Info("shutting down", zap.Duration("delay", s.ShutdownDelay))
+		s.settings.Log.Info("shutting down", zap.Duration("delay", s.settings.ShutdownDelay))
 		s.draining.Store(true) // Not ready, yet still serving, while load balancers take note.
-		time.Sleep(s.ShutdownDelay)
+		time.Sleep(s.settings.ShutdownDelay)
 	}
-	return errors.Join(err, s.Stop(s.ShutdownTimeout))
+	return errors.Join(err, s.Stop(s.settings.ShutdownTimeout))
 }
 
 // Stop gives the requests in flight up to timeout to finish, and closes the App.
@@ -146,7 +191,7 @@ func (s *Server) Stop(timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
 	if s.proxy.Drain(ctx) != nil && timeout > 0 {
-		s.Log.Warn("cut the requests, streams and tunnels that outlasted SIDESIGN_SHUTDOWN_TIMEOUT")
+		s.settings.Log.Warn("cut the requests, streams and tunnels that outlasted SIDESIGN_SHUTDOWN_TIMEOUT")
 	}
 	return s.Close()
 }

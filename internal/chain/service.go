@@ -15,9 +15,6 @@ import (
 	"sidesign/internal/net/target"
 )
 
-// Own is the name of the service that sidesign itself answers for.
-const Own = "sidesign"
-
 // A Service is somewhere that requests can go. It is all that the rest of the
 // program knows of that place: its protocol stays in the package that makes the value.
 type Service struct {

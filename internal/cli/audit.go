@@ -70,6 +70,9 @@ func (p *program) auditCommand() *cobra.Command {
 		Long: "Write audit files to standard output, as a tar archive.\nA FILE can be a directory. The default is SIDESIGN_AUDIT_FILE.",
 		RunE: withAuditFiles(func(_ context.Context, _ *config.Plan, inputs audit.Inputs) error { return inputs.Export(os.Stdout) }),
 	}
+	for _, cmd := range []*cobra.Command{show, verify, export} {
+		p.declare(cmd, behaviour{signals: pipeFilter})
+	}
 	return group("audit", "Read the audit file", show, verify, export)
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/app"
+	"sidesign/internal/app/setup"
 	"sidesign/internal/observe/traffic"
 )
 
@@ -34,6 +35,20 @@ type program struct {
 	began   bool // the command line has been accepted
 
 	sandboxed, quotas bool // see offerSandbox
+	behaviours        map[*cobra.Command]behaviour
+}
+
+// A behaviour is how a command differs from the usual when it is signalled or fails.
+type behaviour struct {
+	signals signalStyle
+	// neverFails, if set, reports whether a command line, which may not have parsed, must end with 0 all the same.
+	neverFails func(args []string) bool
+}
+
+// declare gives a command its behaviour.
+func (p *program) declare(cmd *cobra.Command, b behaviour) *cobra.Command {
+	p.behaviours[cmd] = b
+	return cmd
 }
 
 // Main runs the command in args until it is done, ctx ends or a signal stops it,
@@ -42,7 +57,7 @@ func Main(ctx context.Context, version string, args []string) int {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
 		version = cmp.Or(version, info.Main.Version)
 	}
-	p := &program{version: cmp.Or(version, "devel"), stderr: traffic.NewLogQueue(os.Stderr)}
+	p := &program{version: cmp.Or(version, "devel"), stderr: traffic.NewLogQueue(os.Stderr), behaviours: map[*cobra.Command]behaviour{}}
 	defer p.stderr.Flush()
 	root := p.root()
 	root.SetArgs(args)
@@ -58,7 +73,7 @@ func Main(ctx context.Context, version string, args []string) int {
 		fmt.Fprintln(p.stderr, "sidesign:", line)
 	}
 	switch {
-	case onlyObserves(cmd, args):
+	case p.behaviours[cmd].neverFails != nil && p.behaviours[cmd].neverFails(args):
 		return 0
 	case isUsage || errors.As(err, new(config.Fault)):
 		return 2
@@ -79,11 +94,11 @@ func (p *program) root() *cobra.Command {
 		return serve(cmd, args)
 	}
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		if p.quotas && !p.sandboxed && cmd.Name() != "sandbox" {
+		if p.quotas && !p.sandboxed {
 			return errors.New("--quotas goes with --sandbox, since the real services keep their own")
 		}
 		p.began = true
-		cmd.SetContext(p.catchSignals(cmd))
+		cmd.SetContext(p.catchSignals(cmd.Context(), p.behaviours[cmd].signals))
 		return nil
 	}
 	help := root.HelpFunc()
@@ -152,7 +167,7 @@ func (p *program) offerSandbox(cmd *cobra.Command) *cobra.Command {
 
 // load resolves the environment for a purpose, and makes the log.
 func (p *program) load(purpose config.Purpose) (app.Settings, error) {
-	plan, err := config.Resolve(os.Environ(), config.Command{Purpose: purpose, Sandbox: p.sandboxed, Quotas: p.quotas})
+	plan, err := setup.Resolve(os.Environ(), config.Command{Purpose: purpose, Sandbox: p.sandboxed, Quotas: p.quotas})
 	s := app.Settings{Plan: plan, Version: p.version, Log: traffic.NewLog(p.stderr, plan.LogLevel, plan.LogFormat)}
 	s.Collectors = append(s.Collectors, p.stderr.Collector())
 	for _, warning := range plan.Warnings {

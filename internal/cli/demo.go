@@ -13,15 +13,15 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"sidesign/config"
 	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/receipt"
 	"sidesign/internal/app"
+	"sidesign/internal/app/setup"
 	"sidesign/internal/chain"
+	"sidesign/internal/sandbox"
 )
 
 func (p *program) demoCommand() *cobra.Command {
@@ -34,7 +34,7 @@ func (p *program) demoCommand() *cobra.Command {
 // runDemo plays an agent with no keys against the real proxy and the sandbox.
 // It takes nothing from the environment, so it behaves alike everywhere.
 func runDemo(ctx context.Context, version string) error {
-	plan, err := config.Resolve(nil, config.Command{Purpose: config.Private, Sandbox: true})
+	plan, err := setup.Resolve(nil, config.Command{Purpose: config.Private, Sandbox: true})
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func runDemo(ctx context.Context, version string) error {
 	fmt.Println()
 
 	began := time.Now()
-	server, err := app.Start(app.Settings{Plan: plan, Version: version, Log: zap.New(narrator{zap.InfoLevel})})
+	server, err := app.Start(app.Settings{Plan: plan, Version: version, Log: zap.NewNop()})
 	if err != nil {
 		return err
 	}
@@ -53,6 +53,7 @@ func runDemo(ctx context.Context, version string) error {
 			return errors.New("the demo's key did not get registered: " + identity().Cause)
 		}
 	}
+	step("challenge", "solved the proof of work at %d bits", sandbox.DefaultDifficulty)
 	step("register", "key %s, %s after the start", identity().PublicKey, time.Since(began).Round(time.Millisecond))
 
 	agent := &demoAgent{ctx: ctx, base: "http://" + server.Addr().String()}
@@ -65,25 +66,6 @@ func runDemo(ctx context.Context, version string) error {
 
 func step(name, format string, args ...any) {
 	fmt.Printf("%-14s %s\n", name, fmt.Sprintf(format, args...))
-}
-
-// A narrator is a log that tells only of the proof of work and of trouble.
-type narrator struct{ zapcore.LevelEnabler }
-
-func (n narrator) With([]zap.Field) zapcore.Core { return n }
-func (n narrator) Sync() error                   { return nil }
-
-func (n narrator) Check(e zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
-	return checked.AddCore(e, n)
-}
-
-func (n narrator) Write(e zapcore.Entry, fields []zap.Field) error {
-	if len(fields) > 0 && fields[0].Key == "difficulty_bits" {
-		step("challenge", "%s at %d bits", e.Message, fields[0].Integer)
-	} else if e.Level >= zap.WarnLevel && e.Message != "request" {
-		step("warning", "%s", e.Message)
-	}
-	return nil
 }
 
 // A demoAgent knows a base URL, and nothing about keys.
@@ -148,8 +130,8 @@ func (a *demoAgent) play() error {
 	leaky := blocked
 	leaky.Arguments = map[string]string{"amount": "1200", "password": "correct horse battery staple"}
 	r = a.send("/api/v1/calibrate", leaky, http.StatusBadRequest)
-	if a.show(r.header.Get(chain.SourceHeader) == string(chain.FromProxy) &&
-		len(r.Details) == 1, "screen", "a password was stopped before it left"); a.err == nil {
+	wasStopped := r.header.Get(chain.SourceHeader) == string(chain.FromProxy) && len(r.Details) == 1
+	if a.show(wasStopped, "screen", "a password was stopped before it left"); a.err == nil {
 		step("", "%s", r.Details[0].Message)
 	}
 

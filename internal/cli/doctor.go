@@ -22,7 +22,7 @@ func (p *program) doctorCommand() *cobra.Command {
 func (p *program) doctor(ctx context.Context, asJSON bool) error {
 	var findings []doctor.Finding
 	if s, err := p.load(config.Serve); err == nil {
-		findings = doctor.Diagnose(ctx, s)
+		findings = doctor.Diagnose(ctx, s.Plan, s.Version, s.Log)
 	} else { // With bad settings there is no telling which hosts and files are meant.
 		r := doctor.Report{Subject: "This machine"}
 		r.Expect("settings", err, "")

@@ -14,6 +14,7 @@ import (
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
 	"sidesign/internal/app"
+	"sidesign/internal/keys"
 	"sidesign/internal/keys/ca"
 	"sidesign/internal/keys/state"
 )
@@ -28,42 +29,49 @@ func (p *program) initCommand() *cobra.Command {
 		if *withAIgent {
 			purpose = config.InitWithAIgent
 		}
-		return p.withState(purpose, func(ctx context.Context, a *app.App, dir state.Dir) error {
-			if err := initAchromat(a); err != nil {
+		return p.withState(purpose, func(ctx context.Context, k keyWork) error {
+			if err := initAchromat(k); err != nil {
 				return err
 			}
-			if err := initCA(a, dir); err != nil || !*withAIgent {
+			if err := initCA(k); err != nil || !*withAIgent {
 				return err
 			}
-			return initAIgent(ctx, a)
+			return initAIgent(ctx, k)
 		})(cmd, args)
 	}
 	return cmd
 }
 
+// A keyWork is what a command on the state directory works with.
+type keyWork struct {
+	app.Settings
+	home *keys.Home
+	dir  state.Dir
+}
+
 // withState returns the work of a command on the state directory.
-func (p *program) withState(purpose config.Purpose, work func(context.Context, *app.App, state.Dir) error) action {
+func (p *program) withState(purpose config.Purpose, work func(context.Context, keyWork) error) action {
 	return p.with(purpose, func(ctx context.Context, s app.Settings, _ []string) error {
-		a := app.New(s)
-		defer a.Close()
-		dir, err := a.State()
+		home := keys.NewHomeBesideProxy(ctx, s.Plan.Plan, s.Version, s.Log)
+		defer home.Close()
+		stateDir, err := home.Dir()
 		if err != nil {
 			return err
 		}
-		return work(ctx, a, dir)
+		return work(ctx, keyWork{s, home, stateDir})
 	})
 }
 
-func initAchromat(a *app.App) error {
-	if a.Mode == config.Relay || a.Achromat == nil {
+func initAchromat(k keyWork) error {
+	if k.Mode == config.Relay || k.Achromat == nil {
 		return nil
 	}
-	source, err := a.AchromatKey()
+	source, err := k.home.AchromatKey()
 	if source.Agent != nil {
 		printField("Achromat key", "in ssh-agent, as "+source.Path+" names it")
 		return nil
 	}
-	if err := cmp.Or(err, source.Ensure(a.Log)); err != nil {
+	if err := cmp.Or(err, source.Ensure(k.Log)); err != nil {
 		return err
 	}
 	key, err := source.Read()
@@ -74,40 +82,40 @@ func initAchromat(a *app.App) error {
 	return err
 }
 
-func initCA(a *app.App, dir state.Dir) error {
-	authority, err := a.OpenCA()
+func initCA(k keyWork) error {
+	authority, err := k.home.OpenCA(k.Services().Hosts())
 	if err != nil {
 		return err
 	}
-	if err := authority.Check(a.Hosts()); err != nil {
-		a.Log.Warn(err.Error())
+	if err := authority.Check(k.Services().Hosts()); err != nil {
+		k.Log.Warn(err.Error())
 	}
-	printField("Proxy CA", dir.Path(ca.CertFile))
+	printField("Proxy CA", k.dir.Path(ca.CertFile))
 	return nil
 }
 
-func initAIgent(ctx context.Context, a *app.App) error {
-	if a.KeepsAIgentKey() {
-		if _, err := a.NewIssuer().Obtain(ctx); err != nil {
+func initAIgent(ctx context.Context, k keyWork) error {
+	if k.KeepsAIgentKey() {
+		if _, err := k.home.NewIssuer().Obtain(ctx); err != nil {
 			return fmt.Errorf("cannot get an AIgent key: %w", err)
 		}
 	}
-	_, err := aigent.ReadKey(a.AIgentKeyPath())
+	_, err := aigent.ReadKey(k.home.AIgentKeyPath())
 	if err == nil {
-		printField("AIgent key", a.AIgentKeyPath())
+		printField("AIgent key", k.home.AIgentKeyPath())
 	}
 	return err
 }
 
 func (p *program) rotateCommand() *cobra.Command {
 	rotation := func(name, short string, purpose config.Purpose,
-		rotate func(context.Context, *app.App, state.Dir) error) *cobra.Command {
+		rotate func(context.Context, keyWork) error) *cobra.Command {
 		return &cobra.Command{Use: name, Short: short, Args: noArgs,
-			RunE: p.withState(purpose, func(ctx context.Context, a *app.App, dir state.Dir) error {
-				if err := dir.CheckCreate(); err != nil {
+			RunE: p.withState(purpose, func(ctx context.Context, k keyWork) error {
+				if err := k.dir.CheckCreate(); err != nil {
 					return fmt.Errorf("cannot save a new key: %w; rotate in a writable copy of the state directory", err)
 				}
-				return rotate(ctx, a, dir)
+				return rotate(ctx, k)
 			}),
 		}
 	}
@@ -116,22 +124,22 @@ func (p *program) rotateCommand() *cobra.Command {
 		rotation(aigent.Name, "Get a new key from AIgent Sphere", config.RotateAIgent, rotateAIgent))
 }
 
-func rotateAchromat(ctx context.Context, a *app.App, dir state.Dir) error {
-	key, kept, err := a.NewKeeper().Rotate(ctx, dir)
+func rotateAchromat(ctx context.Context, k keyWork) error {
+	key, kept, err := k.home.NewKeeper().Rotate(ctx, k.dir)
 	if err == nil {
-		printField("Achromat key", dir.Path(achromat.KeyFile))
+		printField("Achromat key", k.dir.Path(achromat.KeyFile))
 		printField("Public key", key.PublicKey())
 	}
 	printField("Old key", kept)
 	return err
 }
 
-func rotateAIgent(ctx context.Context, a *app.App, dir state.Dir) error {
-	kept, err := a.NewIssuer().Rotate(ctx)
+func rotateAIgent(ctx context.Context, k keyWork) error {
+	kept, err := k.home.NewIssuer().Rotate(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot get a new AIgent key: %w", err)
 	}
-	printField("AIgent key", dir.Path(aigent.KeyFile))
+	printField("AIgent key", k.dir.Path(aigent.KeyFile))
 	printField("Old key", kept)
 	return nil
 }
@@ -144,10 +152,10 @@ func (p *program) keysCommand() *cobra.Command {
 	}
 }
 
-func listKeys(_ context.Context, s app.Settings, dirs []string) error {
-	a := app.New(s)
-	defer a.Close()
-	source, err := a.AchromatKey()
+func listKeys(ctx context.Context, s app.Settings, dirs []string) error {
+	home := keys.NewHomeBesideProxy(ctx, s.Plan.Plan, s.Version, s.Log)
+	defer home.Close()
+	source, err := home.AchromatKey()
 	if err != nil {
 		return err
 	}

@@ -40,11 +40,35 @@ func (p *program) runCommand() *cobra.Command {
 		Use: "run [flags] -- COMMAND", Short: "Run a command with a proxy of its own around it",
 		Example: "  sidesign run -- python agent.py", Args: needsCommand,
 		RunE: p.with(config.Run, func(ctx context.Context, s app.Settings, args []string) error {
-			return p.endAs(app.RunCommand(ctx, s, args))
+			return p.endAs(runWithProxy(ctx, s, args))
 		}),
 	})
 	cmd.Flags().SetInterspersed(false)
-	return cmd
+	return p.declare(cmd, behaviour{signals: signalsAreTheChilds})
+}
+
+// runWithProxy runs a command with a proxy that lasts exactly as long as the command does.
+func runWithProxy(ctx context.Context, s app.Settings, args []string) (_ supervise.Exit, err error) {
+	command, err := supervise.Prepare(args) // First, so that a mistyped command costs no registration.
+	if err != nil {
+		return supervise.Exit{}, err
+	}
+	proxy, err := supervise.NewProxy(s.CABundleFile)
+	if err != nil {
+		return supervise.Exit{}, err
+	}
+	defer proxy.Close()
+	s.Bundle, s.MoreRoots = proxy.Bundle, supervise.TrustedFiles()
+	server, err := app.Start(s)
+	if err != nil {
+		return supervise.Exit{}, err
+	}
+	defer func() { err = errors.Join(err, server.Stop(0)) }() // Nobody is left to wait for a reply.
+	if ctx.Err() != nil {
+		return supervise.Exit{}, context.Cause(ctx)
+	}
+	proxy.URL, proxy.Hosts, proxy.OtherKeys = "http://"+server.Addr().String(), server.Hosts(), !s.HasDefaultKeys
+	return command.Run(proxy.Environment(), os.Stdin, os.Stdout)
 }
 
 func needsCommand(cmd *cobra.Command, args []string) error {
@@ -78,7 +102,7 @@ func (p *program) mcpCommand() *cobra.Command {
 				return err
 			}
 			onHangup(a.Reload)
-			return errors.Join(a.ServeTools(ctx, os.Stdin, os.Stdout), a.Close())
+			return errors.Join(a.Tools.Serve(ctx, os.Stdin, os.Stdout), a.Close())
 		}),
 	})
 }
@@ -86,24 +110,24 @@ func (p *program) mcpCommand() *cobra.Command {
 func (p *program) sandboxCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "sandbox", Short: "Serve both offline services on SIDESIGN_LISTEN, with no proxy", Args: noArgs,
-		RunE: p.with(config.Read, serveSandbox),
 	}
-	cmd.Flags().BoolVar(&p.quotas, "quotas", false, "keep the real services' limits")
+	quotas := cmd.Flags().Bool("quotas", false, "keep the real services' limits")
+	cmd.RunE = p.with(config.Read, func(ctx context.Context, s app.Settings, _ []string) error { return serveSandbox(ctx, s, *quotas) })
 	return cmd
 }
 
-func serveSandbox(ctx context.Context, s app.Settings, _ []string) error {
+func serveSandbox(ctx context.Context, s app.Settings, quotas bool) error {
 	l, err := listen.Open("SIDESIGN_LISTEN", s.Listen)
 	if err != nil {
 		return err
 	}
-	offline := sandbox.New(sandbox.Options{Quotas: s.Quotas})
+	offline := sandbox.New(sandbox.Options{Quotas: quotas})
 	server := listen.PlainServer(offline, s.Log)
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(l) }()
 	kid, key := offline.ReceiptKey()
 	s.Log.Info("listening", zap.String("listen", listen.Describe(l.Addr())), zap.String("serving", "the offline services"),
-		zap.Bool("quotas", s.Quotas), zap.String("receipt_key", kid+"="+hex.EncodeToString(key)))
+		zap.Bool("quotas", quotas), zap.String("receipt_key", kid+"="+hex.EncodeToString(key)))
 	select {
 	case err := <-failed:
 		return err

@@ -5,36 +5,45 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
-
-	"github.com/spf13/cobra"
 
 	"sidesign/internal/supervise"
 )
 
-// catchSignals returns a context that ends with the first SIGINT or SIGTERM. The
-// second ends the process, unless the signals are for a command that it runs.
-func (p *program) catchSignals(cmd *cobra.Command) context.Context {
+// A signalStyle is what signals do to a command.
+type signalStyle int
+
+const (
+	// secondSignalKills lets a command finish its work after the first SIGINT or SIGTERM.
+	secondSignalKills signalStyle = iota
+	// pipeFilter is the same for a command that `| head` should end too.
+	pipeFilter
+	// signalsAreTheChilds leaves it to the command that sidesign runs to act on them.
+	signalsAreTheChilds
+	// noSignalKills is for a command whose death would be taken for consent. SIGHUP asks it to stop as well.
+	noSignalKills
+)
+
+// catchSignals returns a context that ends with the first signal to stop.
+func (p *program) catchSignals(ctx context.Context, style signalStyle) context.Context {
 	// A reader of the log that exits must not end a request, least of all one for a key.
 	// An ignored SIGPIPE would be inherited by the command under `run`; a caught one is not.
-	if !strings.HasPrefix(cmd.CommandPath(), "sidesign audit") { // It is a filter, which `| head` should end.
+	if style != pipeFilter {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	}
 
-	supervising := cmd.Name() == "run" || cmd.Name() == "guard"
 	stops := make(chan os.Signal, 2)
 	signal.Notify(stops, syscall.SIGTERM)
-	if !supervising || !signal.Ignored(os.Interrupt) { // Once caught, it would not be ignored in the command.
+	if style != signalsAreTheChilds || !signal.Ignored(os.Interrupt) { // Once caught, it would not be ignored in the child.
 		signal.Notify(stops, os.Interrupt)
 	}
-	if cmd.Name() == "hook" {
+	if style == noSignalKills {
 		signal.Notify(stops, syscall.SIGHUP)
 	}
-	ctx, cancel := context.WithCancelCause(cmd.Context())
+	ctx, cancel := context.WithCancelCause(ctx)
 	go func() {
 		cancel(fmt.Errorf("%v signal received", <-stops))
-		if !supervising && cmd.Name() != "hook" { // A hook that died of a signal would let its call run.
+		if style == secondSignalKills || style == pipeFilter {
 			os.Exit(p.dieOf((<-stops).(syscall.Signal)))
 		}
 	}()

@@ -26,12 +26,6 @@ import (
 	"sidesign/internal/text/rawjson"
 )
 
-// A Backend takes requests through the chain. Its replies come buffered.
-type Backend interface {
-	chain.Handler
-	Services() chain.List
-}
-
 // A Call is the body of a check.
 type Call struct {
 	Domain    string          `json:"domain"`
@@ -100,24 +94,52 @@ func unavailable(code, why string, wait time.Duration) Decision {
 	return d
 }
 
+// Options configure a [Guard].
+type Options struct {
+	Backend chain.Backend
+	Screen  *screen.Screen
+	Metrics prometheus.Registerer
+
+	// Witnesses log and audit a check from within the process, as the listener and the chain do one that comes over HTTP.
+	Witnesses []chain.Step
+}
+
 // A Guard decides on calls. It is safe for concurrent use.
 type Guard struct {
-	backend   Backend
+	backend   chain.Backend
 	screen    *screen.Screen
+	witnesses []chain.Step
 	decisions *prometheus.CounterVec
 	fitting   chan struct{} // holds one for each call that is being masked
 }
 
 // New returns a Guard, and registers its metric.
-func New(backend Backend, screen *screen.Screen, metrics prometheus.Registerer) *Guard {
-	g := &Guard{backend: backend, screen: screen, decisions: promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+func New(opts Options) *Guard {
+	g := &Guard{backend: opts.Backend, screen: opts.Screen, witnesses: opts.Witnesses}
+	g.decisions = promauto.With(opts.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "sidesign_decisions_total", Help: "Tool calls that the guard has decided on.",
-	}, []string{"decision"})}
+	}, []string{"decision"})
 	g.fitting = make(chan struct{}, maxFitting)
 	for _, answer := range []Answer{Allow, Block, Unavailable} {
 		g.decisions.WithLabelValues(string(answer))
 	}
 	return g
+}
+
+// Check decides on a call from within the process. It is logged, counted and audited like one on the check route.
+func (g *Guard) Check(ctx context.Context, call Call) (d Decision) {
+	check := g.backend.Services().Named(chain.Own).NewRequest(chain.Principal{}, http.MethodPost, &url.URL{Path: path})
+	decide := chain.HandlerFunc(func(ctx context.Context, check *chain.Request) (*chain.Reply, error) {
+		if err := call.validate(); err != nil {
+			return nil, chain.BadRequest(err.Error())
+		}
+		d = g.decide(ctx, check, call)
+		return d.reply(nil), nil
+	})
+	if _, err := chain.Before(decide, g.witnesses...).Handle(ctx, check); err != nil {
+		return blocked(codeUncheckable, "It cannot be checked: "+err.Error()+".")
+	}
+	return d
 }
 
 // decide answers a check, and writes the guard's part of its outcome.

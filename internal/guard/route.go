@@ -25,31 +25,25 @@ const (
 	maxPointers, maxPointerBytes = 1000, 32 << 10
 )
 
-// AddTo gives sidesign's own service the route /sidesign/check.
-func (g *Guard) AddTo(own *chain.Service) {
-	otherRoutes, otherHandler := own.Route, own.Transport
-	own.Route = func(method string, u *url.URL) chain.Route {
-		if u.Path == path {
-			return chain.Route{Name: "check", Kind: chain.Check, StaysHere: true, MaxBody: maxCheck}
-		}
-		return otherRoutes(method, u)
-	}
-	own.Transport = chain.HandlerFunc(func(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
-		if req.Route.Kind == chain.Check {
-			return g.handle(ctx, req)
-		}
-		return otherHandler.Handle(ctx, req)
-	})
+// Route implements [chain.Endpoint], for /sidesign/check.
+func (g *Guard) Route(_ string, u *url.URL) (chain.Route, bool) {
+	return chain.Route{Name: "check", Kind: chain.Check, StaysHere: true, MaxBody: maxCheck}, u.Path == path
 }
 
-func (g *Guard) handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
-	call, err := callOf(ctx, req)
+// Handle implements [chain.Endpoint].
+func (g *Guard) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
+	call, err := parseCall(req)
 	if err != nil {
 		return nil, chain.BadRequest(err.Error())
 	}
 	d := g.decide(ctx, req, call)
 	body, _ := json.Marshal(d) // A lesson has been parsed, and all else always marshals.
-	reply := chain.OwnReply(chain.FromProxy, append(body, '\n'))
+	return d.reply(append(body, '\n')), nil
+}
+
+// reply returns a reply with the decision's status.
+func (d Decision) reply(body []byte) *chain.Reply {
+	reply := chain.OwnReply(chain.FromProxy, body)
 	switch d.Answer {
 	case Block:
 		reply.StatusCode = http.StatusForbidden
@@ -59,17 +53,7 @@ func (g *Guard) handle(ctx context.Context, req *chain.Request) (*chain.Reply, e
 	if d.RetryAfter > 0 {
 		reply.Header.Set("Retry-After", strconv.Itoa(d.RetryAfter))
 	}
-	return reply, nil
-}
-
-// ownCall is the key under which a context carries a call from within the process, which may be too large to copy.
-type ownCall struct{}
-
-func callOf(ctx context.Context, req *chain.Request) (Call, error) {
-	if call, ok := ctx.Value(ownCall{}).(Call); ok {
-		return call, call.validate()
-	}
-	return parseCall(req)
+	return reply
 }
 
 // parseCall refuses a field that it does not know, since a mistyped "private" would send what was meant to stay.
@@ -110,19 +94,4 @@ var errManyPointers = errors.New("private may list up to 1,000 pointers, of 32 K
 
 func hasTooMany(pointers []string) bool {
 	return len(pointers) > maxPointers || len(strings.Join(pointers, "")) > maxPointerBytes
-}
-
-// ask has a call decided by the backend's own route, so that it is logged, counted and audited like any other.
-func ask(ctx context.Context, backend Backend, call Call) Decision {
-	req := backend.Services().Named(chain.Own).NewRequest(chain.Principal{}, http.MethodPost, &url.URL{Path: path})
-	reply, err := backend.Handle(context.WithValue(ctx, ownCall{}, call), req)
-	var d Decision
-	if err == nil {
-		defer reply.Body.Close()
-		err = json.Unmarshal(reply.Content, &d)
-	}
-	if err != nil {
-		return blocked(codeUncheckable, "It cannot be checked: "+err.Error()+".")
-	}
-	return d
 }

@@ -93,8 +93,8 @@ func withMember(object []byte, name string, value []byte) []byte {
 }
 
 // Decide has the call checked, and reports whether it may run.
-func (c *Choice) Decide(ctx context.Context, backend Backend) (d Decision, mayRun bool) {
-	d = ask(ctx, backend, c.call())
+func (c *Choice) Decide(ctx context.Context, g *Guard) (d Decision, mayRun bool) {
+	d = g.Check(ctx, c.call())
 	return d, ctx.Err() == nil && (d.Answer == Allow || d.Answer == Unavailable && c.Unavailable == string(Allow))
 }
 

@@ -27,7 +27,7 @@ const (
 // that a rule fits until that is allowed, and passes every other message byte for byte and at once.
 type Wrapper struct {
 	Rules   Rules
-	Backend Backend
+	Guard   *Guard
 	Observe bool // decide, and stop nothing
 	Log     *zap.Logger
 
@@ -116,7 +116,7 @@ func (w *Wrapper) hold(ctx context.Context, line []byte, m message, choice *Choi
 		return
 	}
 	w.deciding.Go(func() {
-		d, mayRun := choice.Decide(ctx, w.Backend)
+		d, mayRun := choice.Decide(ctx, w.Guard)
 		w.conclude(ctx, line, m, d, mayRun)
 		cancel()
 		w.mu.Lock()

@@ -26,7 +26,8 @@ import (
 )
 
 const (
-	defaultDifficulty = 22
+	// DefaultDifficulty is the real service's, in bits of proof of work.
+	DefaultDifficulty = 22
 	maxBody           = 64 << 10
 )
 
@@ -51,7 +52,7 @@ func New(opts Options) *Server {
 	return &Server{
 		now:      opts.Now,
 		script:   script,
-		achromat: newAchromat(quotas, script, cmp.Or(opts.Difficulty, defaultDifficulty), opts.Now()),
+		achromat: newAchromat(quotas, script, cmp.Or(opts.Difficulty, DefaultDifficulty), opts.Now()),
 		aigent:   &aigent{limits: quotas, script: script},
 	}
 }

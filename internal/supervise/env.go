@@ -13,11 +13,12 @@ import (
 type Proxy struct {
 	URL    string
 	Bundle string   // the absolute path of the certificates to trust
-	Wgetrc string   // see [WriteWgetrc]; may be empty
 	Hosts  []string // the names that must not bypass it
 
 	// OtherKeys says that its keys are not those of the default state directory.
 	OtherKeys bool
+
+	dir, wgetrc string // for throwaway files; empty if there is no place for them
 }
 
 // isHidden reports whether the named variable leads to a secret or to the audit
@@ -50,7 +51,7 @@ func WithoutSecrets(otherKeys bool) []string {
 
 // Environment returns the process's environment as an agent behind the proxy needs it.
 // Of two entries for one name, os/exec keeps the last.
-func (p Proxy) Environment() []string {
+func (p *Proxy) Environment() []string {
 	var env, bypass []string
 	for _, entry := range WithoutSecrets(p.OtherKeys) {
 		name, value, _ := strings.Cut(entry, "=")
@@ -77,8 +78,8 @@ func (p Proxy) Environment() []string {
 	set(strings.Join(slices.Compact(bypass), ","), "NO_PROXY", "no_proxy")
 	set(p.Bundle, caVariables()...)
 	set("1", "NODE_USE_ENV_PROXY")
-	if p.Wgetrc != "" {
-		set(p.Wgetrc, "WGETRC")
+	if p.wgetrc != "" {
+		set(p.wgetrc, "WGETRC")
 	}
 	return append(env, p.gitTrust()...)
 }

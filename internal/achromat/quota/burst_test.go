@@ -116,7 +116,11 @@ func TestAClusterIsRefusedByName(t *testing.T) {
 	fleettest.Await(t, "the cluster", func() bool { return server.Set(t.Context(), "a", 1, 0).Err() == nil })
 	r.AddReplica(r.Valkey.URL)
 	fleettest.Await(t, "the warning", func() bool { return r.Logs.Len() > 0 })
-	for _, said := range []string{fmt.Sprint(valkey.Check(t.Context(), r.Valkey.URL)), fmt.Sprint(r.Logs.All())} {
+	address, err := valkey.ParseURL(r.Valkey.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, said := range []string{fmt.Sprint(valkey.Check(t.Context(), address)), fmt.Sprint(r.Logs.All())} {
 		if !strings.Contains(said, "cluster mode") {
 			t.Errorf("got %s", said)
 		}

@@ -224,9 +224,9 @@ func TestAWrongDiscoveryDocumentSaysWhy(t *testing.T) {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_, _ = strings.NewReplacer("SELF", "http://"+r.Host).WriteString(w, document)
 		}))
-		source, err := ParseSource(server.URL, server.Client().Transport)
+		address, err := ParseAddress(server.URL)
 		if err == nil {
-			_, _, err = Check(t.Context(), source)
+			_, _, err = Check(t.Context(), provider{address.url, server.Client().Transport})
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

@@ -31,7 +31,7 @@ const (
 	maxRedirects = 3
 )
 
-// A Source is where an issuer publishes its keys. Make one with [ParseSource].
+// A Source is where an issuer publishes its keys. Make one with [Address.Source].
 type Source interface {
 	fmt.Stringer
 	fetch(ctx context.Context) (*published, error)
@@ -44,23 +44,40 @@ type published struct {
 	Keys    []json.RawMessage `json:"-"`
 }
 
-// ParseSource reads an issuer's URL, which is reached through transport, or [Kubernetes].
-func ParseSource(setting string, transport http.RoundTripper) (Source, error) {
-	if setting == Kubernetes {
-		host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
-		if host == "" || port == "" {
-			return nil, errors.New("kubernetes works only in a pod, where KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT " +
-				"are set; elsewhere give the issuer's URL")
-		}
-		return cluster{"https://" + net.JoinHostPort(host, port), accountDir}, nil
+// An Address names an issuer: by its URL, or as the cluster that sidesign runs in.
+type Address struct{ url *url.URL }
+
+// ParseAddress reads an issuer's URL, or [Kubernetes].
+func ParseAddress(setting string) (*Address, error) {
+	if strings.EqualFold(setting, Kubernetes) {
+		return new(Address), nil
 	}
 	u, err := url.Parse(setting)
-	if err != nil || u.Host == "" || u.User != nil || strings.ContainsAny(setting, "?#") ||
-		u.Scheme != "https" && !isLocalHTTP(u) {
-		return nil, errors.New("give kubernetes, or the issuer's https URL as its tokens have it in iss; " +
-			"plain http is only for loopback")
+	switch {
+	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
+		return nil, errors.New("must look like https://HOST or https://HOST/PATH, or be kubernetes")
+	case u.User != nil || strings.ContainsAny(setting, "?#") || strings.Contains(u.Path, "/.well-known/"):
+		return nil, errors.New("must be the issuer as its tokens' iss names it, with no user, query or /.well-known/ path")
+	case u.Scheme != "https" && !isLocalHTTP(u):
+		return nil, errors.New("must use https: plain http is allowed only for loopback")
 	}
-	return provider{u, transport}, nil
+	return &Address{u}, nil
+}
+
+// IsCluster reports whether the issuer is the cluster that sidesign runs in.
+func (a *Address) IsCluster() bool { return a.url == nil }
+
+// Source returns where the issuer publishes its keys. One outside the cluster is reached through transport.
+func (a *Address) Source(transport http.RoundTripper) (Source, error) {
+	if !a.IsCluster() {
+		return provider{a.url, transport}, nil
+	}
+	host, port := os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")
+	if host == "" || port == "" {
+		return nil, errors.New("kubernetes works only in a pod, where KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT " +
+			"are set; elsewhere give the issuer's URL")
+	}
+	return cluster{"https://" + net.JoinHostPort(host, port), accountDir}, nil
 }
 
 func isLocalHTTP(u *url.URL) bool {

@@ -24,17 +24,15 @@ redis.call("HGETALL", KEYS[1])
 redis.call("TTL", KEYS[1])
 return redis.call("DEL", KEYS[1])`
 
-// Check connects once to the server at url, and tries all that replicas ask of it.
+// Check connects once to the server at an address, and tries all that replicas ask of it.
 // The error has the cause and the way out, and never the password.
-func Check(ctx context.Context, url string) error {
-	opts, err := parseURL(url)
-	if err != nil {
-		return err
-	}
+func Check(ctx context.Context, address *Address) error {
+	opts := address.clientOptions()
 	client := redis.NewClient(opts)
 	defer client.Close()
 	script, keys := redis.NewScript(checkSource), []string{"sidesign:check", "sidesign:check:charges"} // Two, which a cluster refuses.
-	if err = script.Eval(ctx, client, keys).Err(); err == nil {
+	err := script.Eval(ctx, client, keys).Err()
+	if err == nil {
 		err = script.EvalSha(ctx, client, keys).Err()
 	}
 	if err != nil {

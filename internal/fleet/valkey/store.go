@@ -12,11 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/net/upstream"
-
 	"github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
-	"github.com/redis/go-redis/v9/maintnotifications"
 	"go.uber.org/zap"
 	"golang.org/x/sync/semaphore"
 )
@@ -60,37 +56,14 @@ type Store struct {
 // It runs on a goroutine of its own, and may outlast the call that started it.
 type Operation func(ctx context.Context, server redis.Cmdable) error
 
-// Open returns the store at url, without waiting for the network. Close it after use.
-func Open(url string, log *zap.Logger) (*Store, error) {
-	opts, err := parseURL(url)
-	if err != nil {
-		return nil, err
-	}
+// Open returns the store at an address, without waiting for the network. Close it after use.
+func Open(address *Address, log *zap.Logger) *Store {
+	opts := address.clientOptions()
 	opts.PoolSize, opts.MinIdleConns, opts.PoolFIFO = connections, connections, true
 	s := &Store{client: redis.NewClient(opts), log: log, turns: semaphore.NewWeighted(connections)}
 	s.life, s.end = context.WithCancel(context.Background())
 	go s.keepAlive()
-	return s, nil
-}
-
-func parseURL(url string) (*redis.Options, error) {
-	opts, err := redis.ParseURL(url)
-	if err != nil { // Its text can quote the password.
-		return nil, errors.New("SIDESIGN_REDIS_URL: must look like redis://:PASSWORD@HOST:PORT/DATABASE, " +
-			"with a number for the database and only options that go-redis knows")
-	}
-	if opts.TLSConfig != nil {
-		upstream.UseFallbackRoots()
-	}
-	opts.MaxRetries = -1       // A command whose reply was lost would run twice.
-	opts.PipelinePoolSize = -1 // Pipelines would get a second pool, which nothing keeps warm.
-	opts.DialerRetries = 1
-	opts.DialTimeout = operationTimeout
-	opts.ContextTimeoutEnabled = true
-	opts.DisableIdentity = true
-	opts.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	logging.Disable() // It writes plain lines to standard error, about failures that the Store logs itself.
-	return opts, nil
+	return s
 }
 
 // Close ends the connection.

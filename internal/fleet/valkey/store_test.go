@@ -17,10 +17,18 @@ import (
 func TestAnUnusableURLIsNotQuoted(t *testing.T) {
 	t.Parallel()
 	for _, url := range []string{"redis://:planted%zz@127.0.0.1", "redis://127.0.0.1/planted", "redis://127.0.0.1?planted=1"} {
-		_, err := Open(url, zap.NewNop())
+		_, err := ParseURL(url)
 		if err == nil || strings.Contains(err.Error(), "planted") {
 			t.Errorf("%s: %v", url, err)
 		}
+	}
+}
+
+func TestValkeysSchemesAreRead(t *testing.T) {
+	t.Parallel()
+	address, err := ParseURL("valkeys://host/1?dial_timeout=1s")
+	if err != nil || address.options.TLSConfig == nil || address.options.DB != 1 || address.options.DialTimeout != time.Second {
+		t.Errorf("got %+v, %v", address, err)
 	}
 }
 
@@ -40,10 +48,11 @@ func TestANilStoreIsNeverUsed(t *testing.T) {
 func TestAFailedStoreIsLeftAloneUntilAProbeSucceeds(t *testing.T) {
 	t.Parallel()
 	core, logs := observer.New(zap.InfoLevel)
-	s, err := Open("unix://"+t.TempDir()+"/none", zap.New(core))
+	address, err := ParseURL("unix://" + t.TempDir() + "/none")
 	if err != nil {
 		t.Fatal(err)
 	}
+	s := Open(address, zap.New(core))
 	defer s.Close()
 	var runs atomic.Int32
 	succeed := func(context.Context, redis.Cmdable) error { runs.Add(1); return nil }

@@ -18,6 +18,12 @@ import (
 	"github.com/gofrs/flock"
 )
 
+// The names of the services' keys in a state directory.
+const (
+	AchromatKeyFile = "achromat_agent_key.pem"
+	AIgentKeyFile   = "aigent_key"
+)
+
 // A Dir is the path of a state directory. It is created by the first write.
 type Dir string
 

@@ -21,29 +21,23 @@ const (
 	batchTooLong = "a batch may have at most 100 messages; split it"
 )
 
-// Service returns what answers at /sidesign/mcp. As a service it is behind the
-// listener's authentication and limits, and in its log. It keeps no sessions,
-// so any replica can answer any request.
-func (s *Server) Service() *chain.Service {
+// Endpoint returns what answers at /sidesign/mcp. It keeps no sessions, so any replica can answer any request.
+func (s *Server) Endpoint() chain.Endpoint {
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return s.sdk() }, &sdk.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true,
 		DisableLocalhostProtection: true, // The listener has checked Host and Origin, by rules that the operator can set.
 	})
-	return &chain.Service{Name: name, Title: name, Route: route, Transport: endpoint{handler}, Permit: permit}
-}
-
-// permit lets every client in, since each tool call is authorised by itself.
-func permit(*chain.Request) error { return nil }
-
-func route(method string, u *url.URL) chain.Route {
-	if path := target.Path(u); path == "/mcp" || path == "/mcp/" {
-		return chain.Route{Name: routeMCP, Kind: chain.MCP.IfPost(method), StaysHere: true}
-	}
-	return chain.Route{Name: "other", StaysHere: true}
+	return endpoint{handler}
 }
 
 // An endpoint puts the SDK's handler at the end of the chain.
 type endpoint struct{ sdk http.Handler }
+
+// Route implements [chain.Endpoint].
+func (endpoint) Route(method string, u *url.URL) (chain.Route, bool) {
+	path := target.Path(u)
+	return chain.Route{Name: routeMCP, Kind: chain.MCP.IfPost(method), StaysHere: true}, path == "/mcp" || path == "/mcp/"
+}
 
 // Handle implements [chain.Handler].
 func (e endpoint) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {

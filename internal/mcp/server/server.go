@@ -16,23 +16,16 @@ import (
 	"sidesign/internal/net/target"
 )
 
-// A Backend is what tool calls go to. It is first asked for its services when
-// a client speaks, and its replies must come buffered.
-type Backend interface {
-	chain.Handler
-	Services() chain.List
-}
-
 // A Server serves the tools of the services that are on.
 type Server struct {
-	backend Backend
+	backend chain.Backend
 
 	// sdk is built at first need, so that a proxy whose agents do not use MCP pays nothing.
 	sdk func() *sdk.Server
 }
 
-// NewServer returns a Server that gives clients this version as its own.
-func NewServer(backend Backend, version string) *Server {
+// NewServer returns a Server that gives clients this version as its own. It first asks the backend for its services when a client speaks.
+func NewServer(backend chain.Backend, version string) *Server {
 	s := &Server{backend: backend}
 	s.sdk = sync.OnceValue(func() *sdk.Server { return s.build(version) })
 	return s

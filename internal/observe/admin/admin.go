@@ -26,7 +26,7 @@ var embedded embed.FS
 
 // Options configure the handler.
 type Options struct {
-	Source       Source
+	Process      *Process
 	Metrics      *prometheus.Registry
 	Addr         net.Addr // of the listener
 	AllowedHosts []string
@@ -34,7 +34,7 @@ type Options struct {
 
 // NewHandler returns the admin listener's handler, and adds the status to the metrics.
 func NewHandler(opts Options) http.Handler {
-	opts.Metrics.MustRegister(newCollector(opts.Source.Status))
+	opts.Metrics.MustRegister(newCollector(opts.Process.status))
 	page, _ := fs.Sub(embedded, "page") // The name is valid.
 
 	mux := http.NewServeMux()
@@ -42,7 +42,7 @@ func NewHandler(opts Options) http.Handler {
 	mux.Handle("GET /metrics", promhttp.HandlerFor(opts.Metrics, promhttp.HandlerOpts{DisableCompression: true}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		switch status := opts.Source.Status(); {
+		switch status := opts.Process.status(); {
 		case status.Ready:
 			_, _ = io.WriteString(w, "ok\n")
 		case status.Draining:
@@ -56,8 +56,8 @@ func NewHandler(opts Options) http.Handler {
 		}
 	})
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {
-		status := opts.Source.Status()
-		opts.Source.AddDetails(r.Context(), &status)
+		status := opts.Process.status()
+		opts.Process.addDetails(r.Context(), &status)
 		status.Findings = status.findings()
 		if !isLocal(r) { // They name every team's tools and verdicts.
 			status.Calls, status.CallsHidden = []traffic.Call{}, true

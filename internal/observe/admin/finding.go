@@ -57,7 +57,7 @@ func (s *Status) findings() []Finding {
 		add(Warning, "The clients file is empty, so every call is refused", "", "Add a client with `sidesign client add NAME`.")
 	}
 	if s.TLS != nil {
-		if level, fault := s.TLS.Judge(time.Now()); level != OK {
+		if level, fault := JudgeCertificate(*s.TLS, time.Now()); level != OK {
 			add(level, "The listener's certificate "+fault, "Clients and relays cannot connect once it has expired.",
 				"Renew SIDESIGN_TLS_CERT_FILE. It is read again by itself.")
 		}

@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"context"
 	"time"
 
 	"sidesign/internal/achromat/cache"
@@ -10,6 +9,7 @@ import (
 	"sidesign/internal/chain"
 	"sidesign/internal/fleet/issuer"
 	"sidesign/internal/fleet/relay"
+	"sidesign/internal/net/tlsfiles"
 	"sidesign/internal/observe/traffic"
 )
 
@@ -31,11 +31,11 @@ type Status struct {
 	Findings []Finding `json:"findings,omitempty"`
 
 	// Each of these is nil unless it is in use.
-	Clients *int           `json:"client_count,omitempty"`
-	TLS     *Validity      `json:"tls,omitempty"` // of the listener's certificate
-	Signer  *relay.Status  `json:"signer,omitempty"`
-	Issuer  *issuer.Status `json:"issuer,omitempty"`
-	Audit   *audit.Status  `json:"audit,omitempty"`
+	Clients *int               `json:"client_count,omitempty"`
+	TLS     *tlsfiles.Validity `json:"tls,omitempty"` // of the listener's certificate
+	Signer  *relay.Status      `json:"signer,omitempty"`
+	Issuer  *issuer.Status     `json:"issuer,omitempty"`
+	Audit   *audit.Status      `json:"audit,omitempty"`
 
 	// CAError says why agents refuse the forward proxy's CA, if they do.
 	CAError string      `json:"ca_error,omitempty"`
@@ -71,9 +71,9 @@ type Service struct {
 
 func (s *Service) hasKey() bool { return s.State != "" }
 
-// AddService adds svc to the status, with the health that its key and the latest
+// addService adds svc to the status, with the health that its key and the latest
 // contacts show. The status is ready only if the key is. Set Signer first.
-func (s *Status) AddService(svc Service, contacts []traffic.Contact) {
+func (s *Status) addService(svc Service, contacts []traffic.Contact) {
 	svc.Health = svc.health(contacts, s.Signer, time.Now())
 	svc.Unused = len(s.Services) > 0 && len(contacts) == 0 && svc.Health.Level == Unknown // The first is the main one.
 	s.Services = append(s.Services, svc)
@@ -87,13 +87,4 @@ func (s *Status) AddService(svc Service, contacts []traffic.Contact) {
 	case "aigent":
 		s.AIgent = &svc
 	}
-}
-
-// A Source is the process that the admin listener reports on.
-type Source interface {
-	// Status returns at once, without the quotas and the calls.
-	Status() Status
-
-	// AddDetails adds those. It may wait for Valkey, and so is never called for a probe.
-	AddDetails(ctx context.Context, status *Status)
 }

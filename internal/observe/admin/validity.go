@@ -1,16 +1,14 @@
 package admin
 
-import "time"
+import (
+	"time"
 
-// A Validity is the life of a certificate.
-type Validity struct {
-	NotBefore time.Time `json:"not_before"`
-	NotAfter  time.Time `json:"not_after"`
-}
+	"sidesign/internal/net/tlsfiles"
+)
 
-// Judge says what is wrong with it, if anything. It warns in the last fifth
-// of its life or the last 14 days, whichever is shorter: later than tools renew.
-func (v Validity) Judge(now time.Time) (level Level, fault string) {
+// JudgeCertificate says what is wrong with a certificate's dates, if anything. It warns in the last fifth
+// of the certificate's life or the last 14 days, whichever is shorter: later than tools renew.
+func JudgeCertificate(v tlsfiles.Validity, now time.Time) (level Level, fault string) {
 	switch end := v.NotAfter.UTC().Format(time.RFC3339); {
 	case now.After(v.NotAfter):
 		return Failing, "expired at " + end

@@ -9,32 +9,41 @@ import (
 	"sync"
 	"time"
 
+	"go.uber.org/zap"
+
 	"sidesign/config"
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
-	"sidesign/internal/app"
+	"sidesign/internal/app/setup"
 	"sidesign/internal/fleet/issuer"
 	"sidesign/internal/fleet/valkey"
+	"sidesign/internal/keys"
 	"sidesign/internal/keys/ca"
 	"sidesign/internal/keys/state"
 	"sidesign/internal/observe/admin"
 )
 
 // A diagnosis has the parts that a start would use.
-type diagnosis struct{ *app.App }
+type diagnosis struct {
+	plan   setup.Plan
+	home   *keys.Home
+	inputs *setup.Inputs
+}
 
-// Diagnose checks all that a start with these settings depends on. It creates
+// Diagnose checks all that a start by this plan depends on. It creates
 // nothing, registers nothing and spends no quota.
-func Diagnose(ctx context.Context, settings app.Settings) []Finding {
-	d := diagnosis{app.New(settings)}
-	defer d.Close()
+func Diagnose(ctx context.Context, plan setup.Plan, version string, log *zap.Logger) []Finding {
+	home := keys.NewHomeBesideProxy(ctx, plan.Plan, version, log)
+	defer home.Close()
+	d := diagnosis{plan, home, setup.NewInputs(plan, home.Egress, log)}
 
 	local := &Report{Subject: "This machine"}
 	local.Add("settings", OK, "all are valid")
-	local.checkListener(ctx, d.Listen, d.AdminListen)
-	for _, input := range d.Inputs() {
+	local.checkListener(ctx, d.plan.Listen, d.plan.AdminListen)
+	for _, input := range d.inputs.List() {
 		local.Expect(input.Name, input.Check(), input.Path)
 	}
+	local.Add("receipt keys", OK, "%d trusted", len(plan.EvaluatorKeys))
 	d.checkCertificate(local)
 	d.checkCA(local)
 
@@ -45,12 +54,12 @@ func Diagnose(ctx context.Context, settings app.Settings) []Finding {
 		reports = append(reports, r)
 		running.Go(func() { check(ctx, r) })
 	}
-	if d.Mode == config.Relay {
+	if d.plan.Mode == config.Relay {
 		examine("Shared signer", d.checkSigner)
 	}
 	keyChecks := map[string]func(context.Context, *Report, bool){achromat.Name: d.checkAchromatKey, aigent.Name: d.checkAIgentKey}
-	for _, svc := range slices.Backward(d.Describe()) {
-		if svc.Origin != nil && d.Mode != config.Relay {
+	for _, svc := range slices.Backward(plan.Services()) {
+		if svc.Origin != nil && d.plan.Mode != config.Relay {
 			examine(svc.Title, func(ctx context.Context, r *Report) {
 				reached := r.reachService(ctx, d.probe(svc.Origin, svc.PublicPath, "SSL_CERT_FILE"))
 				if checkKey := keyChecks[svc.Name]; checkKey != nil {
@@ -59,12 +68,12 @@ func Diagnose(ctx context.Context, settings app.Settings) []Finding {
 			})
 		}
 	}
-	if d.OIDCIssuer != "" {
+	if plan.Issuer != nil {
 		examine("OIDC issuer", d.checkIssuer)
 	}
-	if d.RedisURL != "" {
+	if plan.Store != nil {
 		examine("Valkey", func(ctx context.Context, r *Report) {
-			r.Expect("commands", valkey.Check(ctx, d.RedisURL), "it answers, and allows all that sidesign needs")
+			r.Expect("commands", valkey.Check(ctx, plan.Store), "it answers, and allows all that sidesign needs")
 		})
 	}
 	running.Wait()
@@ -79,15 +88,15 @@ func Diagnose(ctx context.Context, settings app.Settings) []Finding {
 func (d diagnosis) probe(origin *url.URL, path, caSetting string) probe {
 	u := *origin
 	u.Path = path
-	return probe{URL: &u, Transport: d.Egress, UserAgent: d.UserAgent(), CASetting: caSetting}
+	return probe{URL: &u, Transport: d.home.Egress, UserAgent: d.home.UserAgent, CASetting: caSetting}
 }
 
 func (d diagnosis) checkCertificate(r *Report) {
-	validity := d.TLSValidity()
+	validity := d.inputs.TLS.Validity()
 	if validity == nil {
 		return
 	}
-	switch level, fault := validity.Judge(time.Now()); level {
+	switch level, fault := admin.JudgeCertificate(*validity, time.Now()); level {
 	case admin.OK:
 		r.Add("certificate", OK, "valid until %s", validity.NotAfter.UTC().Format(time.RFC3339))
 	case admin.Warning:
@@ -99,15 +108,16 @@ func (d diagnosis) checkCertificate(r *Report) {
 
 // checkCA only warns unless the forward proxy is on, since `run` turns that on by itself.
 func (d diagnosis) checkCA(r *Report) {
-	path := state.Dir(d.StateDir).Path(ca.CertFile)
+	path := state.Dir(d.plan.StateDir).Path(ca.CertFile)
 	if _, err := os.Lstat(path); err != nil {
 		return
 	}
-	authority, err := d.OpenCA()
+	hosts := d.plan.Services().Hosts()
+	authority, err := d.home.OpenCA(hosts)
 	if err == nil {
-		err = authority.Check(d.Hosts())
+		err = authority.Check(hosts)
 	}
-	if err != nil && !d.ForwardProxy {
+	if err != nil && !d.plan.ForwardProxy {
 		r.Add("proxy CA", Warn, "%v", err)
 		return
 	}
@@ -115,22 +125,23 @@ func (d diagnosis) checkCA(r *Report) {
 }
 
 func (d diagnosis) checkSigner(ctx context.Context, r *Report) {
-	signer, err := d.NewRelay()
+	signer, err := d.home.NewRelay(state.NewWatcher(zap.NewNop()))
+	defer signer.Close()
 	if err == nil {
 		err = signer.Check(ctx)
 	}
 	// Connectivity is checked only to explain a failure, since the signer may have a CA of its own.
-	if !r.Expect("token", err, d.Signer.String()+" accepts it") && d.SignerCAFile == "" {
-		r.reach(ctx, d.probe(d.Signer, "/", "SIDESIGN_SIGNER_CA_FILE"))
+	if !r.Expect("token", err, d.plan.Signer.String()+" accepts it") && d.plan.SignerCAFile == "" {
+		r.reach(ctx, d.probe(d.plan.Signer, "/", "SIDESIGN_SIGNER_CA_FILE"))
 	}
 }
 
 func (d diagnosis) checkIssuer(ctx context.Context, r *Report) {
-	source, err := issuer.ParseSource(d.OIDCIssuer, d.Egress)
+	source, err := d.plan.Issuer.Source(d.home.Egress)
 	var name string
-	var keys int
+	var usable int
 	if err == nil {
-		name, keys, err = issuer.Check(ctx, source)
+		name, usable, err = issuer.Check(ctx, source)
 	}
-	r.Expect("keys", err, fmt.Sprintf("%s has %d that sidesign can use", name, keys))
+	r.Expect("keys", err, fmt.Sprintf("%s has %d that sidesign can use", name, usable))
 }

@@ -10,7 +10,7 @@ import (
 
 // checkAchromatKey asks for the key's standing only if the service was reached.
 func (d diagnosis) checkAchromatKey(ctx context.Context, r *Report, reached bool) {
-	source, err := d.AchromatKey()
+	source, err := d.home.AchromatKey()
 	if err != nil || source.IsMissing() {
 		switch adopted, err := source.Adoptable(); {
 		case err != nil:
@@ -36,7 +36,7 @@ func (d diagnosis) checkAchromatKey(ctx context.Context, r *Report, reached bool
 	if !reached {
 		return
 	}
-	switch standing, err := d.NewKeeper().Ask(ctx, key); {
+	switch standing, err := d.home.NewKeeper().Ask(ctx, key); {
 	case err != nil:
 		r.Add("standing", Fail, "%v; if a proxy rewrites requests on the way, exempt this host from it", err)
 	case standing == chain.Revoked:
@@ -51,7 +51,7 @@ func (d diagnosis) checkAchromatKey(ctx context.Context, r *Report, reached bool
 
 // checkAIgentKey cannot ask for the key's standing, since only a lesson would show it.
 func (d diagnosis) checkAIgentKey(_ context.Context, r *Report, _ bool) {
-	path := d.AIgentKeyPath()
+	path := d.home.AIgentKeyPath()
 	if _, err := os.Lstat(path); err != nil {
 		d.checkNoKey(r, Warn, "the first request for a lesson gets one")
 		return
@@ -62,7 +62,7 @@ func (d diagnosis) checkAIgentKey(_ context.Context, r *Report, _ bool) {
 
 // checkNoKey says whether the state directory could take a new key. If not, the result is ifUnwritable.
 func (d diagnosis) checkNoKey(r *Report, ifUnwritable Result, then string) {
-	dir, err := d.State()
+	dir, err := d.home.Dir()
 	if err != nil {
 		r.Add("key", Fail, "there is none, and none could be saved: %v", err)
 	} else if err := dir.CheckCreate(); err != nil {

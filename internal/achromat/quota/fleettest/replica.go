@@ -40,10 +40,11 @@ func (r *Rig) AddReplica(url string) *Replica {
 	r.t.Helper()
 	var store *valkey.Store
 	if url != "" {
-		var err error
-		if store, err = valkey.Open(url, r.log); err != nil {
+		address, err := valkey.ParseURL(url)
+		if err != nil {
 			r.t.Fatal(err)
 		}
+		store = valkey.Open(address, r.log)
 	}
 	f := &Replica{rig: r, metrics: prometheus.NewPedanticRegistry()}
 	var steps []chain.Step

@@ -1,4 +1,4 @@
-package app
+package guard
 
 import (
 	"context"
@@ -7,31 +7,20 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/internal/guard"
 	"sidesign/internal/supervise"
 )
 
 // lastOutputTimeout is how long the output of a server that has ended may stay silent. A child of its own may hold the pipe open.
 const lastOutputTimeout = 500 * time.Millisecond
 
-// WrapServer runs an MCP server behind w, for the client on standard input. As under
-// [RunCommand], signals are the server's to act on, and the App lasts as long as it does.
-func WrapServer(ctx context.Context, settings Settings, w *guard.Wrapper, args []string) (_ supervise.Exit, err error) {
-	command, err := supervise.Prepare(args) // First, so that a mistyped command costs no registration.
-	if err != nil {
-		return supervise.Exit{}, err
-	}
-	a, err := Open(settings)
-	if err != nil {
-		return supervise.Exit{}, err
-	}
-	defer func() { err = errors.Join(err, a.Close()) }()
+// Run runs an MCP server behind the Wrapper, for the client on standard input. Signals are the server's to act on.
+func (w *Wrapper) Run(ctx context.Context, server *supervise.Command, environment []string) (supervise.Exit, error) {
 	serverIn, toServer, inErr := os.Pipe()
 	fromServer, serverOut, outErr := os.Pipe()
 	if err := errors.Join(inErr, outErr, context.Cause(ctx)); err != nil {
 		return supervise.Exit{}, err
 	}
-	w.Backend, w.ToServer = a, toServer
+	w.ToServer = toServer
 	calls, endCalls := context.WithCancel(context.Background())
 	output, relayed := &lastOutput{pipe: fromServer}, make(chan struct{})
 	go w.FromClient(calls, os.Stdin)
@@ -40,7 +29,7 @@ func WrapServer(ctx context.Context, settings Settings, w *guard.Wrapper, args [
 		close(relayed)
 	}()
 
-	exit, err := command.Run(supervise.WithoutSecrets(!settings.HasDefaultKeys), serverIn, serverOut)
+	exit, err := server.Run(environment, serverIn, serverOut)
 	endCalls()
 	_, _ = serverIn.Close(), serverOut.Close()
 	output.serverEnded()
