@@ -24,6 +24,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/chain"
 	"sidesign/internal/observe/traffic"
 	"sidesign/internal/screen"
@@ -130,8 +131,8 @@ func start(t *testing.T) *fixture {
 	metrics := prometheus.NewRegistry()
 	server := proxy.New(l, proxy.Options{
 		Services: chain.List{{
-			Name: "achromat", Hosts: []string{"toy.test"}, Transport: namer{}, Permit: func(req *chain.Request) error { return req.Principal.Require(chain.MayRecall) },
-			Route: func(string, *url.URL) chain.Route { return chain.Route{Kind: chain.Recall} },
+			Name: "achromat", Hosts: []string{"toy.test"}, Transport: namer{}, Permit: func(req *chain.Request) error { return req.Principal.Require(achromat.MayRecall) },
+			Route: func(string, *url.URL) chain.Route { return chain.Route{Kind: achromat.Recall} },
 		}},
 		Chain: chain.Chain(), Clients: f.directory,
 		TLS:       &tls.Config{Certificates: []tls.Certificate{f.certificate}, ClientCAs: f.roots, ClientAuth: tls.VerifyClientCertIfGiven},
@@ -223,7 +224,7 @@ func TestWhatIsRunningEndsWithTheRightToIt(t *testing.T) {
 		"an expired credential": {expired, []string{reply, stream, tunnel}},
 		"a removed one":         {answer{err: errors.New("unknown")}, []string{reply, stream, tunnel}},
 		"another name":          {answer{name: "bob"}, []string{reply, stream, tunnel}},
-		"a narrower rule":       {answer{name: "pod", rules: chain.Rules{Allow: []chain.Permission{chain.MayCalibrate}}}, []string{reply}},
+		"a narrower rule":       {answer{name: "pod", rules: chain.Rules{Allow: []chain.Permission{achromat.MayCalibrate}}}, []string{reply}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

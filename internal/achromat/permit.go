@@ -13,9 +13,9 @@ import (
 func permit(req *chain.Request) error {
 	switch {
 	case req.Reaches("/api/v1/recall"):
-		return checkCall(req, chain.MayRecall)
+		return checkCall(req, MayRecall)
 	case req.Reaches("/api/v1/calibrate"):
-		return checkCall(req, chain.MayCalibrate)
+		return checkCall(req, MayCalibrate)
 	case req.Reaches("/mcp") && len(req.Body) > 0:
 		return checkPreview(req)
 	default:
@@ -38,7 +38,7 @@ func checkCall(req *chain.Request, permission chain.Permission) error {
 // rules for recalls. Which parser it has is unknown, so every reading must pass.
 func checkPreview(req *chain.Request) error {
 	client, body := req.Principal, req.Messages()
-	if client.Rules.Allows(chain.MayRecall) && client.Rules.Domains == nil {
+	if client.Rules.Allows(MayRecall) && client.Rules.Domains == nil {
 		return nil
 	}
 	if !body.Valid || !req.IsPlainText() {
@@ -49,7 +49,7 @@ func checkPreview(req *chain.Request) error {
 			func(method []byte) bool { return rawjson.Unquote(method) == "tools/call" }) {
 			continue
 		}
-		if err := client.Require(chain.MayRecall); err != nil {
+		if err := client.Require(MayRecall); err != nil {
 			return err
 		}
 		for _, domain := range texts(message.Fields, "params", "arguments", "domain") {

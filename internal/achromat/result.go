@@ -29,7 +29,7 @@ func (NoteResult) Handle(ctx context.Context, req *chain.Request, next chain.Han
 	case reply.StatusCode == http.StatusBadRequest:
 		o.Result = faultyField(fields)
 	case reply.StatusCode != http.StatusOK:
-	case req.Route.Kind == chain.Recall:
+	case req.Route.Kind == Recall:
 		o.Result = recalled(fields)
 	case PolicyErrored(fields):
 		o.Result = "a policy failed to run"

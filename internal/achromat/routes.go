@@ -34,6 +34,18 @@ const (
 	PathCalibrate = "/api/v1/calibrate"
 )
 
+// The kinds of route that have a quota.
+const (
+	Recall    chain.Kind = "recall"    // asks for a lesson about a tool call
+	Calibrate chain.Kind = "calibrate" // asks for a verdict on a tool call
+)
+
+// The permissions that a client needs for them.
+const (
+	MayRecall    chain.Permission = "recall"
+	MayCalibrate chain.Permission = "calibrate"
+)
+
 // Describe returns the service with its names and routes, and no transport yet.
 // The allowed paths are prefixes that are open whatever the other rules say.
 func Describe(origin *url.URL, allowedPaths []string) *chain.Service {
@@ -51,9 +63,9 @@ func (r router) route(method string, u *url.URL) chain.Route {
 	path, get := target.Path(u), method == http.MethodGet
 	switch {
 	case path == PathRecall:
-		return chain.Route{Name: "recall", Kind: chain.Recall.IfPost(method), Keyed: true}
+		return callRoute(method, Recall, chain.CallToLookUp)
 	case path == PathCalibrate:
-		return chain.Route{Name: "calibrate", Kind: chain.Calibrate.IfPost(method), Keyed: true}
+		return callRoute(method, Calibrate, chain.CallToJudge)
 	case path == pathMe:
 		return chain.Route{Name: "me", Keyed: true}
 	case path == pathHealth:
@@ -69,12 +81,19 @@ func (r router) route(method string, u *url.URL) chain.Route {
 	case path == pathMCP, path == pathMCP+"/":
 		return chain.Route{Name: "other", Kind: chain.MCP.IfPost(method)}
 	case strings.HasPrefix(target.Loosely(u), PathCalibrate): // A forgiving router would give a verdict here too.
-		return r.restrict(u, chain.Route{
-			Name: "calibrate", Kind: chain.Calibrate.IfPost(method), Keyed: strings.HasPrefix(path, "/api/"),
-		})
+		route := callRoute(method, Calibrate, chain.CallToJudge)
+		route.Keyed = strings.HasPrefix(path, "/api/")
+		return r.restrict(u, route)
 	default:
 		return r.restrict(u, chain.Route{Name: "other", Keyed: strings.HasPrefix(path, "/api/")})
 	}
+}
+
+func callRoute(method string, kind chain.Kind, carries chain.Payload) chain.Route {
+	if method != http.MethodPost {
+		return chain.Route{Name: string(kind), Keyed: true}
+	}
+	return chain.Route{Name: string(kind), Kind: kind, Carries: carries, Keyed: true}
 }
 
 func isFeedEntry(path string) bool {

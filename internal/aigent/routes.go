@@ -24,6 +24,12 @@ const (
 
 	routeKey = "key"
 	routeMCP = "mcp"
+
+	// Lesson is the kind of route that takes a lesson from the daily budget.
+	Lesson chain.Kind = "lesson"
+
+	// MayUse is the permission that a client needs for this service.
+	MayUse chain.Permission = "aigent"
 )
 
 // Describe returns the service with its names and routes, and no transport yet.
@@ -41,7 +47,7 @@ func Describe(origin *url.URL) *chain.Service {
 // permit holds a client to its allow= wherever our key could be used.
 func permit(req *chain.Request) error {
 	if req.Route.Keyed || req.Reaches(pathMCP) {
-		return req.Principal.Require(chain.MayUseAIgent)
+		return req.Principal.Require(MayUse)
 	}
 	return nil
 }
@@ -81,7 +87,7 @@ func errorBody(e *chain.Error) []byte {
 func route(method string, u *url.URL) chain.Route {
 	switch target.Path(u) {
 	case pathNext:
-		return chain.Route{Name: "next", Kind: chain.Lesson.IfPost(method), Keyed: method == http.MethodPost}
+		return chain.Route{Name: "next", Kind: Lesson.IfPost(method), Keyed: method == http.MethodPost}
 	case pathMCP, pathMCP + "/":
 		return chain.Route{Name: routeMCP, Kind: chain.MCP.IfPost(method)}
 	case "/v0/index":

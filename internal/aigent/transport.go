@@ -84,7 +84,7 @@ func (t *Transport) exchange(ctx context.Context, req *chain.Request) (*chain.Re
 	opensStream := req.Route.Name == routeMCP && req.Method == http.MethodGet
 	msg.Buffer = !opensStream
 	switch {
-	case req.Route.Kind == chain.Lesson:
+	case req.Route.Kind == Lesson:
 		return t.nextLesson(ctx, msg)
 	case req.Route.Kind == chain.MCP:
 		return t.exchangeMCP(ctx, req, msg)

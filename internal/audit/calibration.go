@@ -21,7 +21,7 @@ const (
 )
 
 func (l calibrationStep) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
-	if req.Route.Kind != chain.Calibrate {
+	if req.Route.Carries != chain.CallToJudge {
 		return next.Handle(ctx, req)
 	}
 	if ctx.Err() != nil || !l.begin() {

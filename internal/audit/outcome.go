@@ -21,7 +21,7 @@ type outcomeStep struct{ *Log }
 func (l outcomeStep) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	// Later steps may replace the body, or add a key to it.
 	r := record{Request: digestOf(req.Body), Query: digestOf([]byte(req.URL.RawQuery))}
-	if req.Route.Kind == chain.Check { // Its values are not masked yet, and a hash does not hide one that can be guessed.
+	if req.Route.Carries == chain.UnmaskedCall { // Its values are not masked yet, and a hash does not hide one that can be guessed.
 		r.Request = content{}
 	}
 	r.Situations, r.ReturnDeposits = private(req, "situation"), private(req, "return_deposit")

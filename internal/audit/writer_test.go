@@ -57,7 +57,7 @@ func TestASignerThatFailsStopsCalibrationsAndLosesNoVerdict(t *testing.T) {
 	sent := 0
 	calibrate := func(body string) *chain.Error {
 		req := &chain.Request{
-			Service: &chain.Service{}, Route: chain.Route{Kind: chain.Calibrate}, Method: http.MethodPost, URL: &url.URL{}, Body: []byte(body),
+			Service: &chain.Service{}, Route: chain.Route{Kind: "calibrate", Carries: chain.CallToJudge}, Method: http.MethodPost, URL: &url.URL{}, Body: []byte(body),
 		}
 		_, err := l.CalibrationStep().Handle(t.Context(), req, judge(func() { sent++; key.broken.Store(true) }))
 		if err == nil {
@@ -174,7 +174,7 @@ func TestAnAgentThatHangsUpCannotCancelWhatIsOnRecordAsSent(t *testing.T) {
 	t.Parallel()
 	l, _, _ := startLog(t)
 	agent, hangUp := context.WithCancel(t.Context())
-	req := &chain.Request{Service: &chain.Service{}, Route: chain.Route{Kind: chain.Calibrate}, URL: &url.URL{}}
+	req := &chain.Request{Service: &chain.Service{}, Route: chain.Route{Kind: "calibrate", Carries: chain.CallToJudge}, URL: &url.URL{}}
 	_, err := l.CalibrationStep().Handle(agent, req, chain.HandlerFunc(func(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 		hangUp()
 		select {

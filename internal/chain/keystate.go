@@ -7,7 +7,7 @@ type KeyState string
 
 // The states, as they appear in the status and the metrics.
 const (
-	Absent      KeyState = "absent"      // There is no key, and none has been needed. AIgent Sphere only.
+	Absent      KeyState = "absent"      // There is no key, and none has been needed.
 	Unconfirmed KeyState = "unconfirmed" // The service has not said either way.
 	Confirmed   KeyState = "confirmed"   // The service accepts the key.
 	Registering KeyState = "registering" // The service has no key of ours, and we are seeing to it.

@@ -31,21 +31,14 @@ type Credential struct {
 // Rules are what a client may do. The zero value allows everything.
 type Rules struct {
 	Allow   []Permission // nil for all
-	Domains []string     // Achromat's, by their main names; nil for all
+	Domains []string     // the subjects that its tool calls may have; nil for all
 
-	Weight     int // of its part of each hourly quota; zero counts as 1
-	MaxPercent int // of each hourly quota; zero for no cap
+	Weight     int // of its part of each quota; zero counts as 1
+	MaxPercent int // of each quota; zero for no cap
 }
 
-// A Permission is something that a client's rules can withhold.
+// A Permission is something that a client's rules can withhold. Each service names its own, as the clients file spells them.
 type Permission string
-
-// The permissions, as the clients file spells them.
-const (
-	MayRecall    Permission = "recall"
-	MayCalibrate Permission = "calibrate"
-	MayUseAIgent Permission = "aigent"
-)
 
 // Allows reports whether the rules grant p.
 func (r Rules) Allows(p Permission) bool { return r.Allow == nil || slices.Contains(r.Allow, p) }

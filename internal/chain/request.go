@@ -36,8 +36,8 @@ type Request struct {
 	// Outcome is where the steps write what they learn.
 	Outcome Outcome
 
-	// StoreWait is how long the steps have waited for Valkey so far. They share one allowance.
-	StoreWait time.Duration
+	// SideWait is how long the steps have waited so far for what the request could do without. They share one allowance.
+	SideWait time.Duration
 
 	fields   *rawjson.Object
 	messages *mcp.Body
@@ -77,8 +77,10 @@ func (r *Request) IsPlainText() bool {
 	return true
 }
 
-// HasCall reports whether the route is one whose body is about a tool call.
-func (r *Request) HasCall() bool { return r.Route.Kind == Recall || r.Route.Kind == Calibrate }
+// HasCall reports whether the route is one that sends a tool call to its service.
+func (r *Request) HasCall() bool {
+	return r.Route.Carries == CallToLookUp || r.Route.Carries == CallToJudge
+}
 
 // Fields returns the members of the body, or nil unless that is one JSON object. The body is parsed when a step first asks.
 func (r *Request) Fields() rawjson.Object {

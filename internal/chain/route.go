@@ -7,7 +7,8 @@ type Route struct {
 	// Name labels the route in the metrics. It comes from a small fixed set.
 	Name string
 
-	Kind Kind
+	Kind    Kind
+	Carries Payload
 
 	// Keyed says that the service wants its credential here.
 	Keyed bool
@@ -23,17 +24,24 @@ type Route struct {
 	Refusal *Error
 }
 
-// A Kind marks the routes that some step treats apart from the rest.
+// A Kind marks the routes that a service's own steps treat apart from the rest. Each service names its own.
 type Kind string
 
-// The kinds of route. All but Plain are POSTs.
+// The kinds that the chain knows. All kinds but Plain are POSTs.
 const (
-	Plain     Kind = ""
-	Recall    Kind = "recall"    // asks for a lesson about a tool call
-	Calibrate Kind = "calibrate" // asks for a verdict on a tool call
-	Lesson    Kind = "lesson"    // takes a lesson from a daily budget
-	Check     Kind = "check"     // asks the guard whether a tool call may run
-	MCP       Kind = "mcp"       // carries JSON-RPC, so errors must have that shape
+	Plain Kind = ""
+	MCP   Kind = "mcp" // carries JSON-RPC, so errors must have that shape
+)
+
+// A Payload is what a route's body is about, as far as the steps of all services must know.
+type Payload int
+
+// The payloads.
+const (
+	OtherPayload Payload = iota
+	CallToLookUp         // a tool call of which the service uses the keys alone, so twice does no harm
+	CallToJudge          // a tool call whose values the service judges and keeps
+	UnmaskedCall         // a tool call that still has its private values, and never leaves
 )
 
 // IfPost returns k for a POST, and Plain for any other method.

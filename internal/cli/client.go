@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"sidesign/config"
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/app"
-	"sidesign/internal/chain"
 	"sidesign/internal/fleet/clients"
 )
 
@@ -96,8 +96,8 @@ func checkClients(_ context.Context, s app.Settings, _ []string) error {
 	for _, warning := range file.Warnings(s.OIDCIssuer != "", s.TLSClientCAFile != "") {
 		fmt.Fprintln(os.Stderr, "sidesign: warning:", warning)
 	}
-	recalls, calibrations := quota.Shares(file, chain.Recall, s.RecallLimit),
-		quota.Shares(file, chain.Calibrate, s.CalibrateLimit)
+	recalls, calibrations := quota.Shares(file, achromat.Recall, s.RecallLimit),
+		quota.Shares(file, achromat.Calibrate, s.CalibrateLimit)
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "CLIENT\tALLOW\tDOMAINS\tWEIGHT\tMAX\tRECALLS\tCALIBRATIONS\tKNOWN BY")
 	for i, name := range file.Names() {

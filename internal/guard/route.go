@@ -27,7 +27,7 @@ const (
 
 // Route implements [chain.Endpoint], for /sidesign/check.
 func (g *Guard) Route(_ string, u *url.URL) (chain.Route, bool) {
-	return chain.Route{Name: "check", Kind: chain.Check, StaysHere: true, MaxBody: maxCheck}, u.Path == path
+	return chain.Route{Name: "check", Kind: "check", Carries: chain.UnmaskedCall, StaysHere: true, MaxBody: maxCheck}, u.Path == path
 }
 
 // Handle implements [chain.Endpoint].

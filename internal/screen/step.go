@@ -81,7 +81,7 @@ func (s *Step) apply(req *chain.Request) (notice http.Header, refusal *chain.Err
 		defer func() { <-s.turns }()
 	}
 	screen := s.screen.ForCaller(req.Principal.Token)
-	if s.mode == Off && req.Route.Kind != chain.Calibrate { // The audit file must know of a credential in any mode.
+	if s.mode == Off && req.Route.Carries != chain.CallToJudge { // The audit file must know of a credential in any mode.
 		screen.label(req, false)
 		return nil, nil
 	}
@@ -98,7 +98,7 @@ func (s *Step) apply(req *chain.Request) (notice http.Header, refusal *chain.Err
 	switch {
 	case refused != nil:
 		refusal = refusalOf(refused)
-	case s.mode == Strict && req.Route.Kind == chain.Recall:
+	case s.mode == Strict && req.Route.Carries == chain.CallToLookUp:
 		refusal = blankRecall(req)
 	case masked != nil:
 		refusal = screen.maskRecall(req)
@@ -133,7 +133,7 @@ func noticeOf(masked, warned []sighting) http.Header {
 func (s *Step) sort(req *chain.Request, sightings []sighting) (refused, masked, warned []sighting) {
 	for _, seen := range sightings {
 		// Achromat neither uses nor keeps the values of a recall.
-		isUnused := req.Route.Kind == chain.Recall && seen.isInArguments()
+		isUnused := req.Route.Carries == chain.CallToLookUp && seen.isInArguments()
 		switch {
 		case !seen.kind.IsPersonal():
 			refused = append(refused, seen)

@@ -97,10 +97,10 @@ type lookup struct {
 // Handle implements [chain.Step]. It answers a recall from the cache, from an
 // identical recall in flight, or else from next.
 func (s *Step) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
-	if req.Route.Kind == chain.Calibrate && s.opts.MissTTL > 0 {
+	if req.Route.Kind == achromat.Calibrate && s.opts.MissTTL > 0 {
 		return s.watchCalibration(ctx, req, next)
 	}
-	if req.Route.Kind != chain.Recall {
+	if req.Route.Kind != achromat.Recall {
 		return next.Handle(ctx, req)
 	}
 	l := lookup{req: req, deadline: time.Now().Add(s.opts.Timeout), signer: s.opts.Identity.Key()}
@@ -125,7 +125,7 @@ func (s *Step) Handle(ctx context.Context, req *chain.Request, next chain.Handle
 		case call.err != nil:
 			failure = chain.ErrorFrom(call.err, req.Method).Status
 		}
-		req.StoreWait += call.storeWait
+		req.SideWait += call.sideWait
 		switch {
 		case call.entry != nil && (!call.entry.miss || call.pairedAt >= l.pairing.at):
 			return s.reuse(call.entry), nil
@@ -150,9 +150,9 @@ func (s *Step) Handle(ctx context.Context, req *chain.Request, next chain.Handle
 // A sharedCall is what became of a recall that identical ones have waited for.
 // The request that made it is its leader, and those that waited are its followers.
 type sharedCall struct {
-	entry     *entry        // nil unless there is a 200 to share
-	pairedAt  int64         // the task's latest pairing that the leader knew of
-	storeWait time.Duration // how long the leader waited for Valkey
+	entry    *entry        // nil unless there is a 200 to share
+	pairedAt int64         // the task's latest pairing that the leader knew of
+	sideWait time.Duration // how long the leader waited for Valkey
 
 	// These are the leader's own.
 	leader *chain.Request
@@ -187,7 +187,7 @@ func errGivenUp() error {
 
 // lead answers a recall from memory, from the store or from next.
 func (s *Step) lead(ctx context.Context, l lookup, next chain.Handler) *sharedCall {
-	call, before := &sharedCall{leader: l.req, entry: s.inMemory(l.key)}, l.req.StoreWait // A call may have ended just now.
+	call, before := &sharedCall{leader: l.req, entry: s.inMemory(l.key)}, l.req.SideWait // A call may have ended just now.
 	if call.entry == nil {
 		// The store comes first even for a miss in memory: it tells of other replicas' pairings.
 		if call.entry = s.load(&l); call.entry != nil {
@@ -201,7 +201,7 @@ func (s *Step) lead(ctx context.Context, l lookup, next chain.Handler) *sharedCa
 	} else {
 		call.reply, call.entry, call.err = s.fetch(ctx, l, next)
 	}
-	call.storeWait, call.pairedAt = l.req.StoreWait-before, l.pairing.at
+	call.sideWait, call.pairedAt = l.req.SideWait-before, l.pairing.at
 	return call
 }
 

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota/fleettest"
 	"sidesign/internal/chain"
@@ -54,14 +55,14 @@ func TestOnlyARecallsHitIsStored(t *testing.T) {
 			status int
 			body   string
 		}{
-			{"a miss", chain.Recall, 200, fleettest.Miss},
-			{"a spent budget", chain.Recall, 200, fleettest.Exhausted},
-			{"a page", chain.Recall, 200, "<html>"},
-			{"an error", chain.Recall, 500, fleettest.Hit},
-			{"another success", chain.Recall, 202, fleettest.Hit},
-			{"an oversized hit", chain.Recall, 200, paddedHit(cache.MaxEntryBytes)},
-			{"a hit too long to hold", chain.Recall, 200, paddedHit(2 * chain.MaxContent)},
-			{"a calibration", chain.Calibrate, 200, fleettest.Hit},
+			{"a miss", achromat.Recall, 200, fleettest.Miss},
+			{"a spent budget", achromat.Recall, 200, fleettest.Exhausted},
+			{"a page", achromat.Recall, 200, "<html>"},
+			{"an error", achromat.Recall, 500, fleettest.Hit},
+			{"another success", achromat.Recall, 202, fleettest.Hit},
+			{"an oversized hit", achromat.Recall, 200, paddedHit(cache.MaxEntryBytes)},
+			{"a hit too long to hold", achromat.Recall, 200, paddedHit(2 * chain.MaxContent)},
+			{"a calibration", achromat.Calibrate, 200, fleettest.Hit},
 		} {
 			r.Reply(c.status, c.body)
 			for range 4 {
@@ -77,14 +78,14 @@ func TestHitsOutlastASpentShareAPauseAndTheService(t *testing.T) {
 	t.Parallel()
 	fleettest.OnBothStores(t, cached(), func(t *testing.T, r *fleettest.Rig) {
 		for i := range 4 {
-			if got := r.Next().Send(t.Context(), "a", chain.Recall, fleettest.Task(i)); got.Refused() != (i == 3) {
+			if got := r.Next().Send(t.Context(), "a", achromat.Recall, fleettest.Task(i)); got.Refused() != (i == 3) {
 				t.Fatalf("task %d: %v", i, got)
 			}
 		}
 		fleettest.WantReused(t, r.Recall("a"), fleettest.Hit, "0")
 
 		r.Reply(http.StatusTooManyRequests, `{}`, "Retry-After", "600")
-		r.Next().Send(t.Context(), "b", chain.Recall, fleettest.Task(3))
+		r.Next().Send(t.Context(), "b", achromat.Recall, fleettest.Task(3))
 		r.Service.Close()
 		for range 3 {
 			fleettest.WantReused(t, r.Recall("b"), fleettest.Hit, "0")
@@ -119,7 +120,7 @@ func TestABypassNeitherReadsNorWritesTheCache(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := fleettest.InMemory(t, fleettest.Settings{TTL: time.Minute})
 			for range 2 {
-				req := r.Request("", chain.Recall, fleettest.Task(0))
+				req := r.Request("", achromat.Recall, fleettest.Task(0))
 				change(req)
 				r.Next().Do(t.Context(), req)
 				r.Recall("")
@@ -165,7 +166,7 @@ func TestAHitThatArrivesAfterAKeyChangeIsOnlyForTheKeyThatSigned(t *testing.T) {
 	t.Parallel()
 	r := fleettest.InMemory(t, cached())
 	release := r.Hold()
-	done := r.Next().Start(t.Context(), "a", chain.Recall, fleettest.Task(0))
+	done := r.Next().Start(t.Context(), "a", achromat.Recall, fleettest.Task(0))
 	r.AwaitCalls(1)
 	first := r.Identity.Swap(signer.GenerateKey())
 	release()
@@ -181,7 +182,7 @@ func TestAFullCacheDropsWhatWasUsedLongestAgo(t *testing.T) {
 	const size = 100 << 10
 	r := fleettest.InMemory(t, fleettest.Settings{TTL: time.Minute})
 	r.Reply(http.StatusOK, paddedHit(size))
-	source := func(n int) string { return r.Next().Send(t.Context(), "", chain.Recall, fleettest.Task(n)).Source() }
+	source := func(n int) string { return r.Next().Send(t.Context(), "", achromat.Recall, fleettest.Task(n)).Source() }
 	source(0)
 	for i := range cache.MaxCacheBytes/size + 1 {
 		source(i + 1)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/chain"
 )
@@ -14,7 +15,7 @@ import (
 func cacheKey(publicKey string, body []byte) (cache.Digest, bool) {
 	return cache.KeyOf(publicKey, &chain.Request{
 		Service: &chain.Service{},
-		Route:   chain.Route{Kind: chain.Recall},
+		Route:   chain.Route{Kind: achromat.Recall},
 		URL:     new(url.URL),
 		Body:    body,
 	})

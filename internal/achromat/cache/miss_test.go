@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/quota/fleettest"
-	"sidesign/internal/chain"
 	"sidesign/signer"
 )
 
@@ -26,7 +26,7 @@ func TestAMissIsReusedUntilItsTaskIsPaired(t *testing.T) {
 		}
 		calibrate := func(paired string) {
 			r.Reply(http.StatusOK, `{"pairing":{"paired":`+paired+`}}`)
-			r.Next().Send(t.Context(), "", chain.Calibrate, fleettest.Task(0))
+			r.Next().Send(t.Context(), "", achromat.Calibrate, fleettest.Task(0))
 		}
 		cost(fleettest.Hit, 3)
 		cost(fleettest.Exhausted, 3)
@@ -40,7 +40,7 @@ func TestAMissIsReusedUntilItsTaskIsPaired(t *testing.T) {
 		r.Advance(time.Minute)
 		cost(fleettest.Miss, 1)
 		r.Reply(http.StatusBadGateway, `{"message":"a gateway has lost the reply"}`)
-		r.Next().Send(t.Context(), "", chain.Calibrate, fleettest.Task(0))
+		r.Next().Send(t.Context(), "", achromat.Calibrate, fleettest.Task(0))
 		cost(fleettest.Miss, 3)
 		if r.Valkey != nil && len(r.Inspect().Keys(t.Context(), "sidesign:recall:*").Val()) > 0 {
 			t.Error("a miss is where a released replica looks for a hit")

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/quota/fleettest"
-	"sidesign/internal/chain"
 )
 
 // A waitingContext tells when someone first asks for Done. Nothing does so
@@ -30,7 +30,7 @@ func (c waitingContext) Done() <-chan struct{} {
 func follow(ctx context.Context, r *fleettest.Rig, client string) <-chan fleettest.Outcome {
 	waiting := make(chan struct{})
 	ctx = waitingContext{ctx, sync.OnceFunc(func() { close(waiting) })}
-	done := r.Replicas[0].Start(ctx, client, chain.Recall, fleettest.Task(0))
+	done := r.Replicas[0].Start(ctx, client, achromat.Recall, fleettest.Task(0))
 	<-waiting
 	return done
 }
@@ -38,7 +38,7 @@ func follow(ctx context.Context, r *fleettest.Rig, client string) <-chan fleette
 // lead starts a recall that the service holds until release is called.
 func lead(ctx context.Context, r *fleettest.Rig, client string) (done <-chan fleettest.Outcome, release func()) {
 	release = r.Hold()
-	done = r.Replicas[0].Start(ctx, client, chain.Recall, fleettest.Task(0))
+	done = r.Replicas[0].Start(ctx, client, achromat.Recall, fleettest.Task(0))
 	r.AwaitCalls(1)
 	return done, release
 }
@@ -102,12 +102,12 @@ func TestFollowersOfARefusedLeaderShareOneCallOfTheirOwn(t *testing.T) {
 	})
 	r := fleettest.InMemory(t, settings)
 	r.Reply(http.StatusOK, fleettest.Miss)
-	r.Drain("a", chain.Recall)
+	r.Drain("a", achromat.Recall)
 	r.Reply(http.StatusOK, fleettest.Hit)
 	r.Calls.Store(0)
 
 	hold.Store(true)
-	leader := r.Next().Start(t.Context(), "a", chain.Recall, fleettest.Task(0))
+	leader := r.Next().Start(t.Context(), "a", achromat.Recall, fleettest.Task(0))
 	<-leading
 	followers := []<-chan fleettest.Outcome{follow(t.Context(), r, "b"), follow(t.Context(), r, "b"), follow(t.Context(), r, "b")}
 	close(release)

@@ -25,7 +25,7 @@ func pairingName(task digest) string { return "sidesign:paired:" + hex.EncodeToS
 // load returns the fresh entry that a replica saved for l, or nil. It also brings
 // l's pairing up to date.
 func (s *Step) load(l *lookup) *entry {
-	if !s.opts.Store.Usable(&l.req.StoreWait) {
+	if !s.opts.Store.Usable(&l.req.SideWait) {
 		return nil
 	}
 	names := []string{entryName(l.key)}
@@ -57,7 +57,7 @@ func (s *Step) load(l *lookup) *entry {
 // read gets the named values in one round trip. One that is missing or is not a string is empty.
 func (s *Step) read(req *chain.Request, names []string) ([][]byte, bool) {
 	values := make([][]byte, len(names))
-	return values, s.opts.Store.Try(&req.StoreWait, func(ctx context.Context, server redis.Cmdable) error {
+	return values, s.opts.Store.Try(&req.SideWait, func(ctx context.Context, server redis.Cmdable) error {
 		pipe := server.Pipeline()
 		replies := make([]*redis.StringCmd, len(names))
 		for i, name := range names {
@@ -96,7 +96,7 @@ func (s *Step) save(l lookup, e *entry) {
 	if e.miss {
 		name = missName(l.key)
 	}
-	s.opts.Store.Prepare(&l.req.StoreWait, func(ctx context.Context) (valkey.Operation, error) {
+	s.opts.Store.Prepare(&l.req.SideWait, func(ctx context.Context) (valkey.Operation, error) {
 		sealed, err := seal(ctx, l.signer, e.key, record{stored: now, expires: now.Add(e.lifetime), content: e.content})
 		return func(ctx context.Context, server redis.Cmdable) error {
 			return server.Set(ctx, name, sealed, e.lifetime).Err()
@@ -107,7 +107,7 @@ func (s *Step) save(l lookup, e *entry) {
 // savePairing tells the other replicas of a pairing. It needs no seal, since a
 // forged one only costs a recall.
 func (s *Step) savePairing(req *chain.Request, task digest, at int64) {
-	s.opts.Store.Try(&req.StoreWait, func(ctx context.Context, server redis.Cmdable) error {
+	s.opts.Store.Try(&req.SideWait, func(ctx context.Context, server redis.Cmdable) error {
 		return server.Set(ctx, pairingName(task), at, s.pairingLifetime()).Err()
 	})
 }

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota/fleettest"
-	"sidesign/internal/chain"
 	"sidesign/internal/fleet/valkey"
 	"sidesign/signer"
 )
@@ -26,11 +26,11 @@ func TestATamperedEntryIsAMiss(t *testing.T) {
 		fleettest.Await(t, "an answer from the store", func() bool {
 			r.AwaitSharing()
 			tasks++
-			req := r.Request("", chain.Recall, fleettest.Task(tasks))
+			req := r.Request("", achromat.Recall, fleettest.Task(tasks))
 			key, _ = cacheKey(identity.PublicKey(), req.Body)
 			plant(key)
 			got = r.Next().Do(ctx, req)
-			return req.StoreWait > 0 && req.StoreWait < valkey.Allowance
+			return req.SideWait > 0 && req.SideWait < valkey.Allowance
 		})
 		return got, key
 	}

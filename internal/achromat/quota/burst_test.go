@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/quota/fleettest"
-	"sidesign/internal/chain"
 	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/fleet/valkey/valkeytest"
 )
@@ -53,7 +53,7 @@ func burst(t *testing.T, r *fleettest.Rig, client string, n int) int {
 	var all sync.WaitGroup
 	for i := range n {
 		all.Go(func() {
-			if r.Next().Send(t.Context(), client, chain.Recall, fleettest.Task(int(client[0])*1000+i)).Status == http.StatusOK {
+			if r.Next().Send(t.Context(), client, achromat.Recall, fleettest.Task(int(client[0])*1000+i)).Status == http.StatusOK {
 				passed.Add(1)
 			}
 		})

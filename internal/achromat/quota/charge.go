@@ -53,7 +53,7 @@ func (s *Step) charge(ctx context.Context, req *chain.Request, t *tally, c count
 			return err
 		}
 		granted := false
-		if s.opts.Store.Await(&req.StoreWait, func(ctx context.Context, server redis.Cmdable) (err error) {
+		if s.opts.Store.Await(&req.SideWait, func(ctx context.Context, server redis.Cmdable) (err error) {
 			granted, err = s.exchange(ctx, server, t, ask, news, cl)
 			return err
 		}) && granted {

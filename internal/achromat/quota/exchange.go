@@ -14,6 +14,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/chain"
 )
 
@@ -72,7 +73,7 @@ func (s *Step) sync(ctx context.Context, server redis.Cmdable) error {
 // current returns this hour's tallies for the key in use.
 func (s *Step) current() []*tally {
 	publicKey, now := s.opts.Identity.Key().PublicKey(), s.now()
-	return []*tally{s.ledger.tally(publicKey, chain.Recall, now), s.ledger.tally(publicKey, chain.Calibrate, now)}
+	return []*tally{s.ledger.tally(publicKey, achromat.Recall, now), s.ledger.tally(publicKey, achromat.Calibrate, now)}
 }
 
 func (t *tally) snapshot() counts {
@@ -83,7 +84,7 @@ func (t *tally) snapshot() counts {
 
 // publish tells the other replicas at once of a change that req made in t.
 func (s *Step) publish(req *chain.Request, t *tally) {
-	s.opts.Store.Try(&req.StoreWait, func(ctx context.Context, server redis.Cmdable) error {
+	s.opts.Store.Try(&req.SideWait, func(ctx context.Context, server redis.Cmdable) error {
 		t.mu.Lock()
 		news := maps.Clone(t.unsent)
 		t.mu.Unlock()

@@ -9,8 +9,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/quota/fleettest"
-	"sidesign/internal/chain"
 	"sidesign/internal/fleet/valkey"
 	"sidesign/internal/fleet/valkey/valkeytest"
 )
@@ -79,7 +79,7 @@ func TestAnOutageHandsOutNoFreshQuota(t *testing.T) {
 
 	r.Valkey.Kill()
 	r.Replicas = []*fleettest.Replica{idle}
-	if got := r.Drain("a", chain.Recall); got != 2 {
+	if got := r.Drain("a", achromat.Recall); got != 2 {
 		t.Errorf("got %d recalls during the outage, want one replica's part of the 5 that were left", got)
 	}
 	wantStoreUp(t, r, 0)
@@ -100,7 +100,7 @@ func TestCountsSurviveAServerThatComesBackEmpty(t *testing.T) {
 	r.AddReplica(r.Valkey.URL)
 	r.WantSpent(50)
 	wantStoreUp(t, r, 1)
-	if got := r.Drain("a", chain.Recall); got != 100 {
+	if got := r.Drain("a", achromat.Recall); got != 100 {
 		t.Errorf("got %d more recalls, want 100", got)
 	}
 	if down, up := r.Logs.FilterLevelExact(zap.WarnLevel).Len(), r.Logs.FilterLevelExact(zap.InfoLevel).Len(); down != 2 || up != 2 {
@@ -116,12 +116,12 @@ func TestAHungServerIsSoonLeftAloneAndCountsNothingTwice(t *testing.T) {
 
 	sent := 2
 	waited := func(f *fleettest.Replica) bool {
-		req := r.Request("a", chain.Recall, fleettest.Task(0))
+		req := r.Request("a", achromat.Recall, fleettest.Task(0))
 		if got := f.Do(t.Context(), req); got.Status != http.StatusOK {
 			t.Fatalf("got %v", got)
 		}
 		sent++
-		return req.StoreWait > 0
+		return req.SideWait > 0
 	}
 	for _, f := range r.Replicas {
 		// One wait is enough, unless an answer from before the hang is read during it.
@@ -143,12 +143,12 @@ func TestARequestsStoreCallsShareOneDeadline(t *testing.T) {
 	t.Parallel()
 	r := fleettest.OnValkey(t, withCache(), 1)
 	r.Valkey.Hang()
-	req := r.Request("a", chain.Recall, fleettest.Task(0))
+	req := r.Request("a", achromat.Recall, fleettest.Task(0))
 	if got := r.Next().Do(t.Context(), req); got.Status != http.StatusOK {
 		t.Fatalf("got %v", got)
 	}
-	if over := req.StoreWait - valkey.Allowance; over < 0 || over >= 2*valkey.Allowance {
-		t.Errorf("its lookup, charge and write waited %v", req.StoreWait)
+	if over := req.SideWait - valkey.Allowance; over < 0 || over >= 2*valkey.Allowance {
+		t.Errorf("its lookup, charge and write waited %v", req.SideWait)
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/chain"
 	"sidesign/internal/fleet/clients"
 	"sidesign/internal/fleet/valkey"
@@ -100,7 +101,7 @@ func (s *Step) now() moment {
 // count, and refunds the charge if the service did not make one.
 func (s *Step) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	route := req.Route.Kind
-	if route != chain.Recall && route != chain.Calibrate {
+	if route != achromat.Recall && route != achromat.Calibrate {
 		return next.Handle(ctx, req)
 	}
 	now := s.now()
@@ -123,7 +124,7 @@ func (s *Step) Handle(ctx context.Context, req *chain.Request, next chain.Handle
 	} else if s.opts.Clients == nil && reply.StatusCode == http.StatusOK {
 		t.pause.until.Store(nil) // Without clients a pause holds nobody back, and is only for the status.
 	}
-	if route == chain.Recall && isBudgetExhausted(reply) {
+	if route == achromat.Recall && isBudgetExhausted(reply) {
 		s.exhausted.Add(1)
 		s.exhaustedAt.Store(new(now.service))
 	}

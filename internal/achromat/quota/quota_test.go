@@ -10,9 +10,11 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/cache"
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/achromat/quota/fleettest"
+	"sidesign/internal/aigent"
 	"sidesign/internal/chain"
 	"sidesign/signer"
 )
@@ -22,11 +24,11 @@ func four() fleettest.Settings { return fleettest.Settings{Clients: []string{"a"
 func TestALoopingClientLeavesTheOthersTheirParts(t *testing.T) {
 	t.Parallel()
 	fleettest.OnBothStores(t, four(), func(t *testing.T, r *fleettest.Rig) {
-		got := []int{r.Drain("a", chain.Recall), r.Drain("b", chain.Recall), r.Drain("c", chain.Recall), r.Drain("d", chain.Recall)}
+		got := []int{r.Drain("a", achromat.Recall), r.Drain("b", achromat.Recall), r.Drain("c", achromat.Recall), r.Drain("d", achromat.Recall)}
 		if want := []int{150, 30, 30, 30}; !reflect.DeepEqual(got, want) {
 			t.Errorf("the clients got %v recalls, want %v", got, want)
 		}
-		if got := r.Drain("a", chain.Calibrate); got != 75 {
+		if got := r.Drain("a", achromat.Calibrate); got != 75 {
 			t.Errorf("with its recalls spent, a client got %d calibrations, want 75", got)
 		}
 		r.WantCalls(240 + 75)
@@ -36,7 +38,7 @@ func TestALoopingClientLeavesTheOthersTheirParts(t *testing.T) {
 func TestASingleClientGetsTheWholeQuota(t *testing.T) {
 	t.Parallel()
 	fleettest.OnBothStores(t, fleettest.Settings{Clients: []string{"a"}, Limit: 7}, func(t *testing.T, r *fleettest.Rig) {
-		if got := r.Drain("a", chain.Recall); got != 7 {
+		if got := r.Drain("a", achromat.Recall); got != 7 {
 			t.Errorf("got %d recalls, want 7", got)
 		}
 	})
@@ -68,7 +70,7 @@ func TestConcurrentRequestsGetExactlyTheQuota(t *testing.T) {
 func TestASpentShareComesBackOnTheHour(t *testing.T) {
 	t.Parallel()
 	fleettest.OnBothStores(t, fleettest.Settings{Clients: []string{"a", "b"}, Limit: 8}, func(t *testing.T, r *fleettest.Rig) {
-		r.Drain("a", chain.Recall)
+		r.Drain("a", achromat.Recall)
 		got := r.Recall("a")
 		if got.Header.Get("Retry-After") != "3000" || !strings.Contains(got.Body, `"RATE_LIMITED"`) {
 			t.Errorf("at ten past, the refusal is %v", got)
@@ -78,7 +80,7 @@ func TestASpentShareComesBackOnTheHour(t *testing.T) {
 			t.Errorf("just before the hour: %v", got)
 		}
 		r.Advance(time.Millisecond)
-		if got := r.Drain("a", chain.Recall); got != 6 {
+		if got := r.Drain("a", achromat.Recall); got != 6 {
 			t.Errorf("on the hour, got %d recalls, want 6", got)
 		}
 		r.Advance(-time.Second)
@@ -91,13 +93,13 @@ func TestASpentShareComesBackOnTheHour(t *testing.T) {
 func TestCountsBelongToAnIdentity(t *testing.T) {
 	t.Parallel()
 	fleettest.OnBothStores(t, fleettest.Settings{Clients: []string{"a"}, Limit: 4}, func(t *testing.T, r *fleettest.Rig) {
-		r.Drain("a", chain.Recall)
+		r.Drain("a", achromat.Recall)
 		first := r.Identity.Swap(signer.GenerateKey())
-		if got := r.Drain("a", chain.Recall); got != 4 {
+		if got := r.Drain("a", achromat.Recall); got != 4 {
 			t.Errorf("a new key got %d recalls, want 4", got)
 		}
 		r.Identity.Store(first)
-		if got := r.Drain("a", chain.Recall); got != 0 {
+		if got := r.Drain("a", achromat.Recall); got != 0 {
 			t.Errorf("the old key, put back, got %d more recalls", got)
 		}
 	})
@@ -106,9 +108,9 @@ func TestCountsBelongToAnIdentity(t *testing.T) {
 func TestWhatARemovedClientSpentStaysSpent(t *testing.T) {
 	t.Parallel()
 	fleettest.OnBothStores(t, fleettest.Settings{Clients: []string{"a", "b"}, Limit: 8}, func(t *testing.T, r *fleettest.Rig) {
-		r.Drain("a", chain.Recall)
+		r.Drain("a", achromat.Recall)
 		r.UseClients("b")
-		if got := r.Drain("b", chain.Recall); got != 2 {
+		if got := r.Drain("b", achromat.Recall); got != 2 {
 			t.Errorf("got %d recalls, want the 2 that were left", got)
 		}
 	})
@@ -150,7 +152,7 @@ func TestARefundGoesToTheHourAndKeyThatWereCharged(t *testing.T) {
 				key := r.Identity.Load()
 				r.Reply(http.StatusUnauthorized, `{}`)
 				release := r.Hold()
-				late := r.Next().Start(t.Context(), "a", chain.Recall, fleettest.Task(0))
+				late := r.Next().Start(t.Context(), "a", achromat.Recall, fleettest.Task(0))
 				r.AwaitCalls(1)
 				r.WantSpent(1)
 
@@ -175,7 +177,7 @@ func TestTheServiceHasTheLastWord(t *testing.T) {
 		t.Run(code, func(t *testing.T) {
 			fleettest.OnBothStores(t, four(), func(t *testing.T, r *fleettest.Rig) {
 				send := func(client string) fleettest.Outcome {
-					return r.Next().Send(t.Context(), client, chain.Calibrate, fleettest.Task(0))
+					return r.Next().Send(t.Context(), client, achromat.Calibrate, fleettest.Task(0))
 				}
 				body := `{"code":"` + code + `"}`
 				r.Reply(status, body, "Retry-After", "3600")
@@ -237,7 +239,7 @@ func TestOtherRoutesCostNothing(t *testing.T) {
 	r := fleettest.InMemory(t, fleettest.Settings{Clients: []string{"a"}, Limit: 2, TTL: time.Minute})
 	for range 3 {
 		r.Next().Send(t.Context(), "a", chain.Plain, fleettest.Task(0))
-		r.Next().Send(t.Context(), "a", chain.Lesson, fleettest.Task(0))
+		r.Next().Send(t.Context(), "a", aigent.Lesson, fleettest.Task(0))
 	}
 	r.WantCalls(6)
 	r.WantSpent(0)
@@ -268,8 +270,8 @@ func TestStatusAndMetricsTellTheSameStory(t *testing.T) {
 		r.Recall("b")
 	}
 	r.Reply(http.StatusOK, fleettest.Exhausted)
-	r.Next().Send(t.Context(), "b", chain.Recall, fleettest.Task(1))
-	r.Next().Send(t.Context(), "a", chain.Calibrate, fleettest.Task(1))
+	r.Next().Send(t.Context(), "b", achromat.Recall, fleettest.Task(1))
+	r.Next().Send(t.Context(), "a", achromat.Calibrate, fleettest.Task(1))
 
 	client := func(name string, spent, reserved, limit int) quota.ClientStatus {
 		return quota.ClientStatus{Name: name, Spent: spent, Reserved: reserved, Limit: limit, Remaining: limit - spent}
@@ -354,7 +356,7 @@ func TestAPauseHoldsBackOnlyTheKeyThatSigned(t *testing.T) {
 	r := fleettest.InMemory(t, four())
 	r.Reply(http.StatusTooManyRequests, `{}`, "Retry-After", "60")
 	release := r.Hold()
-	late := r.Next().Start(t.Context(), "a", chain.Recall, fleettest.Task(0))
+	late := r.Next().Start(t.Context(), "a", achromat.Recall, fleettest.Task(0))
 	r.AwaitCalls(1)
 	first := r.Identity.Swap(signer.GenerateKey())
 	r.Reply(http.StatusOK, fleettest.Hit)
@@ -375,7 +377,7 @@ func (f fixedReply) Handle(context.Context, *chain.Request) (*chain.Reply, error
 
 func TestAPlainSidecarsRecallAllocatesNothing(t *testing.T) {
 	r := fleettest.InMemory(t, fleettest.Settings{})
-	step, req := r.Next().Quota, r.Request("", chain.Recall, fleettest.Task(0))
+	step, req := r.Next().Quota, r.Request("", achromat.Recall, fleettest.Task(0))
 	next := fixedReply{chain.OwnReply(chain.FromProxy, []byte(fleettest.Hit))}
 	if got := testing.AllocsPerRun(100, func() { _, _ = step.Handle(t.Context(), req, next) }); got > 0 {
 		t.Errorf("%v allocations for each request, want none", got)

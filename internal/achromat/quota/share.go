@@ -4,6 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/chain"
 	"sidesign/internal/fleet/clients"
 )
@@ -26,9 +27,9 @@ func divide(file *clients.File, route chain.Kind, limit int) *division {
 	if file == nil {
 		return d
 	}
-	permission := chain.MayRecall
-	if route == chain.Calibrate {
-		permission = chain.MayCalibrate
+	permission := achromat.MayRecall
+	if route == achromat.Calibrate {
+		permission = achromat.MayCalibrate
 	}
 	d.names = file.Names()
 	allowed := slices.DeleteFunc(file.Names(), func(name string) bool { return !file.Rules(name).Allows(permission) })
@@ -61,7 +62,7 @@ func fraction(n, part, whole int) int {
 // division returns how route's quota is divided now. That is worked out once for each clients file.
 func (s *Step) division(route chain.Kind) *division {
 	latest, limit := &s.recalls, s.opts.RecallLimit
-	if route == chain.Calibrate {
+	if route == achromat.Calibrate {
 		latest, limit = &s.calibrations, s.opts.CalibrateLimit
 	}
 	var file *clients.File

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"sidesign/internal/chain"
+	"sidesign/internal/achromat"
 	"sidesign/internal/fleet/clients"
 )
 
@@ -44,7 +44,7 @@ func TestSharesFollowWeightMaxAndAllow(t *testing.T) {
 		{math.MaxInt, []string{"weight=6 max=100%"}, []share{{math.MaxInt / 2, math.MaxInt}}},
 	} {
 		var got []share
-		for _, client := range Shares(fileOf(t, c.options...), chain.Recall, c.limit) {
+		for _, client := range Shares(fileOf(t, c.options...), achromat.Recall, c.limit) {
 			got = append(got, share{client.Reserved, client.Limit})
 		}
 		if !slices.Equal(got, c.want) {
@@ -59,7 +59,7 @@ func randomUsage(t *testing.T, random *rand.Rand) *usage {
 		options[i] = []string{"", "", "weight=6", "max=25%", "weight=3 max=5%", "allow=aigent"}[random.Intn(6)]
 	}
 	u := newUsage()
-	u.use(divide(fileOf(t, options...), chain.Recall, 1+random.Intn(300)))
+	u.use(divide(fileOf(t, options...), achromat.Recall, 1+random.Intn(300)))
 	return &u
 }
 

@@ -3,14 +3,14 @@ package quota
 import (
 	"testing"
 
-	"sidesign/internal/chain"
+	"sidesign/internal/achromat"
 )
 
 func TestChargesMadeHereAndInTheStoreAtOnceAreEachCountedOnce(t *testing.T) {
 	t.Parallel()
 	l, c := ledger{tallies: map[window]*tally{}}, counter{kind: charged, replica: "r", client: "a"}
 	d := &division{limit: 10, shares: map[string]share{"a": {most: 10}}}
-	tally := l.tally("key", chain.Recall, moment{})
+	tally := l.tally("key", achromat.Recall, moment{})
 	storeGrants := func(n int64) { tally.merge(nil, counts{c: n}, moment{}) }
 	decideHere := func(wantSpent int) {
 		t.Helper()

@@ -5,14 +5,14 @@ import (
 	"testing"
 	"time"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/achromat/quota/fleettest"
-	"sidesign/internal/chain"
 )
 
 func TestWeightsHoldAcrossReplicas(t *testing.T) {
 	t.Parallel()
 	fleettest.OnBothStores(t, fleettest.Settings{Clients: []string{"a weight=6", "b", "c"}}, func(t *testing.T, r *fleettest.Rig) {
-		if b, a := r.Drain("b", chain.Recall), r.Drain("a", chain.Recall); b != 135 || a != 90 {
+		if b, a := r.Drain("b", achromat.Recall), r.Drain("a", achromat.Recall); b != 135 || a != 90 {
 			t.Errorf("got %d and %d, want 135 and 90", b, a)
 		}
 		r.Reply(http.StatusTooManyRequests, `{}`, "Retry-After", "60")

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/chain"
 	"sidesign/internal/text/rawjson"
 )
@@ -108,7 +109,7 @@ func isPlainError(reply *chain.Reply, fields rawjson.Object) bool {
 
 // asksForVerdict is also true of a call sent by another method than POST, which an upstream might answer all the same.
 func asksForVerdict(req *chain.Request) bool {
-	return req.Route.Kind == chain.Calibrate || req.Route.Name == string(chain.Calibrate) && len(req.Body) > 0
+	return req.Route.Kind == achromat.Calibrate || req.Route.Name == string(achromat.Calibrate) && len(req.Body) > 0
 }
 
 // passes is the rule for what an agent may see. A BLOCK needs no proof, since to obey a false one runs nothing.

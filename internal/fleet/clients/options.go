@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"sidesign/internal/achromat"
+	"sidesign/internal/aigent"
 	"sidesign/internal/chain"
 )
 
@@ -93,7 +94,7 @@ func parsePermissions(value string) ([]chain.Permission, error) {
 	var permissions []chain.Permission
 	for word := range strings.SplitSeq(value, ",") {
 		p := chain.Permission(word)
-		if p != chain.MayRecall && p != chain.MayCalibrate && p != chain.MayUseAIgent {
+		if p != achromat.MayRecall && p != achromat.MayCalibrate && p != aigent.MayUse {
 			return nil, errors.New("allow= takes any of recall, calibrate and aigent, with commas and no spaces between")
 		}
 		if !slices.Contains(permissions, p) {

@@ -64,7 +64,7 @@ func (t *Transport) Handle(ctx context.Context, req *chain.Request) (*chain.Repl
 	prefix := "/" + req.Service.Name
 	msg := upstream.MessageFor(req)
 	msg.URL = target.URL(prefix+target.Path(req.URL), req.URL.RawQuery)
-	msg.Header, msg.Buffer = forSigner(req), req.HasCall() || req.Route.Kind == chain.Lesson
+	msg.Header, msg.Buffer = forSigner(req), req.Route.Kind != chain.Plain && req.Route.Kind != chain.MCP
 	reply, err := t.send(ctx, msg)
 	if err != nil {
 		return nil, err

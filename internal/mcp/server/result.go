@@ -40,7 +40,7 @@ func resultOf(tool chain.Tool, req *chain.Request, reply *chain.Reply) *sdk.Call
 	// Achromat does not say whether to retry. Its own 5xx is a passing fault, but
 	// one with no code may be an edge's, given after the call has run.
 	retryable := reply.StatusCode == http.StatusTooManyRequests ||
-		reply.StatusCode >= http.StatusInternalServerError && (reply.Code != "" || tool.ReadOnly || req.Route.Kind == chain.Recall)
+		reply.StatusCode >= http.StatusInternalServerError && (reply.Code != "" || tool.ReadOnly || req.Route.Carries == chain.CallToLookUp)
 	if said := fields.Get("retryable"); said != nil {
 		retryable = string(said) == "true"
 	}

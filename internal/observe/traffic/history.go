@@ -77,7 +77,7 @@ func (h *history) keep(call Call) {
 // tool calls have their own entries. One that was refused is worth showing.
 func (e *Entry) carriesOthers() bool {
 	refused := e.Source == chain.FromProxy && e.Status >= http.StatusBadRequest
-	return !refused && (e.Request == nil || e.Service.Origin == nil && e.Request.Route.Kind != chain.Check)
+	return !refused && (e.Request == nil || e.Service.Origin == nil && e.Request.Route.Carries != chain.UnmaskedCall)
 }
 
 // Calls returns the latest calls, newest first.

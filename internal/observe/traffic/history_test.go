@@ -18,7 +18,7 @@ import (
 func recall() *Entry {
 	svc := &chain.Service{Name: "parrot", Origin: &url.URL{Host: "parrot.test"}}
 	return &Entry{Start: time.Now(), Method: http.MethodPost, Service: svc, Request: &chain.Request{
-		Service: svc, URL: &url.URL{Path: "/recall"}, Route: chain.Route{Name: "recall", Kind: chain.Recall, Keyed: true},
+		Service: svc, URL: &url.URL{Path: "/recall"}, Route: chain.Route{Name: "recall", Kind: "recall", Carries: chain.CallToLookUp, Keyed: true},
 	}}
 }
 

@@ -195,7 +195,7 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration, mask func(stri
 	add("code", e.Code)
 	add("reason", e.reason)
 	add("error", e.Failure)
-	if req := e.Request; req != nil && req.Route.Kind == chain.Calibrate && req.Outcome.Nonce != "" {
+	if req := e.Request; req != nil && req.Route.Carries == chain.CallToJudge && req.Outcome.Nonce != "" {
 		add("nonce", req.Outcome.Nonce)
 		add("body_sha256", req.BodySHA256())
 	}

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
 
+	"sidesign/internal/achromat"
 	"sidesign/internal/chain"
 	"sidesign/internal/fleet/clients"
 	"sidesign/internal/fleet/valkey/valkeytest"
@@ -173,7 +174,7 @@ func (r *Rig) Next() *Replica { return r.Replicas[int(r.turn.Add(1)-1)%len(r.Rep
 
 // Recall sends client's recall of task 0 to the next replica.
 func (r *Rig) Recall(client string) Outcome {
-	return r.Next().Send(r.t.Context(), client, chain.Recall, Task(0))
+	return r.Next().Send(r.t.Context(), client, achromat.Recall, Task(0))
 }
 
 // Recalls sends n recalls, which must all succeed.
