@@ -79,9 +79,9 @@ func TestADistantValkeyThatClosesIdleConnectionsStaysSharedUnderTheDocumentedACL
 	testkit.Equal(t, "ACL", admin.Do(t.Context(), acl...).Err(), nil)
 	testkit.Equal(t, "timeout", admin.ConfigSet(t.Context(), "timeout", "1").Err(), nil)
 	user := "://sidesign:PASSWORD@" + relayWithDelay(t, address, 70*time.Millisecond) + "/1"
-	address, err := valkey.ParseURL("redis" + user)
+	store, err := valkey.ParseURL("redis" + user)
 	testkit.Equal(t, "the URL's fault", err, nil)
-	testkit.Equal(t, "check", valkey.Check(t.Context(), address), nil)
+	testkit.Equal(t, "check", valkey.Check(t.Context(), store), nil)
 
 	proxy, _, tokens := meteredSigner(t, 2, "SIDESIGN_REDIS_URL", "valkey"+user, "SIDESIGN_RECALL_MISS_TTL", "1m")
 	testkit.Eventually(t, "sharing", func() bool { return strings.Contains(proxy.Metrics(), "\nsidesign_store_up 1") })

@@ -14,7 +14,7 @@ import (
 func (s *Server) admit(e *exchange) error {
 	if socket := e.conn.socket; s.opts.OwnUserOnly && !socket.isOwnUsers {
 		if err := listen.CheckOwnUser(socket.Conn); err != nil {
-			return chain.Forbidden(err.Error() + ", and this sidesign holds its own user's keys; run a sidesign of your own, " +
+			return chain.Forbidden(err.Error()+", and this sidesign holds its own user's keys", "run a sidesign of your own, "+
 				"or have its owner set SIDESIGN_INSECURE_NO_AUTH=true to serve every user of the machine")
 		}
 		socket.isOwnUsers = true
@@ -71,7 +71,7 @@ func (s *Server) authenticate(e *exchange) error {
 	if refusal != nil {
 		return refusal
 	}
-	return chain.Unauthenticated("no valid client token; send one from `sidesign client add` as a Bearer token, " +
+	return chain.Unauthenticated("no valid client token", "send one from `sidesign client add` as a Bearer token, "+
 		"as the Basic password, in Proxy-Authorization or in Sidesign-Token")
 }
 

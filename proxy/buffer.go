@@ -37,9 +37,9 @@ func (s *Server) buffer(e *exchange) error {
 	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return chain.BadRequest(fmt.Sprintf("the request did not arrive whole within %s; nothing was forwarded", readTimeout))
+		return chain.BadRequest(fmt.Sprintf("the request did not arrive whole within %s", readTimeout), "nothing was forwarded")
 	case err != nil && !errors.Is(err, io.EOF):
-		return chain.BadRequest("the request body is incomplete or its chunks are malformed; nothing was forwarded")
+		return chain.BadRequest("the request body is incomplete or its chunks are malformed", "nothing was forwarded")
 	}
 	if e.Request.SetBody(body); len(body) > most {
 		return chain.TooLarge(most)

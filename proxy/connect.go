@@ -26,7 +26,8 @@ type tunnel struct {
 func (s *Server) intercept(e *exchange) error {
 	certificate, err := s.opts.Intercept(target.Hostname(e.in.URL.Host))
 	if err != nil {
-		return chain.Forbidden(err.Error())
+		fault := chain.FaultOf(err)
+		return chain.Forbidden(fault.Cause, fault.Advice)
 	}
 	near, ok := e.acceptConnect()
 	if !ok {
@@ -101,7 +102,7 @@ func (s *Server) serveOtherHost(e *exchange) error {
 
 func otherHostError(host string, err error) error {
 	if errors.Is(err, upstream.ErrLoop) {
-		return chain.Forbidden(fmt.Sprintf("%.100q is sidesign itself; add it to the agent's NO_PROXY", host))
+		return chain.Forbidden(fmt.Sprintf("%.100q is sidesign itself", host), "add it to the agent's NO_PROXY")
 	}
 	return chain.Unreachable(fmt.Sprintf("cannot reach %.100q: %v", host, err))
 }

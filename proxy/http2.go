@@ -17,7 +17,7 @@ import (
 // refuseHTTP2 answers a client that assumes HTTP/2, whose preface net/http has
 // read as a request. The refusal goes in HTTP/2 frames, or the client would not show it.
 func (e *exchange) refuseHTTP2() {
-	refusal := chain.BadRequest("sidesign speaks HTTP/1.1, and this client assumed HTTP/2; " +
+	refusal := chain.BadRequest("sidesign speaks HTTP/1.1, and this client assumed HTTP/2",
 		"turn off its prior knowledge of HTTP/2 (h2c)")
 	e.Refused(refusal)
 	c, buffered, err := http.NewResponseController(e.w).Hijack()

@@ -47,8 +47,8 @@ type answer struct {
 }
 
 var (
-	expired   = answer{err: chain.Unauthenticated("the token has expired")}
-	undecided = answer{err: chain.NotReady("the issuer is unreachable", time.Second)}
+	expired   = answer{err: chain.Unauthenticated("the token has expired", "")}
+	undecided = answer{err: chain.NotReady("the issuer is unreachable", "", time.Second)}
 )
 
 func (d *directory) set(key string, a answer) {

@@ -35,10 +35,10 @@ const (
 const unknownClient = "?"
 
 func tooManyRequests() *chain.Error {
-	return chain.Overloaded("sidesign holds all the requests that its memory allows; try again shortly")
+	return chain.Overloaded("sidesign holds all the requests that its memory allows", "try again shortly")
 }
 
 func tooManyConnections() *chain.Error {
-	return chain.Overloaded(fmt.Sprintf(
-		"sidesign has %d connections open, which is its limit; close some, or try again shortly", maxConnections))
+	return chain.Overloaded(fmt.Sprintf("sidesign has %d connections open, which is its limit", maxConnections),
+		"close some, or try again shortly")
 }

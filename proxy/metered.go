@@ -98,7 +98,7 @@ func (m *meteredConn) shakeHands(c *tls.Conn) bool {
 	if err := c.Handshake(); err != nil {
 		if plain, ok := errors.AsType[tls.RecordHeaderError](err); ok && plain.Conn != nil {
 			err = errors.New("the client spoke no TLS")
-			writeRefusal(plain.Conn, chain.BadRequest("this listener speaks TLS; use https:// in its URL"))
+			writeRefusal(plain.Conn, chain.BadRequest("this listener speaks TLS", "use https:// in its URL"))
 		}
 		if m.socket.ctx.Err() == nil { // Whoever set up the agent needs to see why.
 			m.socket.listener.log.Warn("TLS handshake error", zap.Stringer("from", c.RemoteAddr()), zap.Error(err))

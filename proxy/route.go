@@ -40,7 +40,7 @@ func (s *Server) route(e *exchange) error {
 		raw = "/" + raw[strings.IndexAny(raw+"/", "/?#"):]
 	}
 	if !strings.HasPrefix(raw, "/") {
-		return chain.BadRequest("the request target must be a path that starts with /")
+		return chain.BadRequest("the request target must be a path that starts with /", "")
 	}
 	path, query := target.Normalize(raw)
 
@@ -64,7 +64,7 @@ func (s *Server) route(e *exchange) error {
 // another host, which may be tunnelled to.
 func (s *Server) routeHost(e *exchange) ([]*chain.Service, error) {
 	if s.opts.Intercept == nil {
-		return nil, chain.Forbidden("sidesign is not a forward proxy here; give the agent its address as the base URL, " +
+		return nil, chain.Forbidden("sidesign is not a forward proxy here", "give the agent its address as the base URL, "+
 			"or set SIDESIGN_FORWARD_PROXY=true")
 	}
 	authority := e.in.URL
@@ -73,8 +73,8 @@ func (s *Server) routeHost(e *exchange) ([]*chain.Service, error) {
 		inner := &url.URL{Host: e.in.Host}
 		if e.in.Method == http.MethodConnect || target.Hostname(inner.Host) != target.Hostname(authority.Host) ||
 			inner.Port() != "" && inner.Port() != upstream.Port(authority) {
-			return nil, chain.Forbidden(fmt.Sprintf("this tunnel leads only to %.100q; open another for %.100q", authority.Host,
-				inner.Host))
+			return nil, chain.Forbidden(fmt.Sprintf("this tunnel leads only to %.100q", authority.Host),
+				fmt.Sprintf("open another for %.100q", inner.Host))
 		}
 	}
 
@@ -93,10 +93,10 @@ func (s *Server) routeHost(e *exchange) ([]*chain.Service, error) {
 	case byName != nil:
 		return byName, nil
 	case name == "":
-		return nil, chain.BadRequest("the request names no host")
+		return nil, chain.BadRequest("the request names no host", "")
 	case byOrigin == nil && s.opts.Tunnel == nil:
-		return nil, chain.Forbidden(fmt.Sprintf("%.100q is neither service; add it to the agent's NO_PROXY, "+
-			"or set SIDESIGN_OTHER_HOSTS=tunnel", authority.Host))
+		return nil, chain.Forbidden(fmt.Sprintf("%.100q is neither service", authority.Host),
+			"add it to the agent's NO_PROXY, or set SIDESIGN_OTHER_HOSTS=tunnel")
 	}
 	return byOrigin, nil
 }

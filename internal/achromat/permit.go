@@ -87,13 +87,11 @@ func checkDomain(client chain.Principal, domain string) error {
 	case domain == "":
 		return unreadable(client, `send a JSON object whose "domain" is one of `+strings.Join(client.Rules.Domains, ", "))
 	default:
-		return chain.Forbidden(fmt.Sprintf("the client %s may name only these domains: %s; "+
-			"an operator can add to its domains= in the clients file",
-			client.Name, strings.Join(client.Rules.Domains, ", ")))
+		return chain.Forbidden(fmt.Sprintf("the client %s may name only these domains: %s", client.Name, strings.Join(client.Rules.Domains, ", ")),
+			"an operator can add to its domains= in the clients file")
 	}
 }
 
 func unreadable(client chain.Principal, remedy string) error {
-	return chain.Forbidden(fmt.Sprintf("the client %s has rules, and this request cannot be read to check them; %s",
-		client.Name, remedy))
+	return chain.Forbidden("the client "+client.Name+" has rules, and this request cannot be read to check them", remedy)
 }

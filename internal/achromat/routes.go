@@ -113,10 +113,10 @@ func (r router) restrict(u *url.URL, route chain.Route) chain.Route {
 		func(prefix string) bool { return target.Under(path, target.Loosely(target.URL(prefix, ""))) }):
 	case target.Under(path, "/api/v1/admin"), target.Under(path, "/api/v1/bounties"):
 		route.Access = chain.Nobody
-		route.Refusal = chain.Forbidden("this Achromat route is privileged; to allow it, list it in SIDESIGN_ALLOWED_PATHS")
+		route.Refusal = chain.Forbidden("this Achromat route is privileged", "to allow it, list it in SIDESIGN_ALLOWED_PATHS")
 	case target.Under(path, "/api"), strings.HasPrefix(target.Path(u), "/api/"):
 		route.Access = chain.NoClients
-		route.Refusal = chain.Forbidden("clients may reach only recall, calibrate, agents/me, health, feed and search; " +
+		route.Refusal = chain.Forbidden("clients may reach only recall, calibrate, agents/me, health, feed and search",
 			"to allow this route, list it in SIDESIGN_ALLOWED_PATHS")
 	}
 	return route

@@ -34,7 +34,7 @@ func (s *signature) AddTo(req *http.Request) error {
 		if req.Context().Err() == nil { // An agent that hangs up says nothing about the key.
 			s.id.markSignerFailed(fault)
 		}
-		refusal := chain.NotReady(fault.Cause, time.Second)
+		refusal := chain.NotReady(fault.Cause, "", time.Second)
 		refusal.Fault = fault
 		return refusal
 	}

@@ -102,5 +102,5 @@ func (t *Transport) await(ctx context.Context, seen *snapshot, giveUp <-chan tim
 	if seen.stalled {
 		wait = seen.RetryAt.Sub(t.keeper.clock.raw())
 	}
-	return chain.NotReady("the Achromat key is not registered yet: "+seen.Cause, wait)
+	return chain.NotReady("the Achromat key is not registered yet: "+seen.Fault.Cause, seen.Fault.Advice, wait)
 }

@@ -57,7 +57,8 @@ func (r *keyring) get(ctx context.Context) (*Key, error) {
 		return r.key, nil
 	}
 	wait := max(r.status.RetryAt.Sub(r.now()), 2*time.Second)
-	return nil, chain.NotReady("there is no AIgent key yet: "+cmp.Or(cause, r.status.Cause), wait)
+	why := cmp.Or(chain.Fault{Cause: cause}, r.status.Fault)
+	return nil, chain.NotReady("there is no AIgent key yet: "+why.Cause, why.Advice, wait)
 }
 
 func (r *keyring) fetch() error {

@@ -16,7 +16,7 @@ import (
 // tool argument, so calls get the key, and the agent is told of no such argument.
 func (t *Transport) exchangeMCP(ctx context.Context, req *chain.Request, msg upstream.Message) (*chain.Reply, error) {
 	if !req.IsPlainText() {
-		return nil, chain.BadRequest("sidesign must read an MCP message to add the key; send it as UTF-8, " +
+		return nil, chain.BadRequest("sidesign must read an MCP message to add the key", "send it as UTF-8, "+
 			"with no Content-Encoding")
 	}
 	r, err := sortMessages(req.Messages(), placeholderReply(req.Principal))

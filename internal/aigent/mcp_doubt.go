@@ -24,7 +24,7 @@ func mayNameGetKey(text []byte) bool {
 }
 
 func errMayBeGetKey() error {
-	return chain.BadRequest("the request could be read as a call of get_key, but is not written as one; " +
+	return chain.BadRequest("the request could be read as a call of get_key, but is not written as one",
 		"send one valid JSON text in UTF-8, spell each name exactly, and make Mcp-Name agree with it")
 }
 

@@ -39,7 +39,7 @@ func sortMessages(body *mcp.Body, keyReply []byte) (*mcpRequest, error) {
 	for m := range body.Messages() {
 		message := m.Fields
 		if isAmbiguous(message) {
-			return nil, chain.BadRequest("the MCP message has duplicate keys that leave its tool or arguments in doubt; " +
+			return nil, chain.BadRequest("the MCP message has duplicate keys that leave its tool or arguments in doubt",
 				"give each key once")
 		}
 		r.listsTools = r.listsTools || message.Text("method") == methodList

@@ -100,7 +100,7 @@ func route(method string, u *url.URL) chain.Route {
 		return chain.Route{Name: routeKey}
 	case path == pathMCP && method == http.MethodPost:
 		return chain.Route{
-			Name: "other", Access: chain.Nobody, Refusal: chain.BadRequest("write the MCP endpoint's path as " + pathMCP),
+			Name: "other", Access: chain.Nobody, Refusal: chain.BadRequest("write the MCP endpoint's path as "+pathMCP, ""),
 		}
 	default:
 		return chain.Route{Name: "other"}

@@ -69,7 +69,7 @@ func (p parrot) describe() *chain.Service {
 			if u.Path == "/say" {
 				return chain.Route{Name: "say"}
 			}
-			return chain.Route{Name: "other", Access: chain.Nobody, Refusal: chain.Forbidden("the parrot only talks")}
+			return chain.Route{Name: "other", Access: chain.Nobody, Refusal: chain.Forbidden("the parrot only talks", "")}
 		},
 	}
 }

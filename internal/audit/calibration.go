@@ -16,7 +16,8 @@ type calibrationStep struct{ *Log }
 
 // Agents are told no cause, which would name the operator's files. The log and the status have it.
 const (
-	cannotRecord = "the audit file cannot be written, so the calibration was not sent; sidesign's status tells its operator why"
+	cannotRecord = "the audit file cannot be written, so the calibration was not sent"
+	seeStatus    = "sidesign's status tells its operator why"
 	unrecorded   = "the calibration was sent, but its outcome is withheld because the audit file cannot be written"
 )
 
@@ -39,7 +40,7 @@ func (l calibrationStep) Handle(ctx context.Context, req *chain.Request, next ch
 		r.Request, r.Domain, r.Tool = r.Request.digest(), "", ""
 	}
 	if l.writer.commit(r) != nil {
-		refusal := chain.NotReady(cannotRecord, retryInterval)
+		refusal := chain.NotReady(cannotRecord, seeStatus, retryInterval)
 		refusal.Unaudited = true
 		return nil, l.unsent(r, req, refusal)
 	}
@@ -76,7 +77,7 @@ func (l calibrationStep) Handle(ctx context.Context, req *chain.Request, next ch
 }
 
 func errAbandoned() error {
-	return chain.NotReady("the calibration was not sent, because its agent has gone or sidesign is stopping", time.Second)
+	return chain.NotReady("the calibration was not sent, because its agent has gone or sidesign is stopping", "", time.Second)
 }
 
 // unsent queues the short outcome of a calibration that never left, and returns err.

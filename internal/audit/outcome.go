@@ -64,7 +64,7 @@ func (r *record) conclude(req *chain.Request, reply *chain.Reply, err error) {
 
 func (r *record) fail(err *chain.Error) {
 	r.Status, r.Source, r.Code = err.Status, string(chain.FromProxy), err.Code
-	r.Reason = err.Why()
+	r.Reason = err.Reason
 }
 
 // short bounds a field that the service chose.

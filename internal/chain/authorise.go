@@ -30,7 +30,7 @@ func CheckRules(req *Request) error {
 	case !isClient:
 		return nil
 	case req.Service.Permit == nil:
-		return Forbidden("the service " + req.Service.Name + " is not open to clients")
+		return Forbidden("the service "+req.Service.Name+" is not open to clients", "")
 	}
 	return req.Service.Permit(req)
 }
@@ -47,6 +47,6 @@ func (p Principal) Require(permission Permission) error {
 	if p.Rules.Allows(permission) {
 		return nil
 	}
-	return Forbidden(fmt.Sprintf("the client %s may not use %s; an operator can add that to its allow= in the clients file",
-		p.Name, permission))
+	return Forbidden(fmt.Sprintf("the client %s may not use %s", p.Name, permission),
+		"an operator can add that to its allow= in the clients file")
 }

@@ -46,5 +46,5 @@ func toTransport(ctx context.Context, req *Request) (*Reply, error) {
 
 // ErrOff returns the refusal of a request for a service that is off.
 func (s *Service) ErrOff() *Error {
-	return Forbidden("the service " + s.Name + " is off in this sidesign; an operator can give it a URL")
+	return Forbidden("the service "+s.Name+" is off in this sidesign", "an operator can give it a URL")
 }

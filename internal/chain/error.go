@@ -1,11 +1,9 @@
 package chain
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"time"
 )
 
@@ -49,7 +47,7 @@ type Error struct {
 
 	// Fault is the same for an operator, without the advice to the agent. It may be empty.
 	Fault Fault
-	// Reason stands for the message in the status and the audit file, if its first clause will not do.
+	// Reason is the cause without the advice. It stands for the message in the status and the audit file.
 	Reason string
 
 	// Local says that the fault is on this machine, though the code names the service.
@@ -66,12 +64,6 @@ type Detail struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// Why returns the cause in a few words, without the advice.
-func (e *Error) Why() string {
-	cause, _, _ := strings.Cut(e.Message, "; ")
-	return cmp.Or(e.Reason, cause)
-}
-
 // MayHaveRun reports whether the request may have reached a service's handler.
 func (e *Error) MayHaveRun() bool { return e.Code == codeInterrupted || e.Code == codeTimeout }
 
@@ -84,58 +76,63 @@ func ErrorFrom(err error, method string) *Error {
 	return Interrupted(method, err.Error())
 }
 
+// NewError returns an error whose message is the cause, and then any advice to the agent.
+func NewError(status int, code, cause, advice string) *Error {
+	return &Error{Status: status, Code: code, Message: Fault{Cause: cause, Advice: advice}.Error(), Reason: cause}
+}
+
 // BadRequest is for a request that cannot be forwarded as it stands.
-func BadRequest(message string) *Error {
-	return &Error{Status: http.StatusBadRequest, Code: "SIDESIGN_BAD_REQUEST", Message: message}
+func BadRequest(cause, advice string) *Error {
+	return NewError(http.StatusBadRequest, "SIDESIGN_BAD_REQUEST", cause, advice)
 }
 
 // Unauthenticated is for a request without a valid client token.
-func Unauthenticated(message string) *Error {
-	return &Error{Status: http.StatusUnauthorized, Code: "SIDESIGN_UNAUTHENTICATED", Message: message}
+func Unauthenticated(cause, advice string) *Error {
+	return NewError(http.StatusUnauthorized, "SIDESIGN_UNAUTHENTICATED", cause, advice)
 }
 
 // Forbidden is for a host, origin or route that the settings do not allow.
-func Forbidden(message string) *Error {
-	return &Error{Status: http.StatusForbidden, Code: "SIDESIGN_FORBIDDEN", Message: message}
+func Forbidden(cause, advice string) *Error {
+	return NewError(http.StatusForbidden, "SIDESIGN_FORBIDDEN", cause, advice)
 }
 
 // TooLarge is for a body over the limit. It has the services' own code.
 func TooLarge(limit int) *Error {
-	message := fmt.Sprintf("the request body is over %d bytes, which is all that this route accepts; send less", limit)
-	return &Error{Status: http.StatusRequestEntityTooLarge, Code: "BODY_TOO_LARGE", Message: message}
+	cause := fmt.Sprintf("the request body is over %d bytes, which is all that this route accepts", limit)
+	return NewError(http.StatusRequestEntityTooLarge, "BODY_TOO_LARGE", cause, "send less")
 }
 
 // RateLimited is for a spent quota. It has the services' own code.
-func RateLimited(message string, wait time.Duration) *Error {
-	return later(http.StatusTooManyRequests, "RATE_LIMITED", message, wait)
+func RateLimited(cause string, wait time.Duration) *Error {
+	return NewError(http.StatusTooManyRequests, "RATE_LIMITED", cause, "try again after Retry-After").after(wait)
 }
 
 // NotReady is for a request that needs a key which is not usable yet.
-func NotReady(message string, wait time.Duration) *Error {
-	return later(http.StatusServiceUnavailable, "SIDESIGN_NOT_READY", message, wait)
+func NotReady(cause, advice string, wait time.Duration) *Error {
+	return NewError(http.StatusServiceUnavailable, "SIDESIGN_NOT_READY", cause, advice).after(wait)
 }
 
 // Overloaded is for a request or connection beyond a limit.
-func Overloaded(message string) *Error {
-	return later(http.StatusServiceUnavailable, "SIDESIGN_OVERLOADED", message, time.Second)
+func Overloaded(cause, advice string) *Error {
+	return NewError(http.StatusServiceUnavailable, "SIDESIGN_OVERLOADED", cause, advice).after(time.Second)
 }
 
-func later(status int, code, message string, wait time.Duration) *Error {
-	return &Error{Status: status, Code: code, Message: message, Retryable: true, RetryAfter: max(wait, time.Second)}
+// after marks the error as one to retry after a wait.
+func (e *Error) after(wait time.Duration) *Error {
+	e.Retryable, e.RetryAfter = true, max(wait, time.Second)
+	return e
 }
 
 // UnverifiedVerdict is for a calibration that has run, and whose verdict is not proven.
-func UnverifiedVerdict(message string) *Error {
-	return &Error{Status: http.StatusBadGateway, Code: CodeUnverified, Message: message}
+func UnverifiedVerdict(cause, advice string) *Error {
+	return NewError(http.StatusBadGateway, CodeUnverified, cause, advice)
 }
 
 // Unreachable is for a request of which nothing was sent.
 func Unreachable(cause string) *Error {
-	message := cause + "; nothing was sent, so it is safe to try again"
-	return &Error{
-		Status: http.StatusBadGateway, Code: codeUnreachable, Message: message, Retryable: true,
-		Fault: Fault{Kind: NoConnection, Cause: cause},
-	}
+	e := NewError(http.StatusBadGateway, codeUnreachable, cause, "nothing was sent, so it is safe to try again")
+	e.Retryable, e.Fault = true, Fault{Kind: NoConnection, Cause: cause}
+	return e
 }
 
 // Interrupted is for a request that was sent but got no usable reply.
@@ -153,9 +150,9 @@ func unanswered(status int, code, method, cause string) *Error {
 	if Repeatable(method) {
 		advice = "try again"
 	}
-	return &Error{
-		Status: status, Code: code, Message: cause + "; " + advice, Retryable: Repeatable(method), Fault: Fault{Cause: cause},
-	}
+	e := NewError(status, code, cause, advice)
+	e.Retryable, e.Fault = Repeatable(method), Fault{Cause: cause}
+	return e
 }
 
 // Repeatable reports whether a request that may have run can be sent again.

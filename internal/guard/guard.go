@@ -131,7 +131,7 @@ func (g *Guard) Check(ctx context.Context, call Call) (d Decision) {
 	check := g.backend.Services().Named(chain.Own).NewRequest(chain.Principal{}, http.MethodPost, &url.URL{Path: path})
 	decide := chain.HandlerFunc(func(ctx context.Context, check *chain.Request) (*chain.Reply, error) {
 		if err := call.validate(); err != nil {
-			return nil, chain.BadRequest(err.Error())
+			return nil, chain.BadRequest(err.Error(), "")
 		}
 		d = g.decide(ctx, check, call)
 		return d.reply(nil), nil

@@ -34,7 +34,7 @@ func (g *Guard) Route(_ string, u *url.URL) (chain.Route, bool) {
 func (g *Guard) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
 	call, err := parseCall(req)
 	if err != nil {
-		return nil, chain.BadRequest(err.Error())
+		return nil, chain.BadRequest(err.Error(), "")
 	}
 	d := g.decide(ctx, req, call)
 	body, _ := json.Marshal(d) // A lesson has been parsed, and all else always marshals.

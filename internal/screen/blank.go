@@ -14,7 +14,7 @@ const maxArguments = 16 << 10
 // lesson by their keys alone. All else keeps its bytes.
 func blankRecall(req *chain.Request) *chain.Error {
 	if req.Fields() == nil {
-		return invalid("SIDESIGN_SCREEN is strict, and this recall's values cannot be left out, so nothing was sent; " +
+		return invalid("SIDESIGN_SCREEN is strict, and this recall's values cannot be left out, so nothing was sent",
 			"send one JSON object, uncompressed and in UTF-8")
 	}
 	text := string(req.Body)
@@ -31,8 +31,8 @@ func blankRecall(req *chain.Request) *chain.Error {
 		}
 		var size int
 		if body, size = appendBlanked(append(body, text[copied:start]...), text[start:end]); size > maxArguments {
-			refusal := invalid("with null for each value these arguments are over Achromat's 16 KiB, " +
-				"so nothing was sent; send fewer")
+			refusal := invalid("with null for each value these arguments are over Achromat's 16 KiB, "+
+				"so nothing was sent", "send fewer")
 			refusal.Details[0].Path = name
 			return refusal
 		}

@@ -69,14 +69,14 @@ func (s *Screen) inspect(req *chain.Request, fields []string) ([]sighting, *chai
 	}
 	for _, coding := range req.Header["Content-Encoding"] {
 		if !slices.Contains([]string{"", "identity", "gzip", "x-gzip"}, strings.ToLower(coding)) {
-			return nil, invalid("the screen reads no Content-Encoding but gzip, so nothing was sent; send the body uncompressed")
+			return nil, invalid("the screen reads no Content-Encoding but gzip, so nothing was sent", "send the body uncompressed")
 		}
 	}
 	if bytes.HasPrefix(req.Body, []byte(gzipMagic)) {
 		inflated := inflate(req.Body)
 		if len(inflated) > maxInflated || bytes.HasPrefix(inflated, []byte(gzipMagic)) {
-			return nil, invalid("the body inflates to over 64 KiB or is compressed twice, so the screen cannot read it " +
-				"and nothing was sent; send it uncompressed")
+			return nil, invalid("the body inflates to over 64 KiB or is compressed twice, so the screen cannot read it "+
+				"and nothing was sent", "send it uncompressed")
 		}
 		in.readBody(inflated, false)
 	}

@@ -153,7 +153,7 @@ func (s *Step) sort(req *chain.Request, sightings []sighting) (refused, masked, 
 // maskRecall puts placeholders in a recall's values. If those would make it too long, it blanks them all.
 func (s *Screen) maskRecall(req *chain.Request) *chain.Error {
 	if req.Fields() == nil {
-		return invalid("this recall has personal data that cannot be masked, so nothing was sent; " +
+		return invalid("this recall has personal data that cannot be masked, so nothing was sent",
 			"send one JSON object, uncompressed and in UTF-8")
 	}
 	document, maskBytes := strings.TrimPrefix(string(req.Body), byteOrderMark), 0
@@ -208,9 +208,10 @@ func kindsOf(sightings []sighting) (kinds []string) {
 
 // refusalOf names no field outside its details, because its message is logged.
 func refusalOf(refused []sighting) *chain.Error {
-	refusal := invalid(fmt.Sprintf("sidesign's screen found %s in the request, so nothing was sent; "+
-		"send a placeholder such as %s in its place", strings.Join(kindsOf(refused), ", "), refused[0].kind.Placeholder()))
-	refusal.Reason, refusal.Details = "the screen found "+strings.Join(kindsOf(refused), ", "), nil
+	kinds := strings.Join(kindsOf(refused), ", ")
+	refusal := invalid("sidesign's screen found "+kinds+" in the request, so nothing was sent",
+		"send a placeholder such as "+refused[0].kind.Placeholder()+" in its place")
+	refusal.Reason, refusal.Details = "the screen found "+kinds, nil
 	for _, s := range refused[:min(len(refused), maxDetails)] {
 		message := fmt.Sprintf("found %s in %s; send %s in its place", s.kind, s, s.kind.Placeholder())
 		refusal.Details = append(refusal.Details, chain.Detail{Path: s.field, Message: message})
@@ -219,9 +220,10 @@ func refusalOf(refused []sighting) *chain.Error {
 }
 
 // invalid refuses a request as the services would.
-func invalid(message string) *chain.Error {
-	details := []chain.Detail{{Message: message}}
-	return &chain.Error{Status: http.StatusBadRequest, Code: "INVALID_REQUEST", Message: message, Details: details}
+func invalid(cause, advice string) *chain.Error {
+	refusal := chain.NewError(http.StatusBadRequest, "INVALID_REQUEST", cause, advice)
+	refusal.Details = []chain.Detail{{Message: refusal.Message}}
+	return refusal
 }
 
 // label notes a call's domain and tool as they may be shown. Each is a copy, so that keeping it does not keep the body.

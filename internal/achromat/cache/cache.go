@@ -133,9 +133,8 @@ func (s *Step) Handle(ctx context.Context, req *chain.Request, next chain.Handle
 			// The leader's miss is from before a pairing, or its share was spent.
 			// The loop makes a follower the next leader.
 		case failure == http.StatusGatewayTimeout:
-			timeout := chain.Timeout(req.Method, "")
-			timeout.Message = "Achromat did not answer an identical recall in time; this one was not sent, " +
-				"so it is safe to try again"
+			timeout := chain.Timeout(req.Method, "Achromat did not answer an identical recall in time")
+			timeout.Message = timeout.Reason + "; this one was not sent, so it is safe to try again"
 			timeout.Retryable = true
 			return nil, timeout
 		default:

@@ -44,7 +44,7 @@ func (s *Step) charge(ctx context.Context, req *chain.Request, t *tally, c count
 	}
 	// A burst waits here, and not for a connection, so that each claim is made on fresh counts.
 	if s.claims.Acquire(ctx, 1) != nil {
-		return chain.Overloaded("the request was given up while it waited for its share")
+		return chain.Overloaded("the request was given up while it waited for its share", "")
 	}
 	defer s.claims.Release(1)
 	for n := 0; n < maxClaims && s.opts.Store.Up(); n++ {
@@ -100,8 +100,7 @@ func (t *tally) chargeAlone(d *division, c counter, now moment, replicas int) er
 			assumed.add(client, n*(replicas-1))
 		}
 		if assumed.remaining(c.client) < replicas {
-			return chain.RateLimited(fmt.Sprintf("Valkey is down, and client %s has had this replica's part of its %s requests; "+
-				"try again after Retry-After", c.client, t.route), min(outageWait, t.end().Sub(now.service)))
+			return chain.RateLimited(fmt.Sprintf("Valkey is down, and client %s has had this replica's part of its %s requests", c.client, t.route), min(outageWait, t.end().Sub(now.service)))
 		}
 		t.alone[c.client]++
 	}
@@ -112,13 +111,13 @@ func (t *tally) chargeAlone(d *division, c counter, now moment, replicas int) er
 func (t *tally) checkLocked(d *division, client string, now moment) (headroom, error) {
 	if wait := t.pause.left(now); wait > 0 {
 		return headroom{}, chain.RateLimited(fmt.Sprintf(
-			"Achromat is taking no %s requests from this key for now; try again after Retry-After", t.route), wait)
+			"Achromat is taking no %s requests from this key for now", t.route), wait)
 	}
 	t.usage.use(d)
 	h := t.usage.headroom(client)
 	if !h.fits() {
 		return h, chain.RateLimited(fmt.Sprintf(
-			"client %s has no share left of this hour's %d %s requests, having made %d; try again after Retry-After",
+			"client %s has no share left of this hour's %d %s requests, having made %d",
 			client, d.limit, t.route, t.usage.spent[client]), t.end().Sub(now.service))
 	}
 	return h, nil

@@ -181,6 +181,6 @@ func (s *Step) refusal(found Finding) *chain.Error {
 	if s.opts.Relay {
 		setting += " on the relay and its signer"
 	}
-	return chain.UnverifiedVerdict("the verdict is withheld because " + found.Fault + "; do not make the call. " +
-		advice + ". To pass on unproven verdicts, set " + setting)
+	return chain.UnverifiedVerdict("the verdict is withheld because "+found.Fault+"", "do not make the call. "+
+		advice+". To pass on unproven verdicts, set "+setting)
 }

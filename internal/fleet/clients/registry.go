@@ -58,9 +58,9 @@ func (r *Registry) Authenticate(ctx context.Context, credential chain.Credential
 		workload.Pod = pod
 		file = r.File() // The issuer may have taken a while.
 		if name, ok = file.match(subjects...); !ok {
-			return chain.Principal{}, chain.Unauthenticated(fmt.Sprintf(
-				"the clients file has no line for %.300q; an operator can add one with `sidesign client add NAME SUBJECT`",
-				strings.Join(subjects, " or ")))
+			return chain.Principal{}, chain.Unauthenticated(
+				fmt.Sprintf("the clients file has no line for %.300q", strings.Join(subjects, " or ")),
+				"an operator can add one with `sidesign client add NAME SUBJECT`")
 		}
 	}
 	return chain.Principal{IsClient: true, Name: name, Rules: file.Rules(name), Workload: workload, Credential: credential}, nil
@@ -84,13 +84,13 @@ func (r *Registry) certified(credential chain.Credential) ([]string, error) {
 	subjects := subjectsOf(credential.Certificate)
 	switch expiry := credential.Certificate.NotAfter; {
 	case time.Now().After(expiry):
-		return nil, chain.Unauthenticated("the client certificate expired at " + expiry.UTC().Format(time.RFC3339) +
-			"; connect again with a new one")
+		return nil, chain.Unauthenticated("the client certificate expired at "+expiry.UTC().Format(time.RFC3339)+
+			"", "connect again with a new one")
 	case credential.Authority != nil && !r.trusts(credential.Authority):
-		return nil, chain.Unauthenticated("the client certificate's CA is no longer trusted; connect again with a new one")
+		return nil, chain.Unauthenticated("the client certificate's CA is no longer trusted", "connect again with a new one")
 	case len(subjects) == 0:
-		return nil, chain.Unauthenticated("the client certificate has no URI or DNS name, " +
-			"and its common name does not count; get one with a subjectAltName")
+		return nil, chain.Unauthenticated("the client certificate has no URI or DNS name, "+
+			"and its common name does not count", "get one with a subjectAltName")
 	}
 	return subjects, nil
 }

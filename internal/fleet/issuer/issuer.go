@@ -86,19 +86,19 @@ func (i *Issuer) Verify(ctx context.Context, text string) (chain.Workload, error
 	case errors.As(err, new(*chain.Error)):
 		return chain.Workload{}, err
 	case !errors.Is(err, errUnknownKey) && (current || t.keyID != ""):
-		return chain.Workload{}, chain.Unauthenticated("the token's signature is not the issuer's; get a new token")
+		return chain.Workload{}, chain.Unauthenticated("the token's signature is not the issuer's", "get a new token")
 	case current:
-		return chain.Workload{}, chain.Unauthenticated("the token is signed with a key that the issuer does not publish; get a new token")
+		return chain.Workload{}, chain.Unauthenticated("the token is signed with a key that the issuer does not publish", "get a new token")
 	default:
-		return chain.Workload{}, chain.NotReady("the token's key is not among those that the signer last got from its issuer; "+
+		return chain.Workload{}, chain.NotReady("the token's key is not among those that the signer last got from its issuer", ""+
 			"try again, and if it lasts, see the signer's status", retryInterval)
 	}
 }
 
 // judge returns a [*chain.Error] for a fault that no other keys would mend.
 func (i *Issuer) judge(ctx context.Context, keys *keySet, t *token) error {
-	if objection := t.objection(keys.issuer, i.audience); objection != "" {
-		return chain.Unauthenticated(objection)
+	if objection := t.objection(keys.issuer, i.audience); objection != nil {
+		return objection
 	}
 	return keys.verify(ctx, t, i.audience)
 }

@@ -26,7 +26,7 @@ func FuzzToken(f *testing.F) {
 		if token.algorithm == "" || strings.EqualFold(token.algorithm, "none") || strings.HasPrefix(token.algorithm, "HS") {
 			t.Errorf("accepted the algorithm %q", token.algorithm)
 		}
-		if token.objection("https://issuer.test", "sidesign") == "" &&
+		if token.objection("https://issuer.test", "sidesign") == nil &&
 			(token.Issuer != "https://issuer.test" || !token.Audience.Contains("sidesign") || token.Subject == "" || token.Expiry == nil) {
 			t.Errorf("no objection to %+v", token.Claims)
 		}

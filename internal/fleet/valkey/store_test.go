@@ -85,10 +85,11 @@ func patient() *time.Duration { return new(-time.Minute) }
 
 func TestARequestWithNoAllowanceLeftStartsItsWriteButDoesNotWait(t *testing.T) {
 	t.Parallel()
-	s, err := Open("unix://"+t.TempDir()+"/none", zap.NewNop())
+	address, err := ParseURL("unix://" + t.TempDir() + "/none")
 	if err != nil {
 		t.Fatal(err)
 	}
+	s := Open(address, zap.NewNop())
 	defer s.Close()
 	answer := make(chan struct{})
 	if s.Try(new(Allowance), func(context.Context, redis.Cmdable) error { <-answer; return nil }) {

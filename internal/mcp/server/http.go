@@ -18,7 +18,7 @@ const (
 	name     = chain.Own
 	routeMCP = "mcp"
 
-	batchTooLong = "a batch may have at most 100 messages; split it"
+	batchTooLong = "a batch may have at most 100 messages"
 )
 
 // Endpoint returns what answers at /sidesign/mcp. It keeps no sessions, so any replica can answer any request.
@@ -44,11 +44,11 @@ func (e endpoint) Handle(ctx context.Context, req *chain.Request) (*chain.Reply,
 	w := &replyWriter{header: http.Header{chain.SourceHeader: {string(chain.FromProxy)}}, status: http.StatusOK}
 	body := req.Messages()
 	if body.IsLongBatch() {
-		return nil, chain.BadRequest(batchTooLong)
+		return nil, chain.BadRequest(batchTooLong, "split it")
 	}
 	if body.Batch || body.Valid && isHeavy(body.Whole().Raw) { // A short batch can ask for a long reply.
 		if err := chain.AwaitLargeReply(ctx); err != nil {
-			return nil, chain.Overloaded("the request was given up while it waited for others")
+			return nil, chain.Overloaded("the request was given up while it waited for others", "")
 		}
 	}
 	if req.Route.Name == routeMCP {

@@ -83,8 +83,8 @@ func invalid(tool chain.Tool, faults ...chain.Detail) *chain.Error {
 	for _, p := range tool.Parameters {
 		names = append(names, p.Name)
 	}
-	return &chain.Error{
-		Status: http.StatusBadRequest, Code: "INVALID_REQUEST", Details: faults,
-		Message: "the input does not fit " + tool.Name + ", so nothing was sent; its fields are " + strings.Join(names, ", "),
-	}
+	refusal := chain.NewError(http.StatusBadRequest, "INVALID_REQUEST",
+		"the input does not fit "+tool.Name+", so nothing was sent", "its fields are "+strings.Join(names, ", "))
+	refusal.Details = faults
+	return refusal
 }

@@ -91,7 +91,7 @@ func (s *Server) handler(svc *chain.Service, tool chain.Tool) sdk.ToolHandler {
 	return func(ctx context.Context, call *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		from, known := ctx.Value(callerKey{}).(*caller)
 		if !known { // The zero Principal may do anything, so it must never be assumed.
-			return refused(chain.Forbidden("the tool call has no caller")), nil
+			return refused(chain.Forbidden("the tool call has no caller", "")), nil
 		}
 		input, refusal := readInput(tool, call.Params.Arguments)
 		if refusal != nil {

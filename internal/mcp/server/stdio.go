@@ -106,7 +106,7 @@ func (c *lineConn) readAll(in io.Reader) {
 func (c *lineConn) accept(text []byte, refusal error) (messages []jsonrpc.Message) {
 	var items [][]byte
 	if body := mcp.ParseBody(text); body.IsLongBatch() {
-		refusal = errors.New(batchTooLong)
+		refusal = errors.New(batchTooLong + "; split it")
 	} else if body.Batch {
 		items = slices.Collect(rawjson.Items(text))
 	}

@@ -30,8 +30,8 @@ func CheckHost(r *http.Request, addr net.Addr, allowed []string) error {
 	if _, err := netip.ParseAddr(name); err == nil && !IsLoopback(addr) {
 		return nil // No DNS record can be behind an address.
 	}
-	return chain.Forbidden(fmt.Sprintf("the Host %.100q is not this listener's; use localhost, "+
-		"or list the name in SIDESIGN_ALLOWED_HOSTS", r.Host))
+	return chain.Forbidden(fmt.Sprintf("the Host %.100q is not this listener's", r.Host),
+		"use localhost, or list the name in SIDESIGN_ALLOWED_HOSTS")
 }
 
 // CheckSite refuses a request that a browser sent on behalf of another site,
@@ -41,7 +41,7 @@ func CheckSite(r *http.Request) error {
 	if (site == "" || site == "same-origin" || site == "none") && (origin == "" || isOrigin(origin, r.Host)) {
 		return nil
 	}
-	return chain.Forbidden("a web page of another site may not call sidesign; call it from the agent's own process")
+	return chain.Forbidden("a web page of another site may not call sidesign", "call it from the agent's own process")
 }
 
 // IsFollowedLink reports whether a browser is opening r in a tab of its own, as

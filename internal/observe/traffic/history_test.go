@@ -57,7 +57,7 @@ func TestWhatACallShowsOfItsService(t *testing.T) {
 		"from the cache":                    {answered(chain.FromCache, 200, ""), nothing},
 		"the agent hung up":                 {gone, nothing},
 
-		"refused by sidesign: 503 SIDESIGN_NOT_READY, no key":    {refused(chain.NotReady("no key; wait", 0)), nothing},
+		"refused by sidesign: 503 SIDESIGN_NOT_READY, no key":    {refused(chain.NotReady("no key", "wait", 0)), nothing},
 		"refused by sidesign: 502 SIDESIGN_UPSTREAM_INTERRUPTED": {refused(withheld), nothing},
 	} {
 		r := New(new(screen.Screen), zap.NewNop(), prometheus.NewRegistry())
@@ -114,7 +114,7 @@ func TestRepeatsFoldIntoOneRowAndPushNothingOut(t *testing.T) {
 	block.Request.Outcome.Verdict = "BLOCK"
 	r.Record(block)
 	for range 60 {
-		r.Record(refused(chain.Forbidden("no rights")))
+		r.Record(refused(chain.Forbidden("no rights", "")))
 		r.Record(answered(chain.FromService, 200, ""))
 	}
 	var rows []string

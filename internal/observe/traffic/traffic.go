@@ -64,7 +64,7 @@ func (e *Entry) Answered(reply *chain.Reply) {
 // Refused notes an error of sidesign's own.
 func (e *Entry) Refused(err *chain.Error) {
 	e.Status, e.Source, e.Code, e.Failure = err.Status, chain.FromProxy, err.Code, err.Message
-	e.reason, e.local, e.fault = err.Why(), err.Local, err.Fault
+	e.reason, e.local, e.fault = err.Reason, err.Local, err.Fault
 }
 
 // NoteHangUp marks a failure of sidesign's own as the agent's doing, if the

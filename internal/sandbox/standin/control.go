@@ -25,7 +25,7 @@ func (c Control) Handle(ctx context.Context, req *chain.Request, next chain.Hand
 		return next.Handle(ctx, req)
 	}
 	if !target.IsLoopback(req.Service.Origin.Hostname()) {
-		return nil, chain.Forbidden("the /sandbox routes are for a sandbox on this machine, so nothing was sent; " +
+		return nil, chain.Forbidden("the /sandbox routes are for a sandbox on this machine, so nothing was sent",
 			"start sidesign with --sandbox, or give SIDESIGN_ACHROMAT_URL the loopback address of `sidesign sandbox`")
 	}
 	req.Route.StaysHere = true
