@@ -3,6 +3,7 @@ package chain
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"sidesign/internal/text/rawjson"
@@ -52,3 +53,6 @@ func AsData(fields rawjson.Object, names ...string) string {
 	_ = json.Compact(&line, data.JSON()) // Each value has parsed.
 	return strings.NewReplacer("\u0085", `\u0085`, "\u2028", `\u2028`, "\u2029", `\u2029`).Replace(line.String())
 }
+
+// TextAsData keeps others' words on one line and in quotes, so that they cannot pass for ours.
+func TextAsData(text string) string { return fmt.Sprintf("%.2000q", text) }

@@ -9,7 +9,8 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/app"
-	"sidesign/internal/guard"
+	"sidesign/internal/guard/rules"
+	"sidesign/internal/guard/wrapper"
 	"sidesign/internal/supervise"
 )
 
@@ -29,17 +30,17 @@ func (p *program) offerRules(cmd *cobra.Command) *guardFlags {
 }
 
 // read returns the rules of all the files, in order.
-func (f *guardFlags) read() (all guard.Rules, _ error) {
+func (f *guardFlags) read() (all rules.Rules, _ error) {
 	for _, name := range f.rules {
 		path, err := config.ExpandPath("--rules", name)
 		if err != nil {
 			return nil, err
 		}
-		rules, err := guard.ReadRules(path)
+		more, err := rules.Read(path)
 		if err != nil {
 			return nil, config.Fault{Err: err}
 		}
-		all = append(all, rules...)
+		all = append(all, more...)
 	}
 	return all, nil
 }
@@ -56,13 +57,13 @@ func (p *program) guardCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return p.endAs(wrapServer(ctx, s, &guard.Wrapper{Rules: rules, Observe: f.observe, Log: s.Log, ToClient: os.Stdout}, args))
+		return p.endAs(wrapServer(ctx, s, &wrapper.Wrapper{Rules: rules, Observe: f.observe, Log: s.Log, ToClient: os.Stdout}, args))
 	})
 	return p.declare(cmd, behaviour{signals: signalsAreTheChilds})
 }
 
 // wrapServer runs an MCP server behind w, with an App that lasts as long as the server does.
-func wrapServer(ctx context.Context, s app.Settings, w *guard.Wrapper, args []string) (_ supervise.Exit, err error) {
+func wrapServer(ctx context.Context, s app.Settings, w *wrapper.Wrapper, args []string) (_ supervise.Exit, err error) {
 	server, err := supervise.Prepare(args) // First, so that a mistyped command costs no registration.
 	if err != nil {
 		return supervise.Exit{}, err

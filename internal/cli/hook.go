@@ -14,6 +14,7 @@ import (
 	"sidesign/internal/app/setup"
 	"sidesign/internal/guard"
 	"sidesign/internal/guard/hook"
+	"sidesign/internal/guard/rules"
 	"sidesign/internal/screen"
 )
 
@@ -42,14 +43,14 @@ type hookProcess struct {
 }
 
 // Load implements [hook.Process].
-func (h *hookProcess) Load() (_ guard.Rules, err error) {
+func (h *hookProcess) Load() (_ rules.Rules, err error) {
 	purpose := config.Hook
 	if h.flags.observe {
 		purpose = config.Guard // It logs.
 	}
-	rules, rulesErr := h.flags.read()
+	loaded, rulesErr := h.flags.read()
 	h.settings, err = h.load(purpose)
-	return rules, errors.Join(rulesErr, err)
+	return loaded, errors.Join(rulesErr, err)
 }
 
 // Screen implements [hook.Process].

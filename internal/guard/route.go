@@ -1,8 +1,6 @@
 package guard
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +11,7 @@ import (
 	"strings"
 
 	"sidesign/internal/chain"
+	"sidesign/internal/guard/mask"
 )
 
 const (
@@ -20,9 +19,6 @@ const (
 
 	// maxCheck leaves room for private values, which are far larger than anything that Achromat takes.
 	maxCheck = 1 << 20
-
-	// A check may have this many private pointers, and bytes of them. Each is kept in all of its readings.
-	maxPointers, maxPointerBytes = 1000, 32 << 10
 )
 
 // Route implements [chain.Endpoint], for /sidesign/check.
@@ -57,7 +53,7 @@ func (d Decision) reply(body []byte) *chain.Reply {
 }
 
 // parseCall refuses a field that it does not know, since a mistyped "private" would send what was meant to stay.
-func parseCall(req *chain.Request) (call Call, err error) {
+func parseCall(req *chain.Request) (call mask.Call, err error) {
 	names := []string{"domain", "tool", "task_description", "arguments", "private", "teach"}
 	fields := req.Fields()
 	if req.Method != http.MethodPost || fields == nil {
@@ -68,30 +64,11 @@ func parseCall(req *chain.Request) (call Call, err error) {
 			return call, errors.New("a field is unknown or repeated; the fields are " + strings.Join(names, ", "))
 		}
 	}
-	if len(fields.Get("private")) > 4*maxPointerBytes { // Decoded, short strings take many times their size.
-		return call, errManyPointers
+	if len(fields.Get("private")) > 4*mask.MaxPointerBytes { // Decoded, short strings take many times their size.
+		return call, mask.ErrManyPointers
 	}
 	if json.Unmarshal(fields.JSON(), &call) != nil {
 		return call, errors.New("domain, tool and task_description are strings, private is a list of strings, and teach is true or false")
 	}
-	return call, call.validate()
-}
-
-func (c Call) validate() error {
-	switch arguments := bytes.TrimSpace(c.Arguments); {
-	case c.Tool == "":
-		return errors.New("tool is required")
-	case !json.Valid(c.Arguments) || arguments[0] != '{' && string(arguments) != "null":
-		return errors.New("arguments must be a JSON object")
-	case hasTooMany(c.Private):
-		return errManyPointers
-	}
-	return cmp.Or(checkDomain(c.Domain), checkTask(c.Task, c.Teach), checkPointers(c.Private...))
-}
-
-var errManyPointers = errors.New("private may list up to 1,000 pointers, of 32 KiB together; " +
-	"use * for any key, or point to the object that holds them")
-
-func hasTooMany(pointers []string) bool {
-	return len(pointers) > maxPointers || len(strings.Join(pointers, "")) > maxPointerBytes
+	return call, call.Validate()
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"sidesign/internal/guard"
+	"sidesign/internal/guard/hosts"
+	"sidesign/internal/guard/rules"
 	"sidesign/internal/screen"
 )
 
@@ -22,7 +24,7 @@ const auditGrace = 2 * time.Second
 // A Process is the rest of the program. A hook asks for each part only when it needs that, since most calls fit no rule.
 type Process interface {
 	// Load reads the rules and the settings. It is called first.
-	Load() (guard.Rules, error)
+	Load() (rules.Rules, error)
 	Screen() (*screen.Screen, error)
 	// Open returns a guard that waits for Achromat no longer than patience, and that closes without waiting.
 	Open(patience time.Duration) (*guard.Guard, io.Closer, error)
@@ -85,12 +87,12 @@ func (h *Hook) decideInTime(ctx context.Context) (err error) {
 }
 
 func (h *Hook) decide(ctx context.Context) error {
-	call, inputErr := guard.ReadHookInput(h.In)
-	rules, err := h.Process.Load()
+	call, inputErr := hosts.ReadInput(h.In)
+	loaded, err := h.Process.Load()
 	if err := errors.Join(inputErr, err); err != nil {
 		return err
 	}
-	choice := rules.For(call)
+	choice := loaded.For(call)
 	switch {
 	case h.DryRun:
 		return h.preview(choice)
@@ -105,7 +107,7 @@ func (h *Hook) decide(ctx context.Context) error {
 	closeProcess := sync.OnceFunc(func() { _ = process.Close() })
 	defer closeProcess()
 	context.AfterFunc(ctx, closeProcess) // It cuts an audited calibration, which is then recorded as interrupted.
-	switch d, mayRun := choice.Decide(ctx, g); {
+	switch d, mayRun := g.Decide(ctx, choice); {
 	case mayRun || h.Observe:
 		return nil
 	case ctx.Err() != nil && d.Answer != guard.Block:
@@ -115,7 +117,7 @@ func (h *Hook) decide(ctx context.Context) error {
 	}
 }
 
-func (h *Hook) preview(choice *guard.Choice) error {
+func (h *Hook) preview(choice *rules.Choice) error {
 	if choice == nil {
 		fmt.Fprintln(h.Out, "No rule fits. The call would run, and nothing of it would leave.")
 		return nil

@@ -1,4 +1,4 @@
-package guard
+package rules
 
 import (
 	"encoding/json"
@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"testing"
 
+	"sidesign/internal/guard/mask"
 	"sidesign/internal/screen"
 )
 
@@ -53,7 +54,7 @@ func TestRulesOfFormat1KeepTheirMeaning(t *testing.T) {
 			"Release a refund or a payout to a customer SALT", `{"memo":`+private+`}`), false},
 		{"payments", "list_invoices", `{}`, "", false},
 	} {
-		rules, err := ReadRules("testdata/v1/" + c.file + ".toml")
+		rules, err := Read("testdata/v1/" + c.file + ".toml")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -64,16 +65,16 @@ func TestRulesOfFormat1KeepTheirMeaning(t *testing.T) {
 		if choice == nil {
 			continue
 		}
-		fitted, err := fit(new(screen.Screen), choice.call())
+		fitted, err := mask.Apply(new(screen.Screen), choice.Call())
 		if err != nil {
 			t.Fatal(err)
 		}
-		sent := regexp.MustCompile(` [a-z]{8}","arguments"`).ReplaceAll(fitted.calibration(), []byte(` SALT","arguments"`))
+		sent := regexp.MustCompile(` [a-z]{8}","arguments"`).ReplaceAll(fitted.Calibration(), []byte(` SALT","arguments"`))
 		var got, want any
 		if json.Unmarshal(sent, &got) != nil || json.Unmarshal([]byte(c.want), &want) != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s sends\n%s, want\n%s", c.file, sent, c.want)
 		}
-		if (choice.Unavailable == string(Allow)) != c.runsInAnOutage {
+		if choice.RunsInOutage() != c.runsInAnOutage {
 			t.Errorf("%+v: unavailable is %q", c, choice.Unavailable)
 		}
 	}

@@ -1,4 +1,5 @@
-package guard
+// Package hosts knows the coding agents that can run sidesign as a hook.
+package hosts
 
 import (
 	"encoding/json"
@@ -7,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"sidesign/internal/guard/rules"
 	"sidesign/internal/text/rawjson"
 	"sidesign/internal/text/textfile"
 )
@@ -14,21 +16,21 @@ import (
 // maxHookInput bounds what a host can hand a hook, which may include the whole of a file that is to be written.
 const maxHookInput = 64 << 20
 
-// ReadHookInput returns the call that a host gives its pre-tool hook. The arguments are always a JSON object.
-func ReadHookInput(in io.Reader) (ToolCall, error) {
+// ReadInput returns the call that a host gives its pre-tool hook. The arguments are always a JSON object.
+func ReadInput(in io.Reader) (rules.ToolCall, error) {
 	data, err := io.ReadAll(io.LimitReader(in, maxHookInput))
 	if err != nil {
-		return ToolCall{}, fmt.Errorf("cannot read standard input: %w", err)
+		return rules.ToolCall{}, fmt.Errorf("cannot read standard input: %w", err)
 	}
 	if data = []byte(textfile.Text(data)); !json.Valid(data) {
-		return ToolCall{}, errHookInput
+		return rules.ToolCall{}, errHookInput
 	}
-	name, input := fieldOf(data, "tool_name"), fieldOf(data, "tool_input")
-	tool := rawjson.Unquote(name.value)
-	if tool == "" || len(tool) > maxToolName || input.value == nil || name.inDoubt || input.inDoubt {
-		return ToolCall{}, errHookInput
+	name, input := rawjson.FieldOf(data, "tool_name"), rawjson.FieldOf(data, "tool_input")
+	tool := rawjson.Unquote(name.Value)
+	if tool == "" || len(tool) > rules.MaxToolName || input.Value == nil || name.InDoubt || input.InDoubt {
+		return rules.ToolCall{}, errHookInput
 	}
-	return ToolCall{Tool: tool, Arguments: asObject(input.value)}, nil
+	return rules.ToolCall{Tool: tool, Arguments: asObject(input.Value)}, nil
 }
 
 var errHookInput = errors.New("standard input must be one JSON object of up to 64 MiB, with one tool_name and one tool_input")

@@ -1,4 +1,6 @@
-package guard
+// Package mask makes what may leave of a tool call: it hides the private values and the secrets, and holds the
+// call to Achromat's limits. A mask stands for one literal, and never for anything that acts.
+package mask
 
 import (
 	"fmt"
@@ -12,17 +14,17 @@ import (
 // saltLength is how many random letters end a description, so that no BLOCK pairs with another call's ALLOW.
 const saltLength = 8
 
-// A fittedCall is what may leave of a call, in a form that Achromat accepts. Its arguments have the facts in them.
-type fittedCall struct {
+// A Masked is what may leave of a call, in a form that Achromat accepts. Its arguments have the facts in them.
+type Masked struct {
 	Call
-	masked []string // pointers
+	Pointers []string // pointers
 }
 
-// fit masks a call and fits it to Achromat. It never cuts a value, since the verdict would be on less
+// Apply masks a call and fits it to Achromat. It never cuts a value, since the verdict would be on less
 // than what runs. Its error quotes no value, and even with one the domain and the tool are safe to show.
-func fit(s *screen.Screen, call Call) (fittedCall, error) {
-	f := fittedCall{Call: call}
-	f.Domain, f.Tool, f.Task = s.Mask(call.Domain), legalName(s.Mask(call.Tool)), s.Mask(call.Task)
+func Apply(s *screen.Screen, call Call) (Masked, error) {
+	f := Masked{Call: call}
+	f.Domain, f.Tool, f.Task = s.Mask(call.Domain), LegalName(s.Mask(call.Tool)), s.Mask(call.Task)
 	top := topOf(call)
 
 	w := rewriter{facts: call.Facts}
@@ -43,15 +45,15 @@ func fit(s *screen.Screen, call Call) (fittedCall, error) {
 
 	f.Arguments, f.Task = arguments, m.withoutCopies(f.Task)
 	for _, pointer := range slices.Concat(w.hidden, m.masked) {
-		if !slices.Contains(f.masked, pointer) {
-			f.masked = append(f.masked, pointer)
+		if !slices.Contains(f.Pointers, pointer) {
+			f.Pointers = append(f.Pointers, pointer)
 		}
 	}
 	return f, nil
 }
 
-// calibration returns what is sent to be judged.
-func (f fittedCall) calibration() []byte {
+// Calibration returns what is sent to be judged.
+func (f Masked) Calibration() []byte {
 	if f.Teach {
 		return f.body(f.Task)
 	}
@@ -62,7 +64,10 @@ func (f fittedCall) calibration() []byte {
 	return f.body(f.Task + " " + string(salt))
 }
 
-func (f fittedCall) body(task string) []byte {
+// Recall returns what asks for a lesson about the call.
+func (f Masked) Recall() []byte { return f.body(f.Task) }
+
+func (f Masked) body(task string) []byte {
 	return fmt.Appendf(nil, `{"domain":%s,"tool":%s,"task_description":%s,"arguments":%s}`,
 		rawjson.Quote(f.Domain), rawjson.Quote(f.Tool), rawjson.Quote(task), f.Arguments)
 }

@@ -1,4 +1,4 @@
-package guard
+package rules
 
 import (
 	"bytes"
@@ -12,13 +12,14 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"sidesign/internal/guard/mask"
 	"sidesign/internal/screen"
 	"sidesign/internal/text/rawjson"
 )
 
 // compileMatch refuses what would load and never match, since the call would then run unchecked.
 func compileMatch(pointer, expression string) (*regexp.Regexp, error) {
-	switch err := cmp.Or(checkPointers(pointer), screen.CheckExpression(expression)); {
+	switch err := cmp.Or(mask.CheckPointers(pointer), screen.CheckExpression(expression)); {
 	case err != nil:
 		return nil, err
 	case strings.Contains(expression, "\b"):

@@ -1,4 +1,4 @@
-package guard
+package rules
 
 import (
 	"fmt"
@@ -45,7 +45,7 @@ func TestANameFitsBehindAHostsPrefixAndIsSentWithoutIt(t *testing.T) {
 		{"mcp__bank__", "", ""}, {"MCP:", "", ""}, {"-", "", ""},
 	} {
 		for isOwnName, want := range map[bool]string{false: c.byHook, true: c.byWrapper} {
-			if got := sentAs(rules, ToolCall{Tool: c.tool, Arguments: []byte("{}"), isOwnName: isOwnName}); got != want {
+			if got := sentAs(rules, ToolCall{Tool: c.tool, Arguments: []byte("{}"), IsOwnName: isOwnName}); got != want {
 				t.Errorf("%+q is sent as %q, want %q (as the server's own name: %t)", c.tool, got, want, isOwnName)
 			}
 		}

@@ -1,4 +1,4 @@
-package guard
+package mask
 
 import (
 	"errors"
@@ -12,7 +12,7 @@ import (
 // Achromat's limits.
 const (
 	maxArguments     = 16 << 10 // as compact JSON
-	maxDepth         = 8
+	MaxDepth         = 8
 	maxKeys          = 256 // at the top level
 	maxKeyLength     = 128
 	maxName          = 64
@@ -28,18 +28,19 @@ const (
 
 func isLegalKey(name string) bool {
 	return len(name) <= utf8.UTFMax*maxKeyLength && len(utf16.Encode([]rune(name))) <= maxKeyLength &&
-		name != "__proto__" && isPlainText(name, "")
+		name != "__proto__" && IsPlainText(name, "")
 }
 
-func isPlainText(text, allowedControls string) bool {
+// IsPlainText reports whether text is UTF-8 with no control character but those allowed.
+func IsPlainText(text, allowedControls string) bool {
 	return utf8.ValidString(text) &&
 		!strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && !strings.ContainsRune(allowedControls, r) })
 }
 
 func isAlnum(r rune) bool { return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r)) }
 
-// legalName returns a tool's name in the characters and the length that Achromat allows.
-func legalName(name string) string {
+// LegalName returns a tool's name in the characters and the length that Achromat allows.
+func LegalName(name string) string {
 	name = strings.Map(func(r rune) rune {
 		if isAlnum(r) || strings.ContainsRune("_.:/-", r) {
 			return r
@@ -55,20 +56,22 @@ func legalName(name string) string {
 	return name
 }
 
-func checkDomain(domain string) error {
+// CheckDomain reports why Achromat would refuse a domain.
+func CheckDomain(domain string) error {
 	if len(domain) < 2 || len(domain) > maxName || !isAlnum(rune(domain[0])) || strings.Trim(domain, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
 		return errors.New("domain must be 2 to 64 lower-case letters, digits, _ or -, such as devsecops")
 	}
 	return nil
 }
 
-func checkTask(task string, teach bool) error {
+// CheckTask reports why Achromat would refuse a task's description.
+func CheckTask(task string, teach bool) error {
 	words, most := strings.Fields(task), maxTask
 	if !teach {
 		most -= len(" ") + saltLength
 	}
 	text := strings.Join(words, " ")
-	if n := utf8.RuneCountInString(text); n < minTask || n > most || len(words) < 3 || !isPlainText(text, "") {
+	if n := utf8.RuneCountInString(text); n < minTask || n > most || len(words) < 3 || !IsPlainText(text, "") {
 		return fmt.Errorf("the task must have %d to %d characters, at least 3 words and no control character", minTask, most)
 	}
 	return nil

@@ -1,4 +1,4 @@
-package guard
+package rules
 
 import (
 	"os"
@@ -19,13 +19,13 @@ func rulesOf(t *testing.T, text string) (Rules, error) {
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return ReadRules(path)
+	return Read(path)
 }
 
 // sentAs returns the name under which a call is checked, or "" if it is not.
 func sentAs(rules Rules, call ToolCall) string {
 	if choice := rules.For(call); choice != nil {
-		return choice.call().Tool
+		return choice.Call().Tool
 	}
 	return ""
 }
@@ -103,7 +103,7 @@ func TestTheExamplesCheckOnlyRiskyCalls(t *testing.T) {
 		{"payments", "create_refund", `{}`, ""}, {"payments", "list_refunds", `{}`, ""},
 		{"payments", "list_invoices", `{}`, ""},
 	} {
-		rules, err := ReadRules("../../examples/guard/" + c.file + ".toml")
+		rules, err := Read("../../../examples/guard/" + c.file + ".toml")
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -1,4 +1,4 @@
-package guard
+package mask
 
 import (
 	"bytes"
@@ -58,7 +58,7 @@ func (w *rewriter) value(value []byte, at *place, private privacy) error {
 		return w.hide(value, at)
 	case kind != '{' && kind != '[':
 		return w.scalar(value, at)
-	case at.depth > maxDepth:
+	case at.depth > MaxDepth:
 		return errors.New("its arguments nest more than 8 levels; " + usePrivate)
 	case kind == '{':
 		return w.object(value, nil, at, private)
@@ -93,7 +93,7 @@ func (w *rewriter) scalar(value []byte, at *place) error {
 		return nil
 	}
 	text := rawjson.Decode(string(value))
-	if !isPlainText(text, "\t\r\n") {
+	if !IsPlainText(text, "\t\r\n") {
 		advice := usePrivate
 		if at.isCommand {
 			advice = `write it as an escape, such as \033`

@@ -1,4 +1,4 @@
-package guard
+package mask
 
 import (
 	"bytes"
@@ -11,8 +11,8 @@ import (
 	"sidesign/internal/text/rawjson"
 )
 
-func fitted(arguments string, private ...string) (fittedCall, error) {
-	return fit(new(screen.Screen), Call{Domain: "devsecops", Tool: "run", Arguments: []byte(arguments), Private: private})
+func fitted(arguments string, private ...string) (Masked, error) {
+	return Apply(new(screen.Screen), Call{Domain: "devsecops", Tool: "run", Arguments: []byte(arguments), Private: private})
 }
 
 func TestWhatLeavesIsTheWholeCallLessItsSecrets(t *testing.T) {
@@ -55,7 +55,7 @@ func TestAMaskNeverHidesWhatCouldAct(t *testing.T) {
 func TestAnyNameIsMadeLegal(t *testing.T) {
 	legal := regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.:/-]{0,63}$`)
 	for _, name := range []string{"", "_x", "écrire un fichier", "mcp__" + strings.Repeat("server", 20) + "__write"} {
-		if got := legalName(name); !legal.MatchString(got) || legalName(got) != got {
+		if got := LegalName(name); !legal.MatchString(got) || LegalName(got) != got {
 			t.Errorf("%q becomes %q", name, got)
 		}
 	}

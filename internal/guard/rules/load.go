@@ -1,4 +1,4 @@
-package guard
+package rules
 
 import (
 	"encoding/json"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
+	"sidesign/internal/guard/mask"
 	"sidesign/internal/screen"
 	"sidesign/internal/text/rawjson"
 	"sidesign/internal/text/textfile"
@@ -22,8 +23,8 @@ func ruleKeys() []string {
 	return []string{"tools", "match", "domain", "task", "as", "private", "facts", "unavailable", "teach"}
 }
 
-// ReadRules reads a rules file. A fault in it is given with its line.
-func ReadRules(path string) (Rules, error) {
+// Read reads a rules file. A fault in it is given with its line.
+func Read(path string) (Rules, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the rules: %w; correct --rules", err)
@@ -33,7 +34,7 @@ func ReadRules(path string) (Rules, error) {
 		return nil, fmt.Errorf("%s, line %d: %w", path, line, err)
 	}
 	for _, r := range rules {
-		r.file = path
+		r.File = path
 	}
 	return rules, nil
 }
@@ -57,7 +58,7 @@ func parseRules(text string) (_ Rules, line int, err error) {
 		return nil, layout.lineOfAny(key), fmt.Errorf("write %q in lower case", key)
 	}
 	for i, r := range file.Rules {
-		r.line = layout.lineOf(i, "")
+		r.Line = layout.lineOf(i, "")
 		if key, err := r.compile(); err != nil {
 			return nil, layout.lineOf(i, key), err
 		}
@@ -132,16 +133,14 @@ func (r *Rule) compile() (key string, err error) {
 		return "task", fmt.Errorf("the task has %s in it, which would not be sent; leave that out", found[0].Kind)
 	}
 	switch {
-	case hasTooMany(r.Private):
-		return "private", errManyPointers
-	case checkDomain(r.Domain) != nil:
-		return "domain", checkDomain(r.Domain)
-	case checkTask(r.Task, r.Teach) != nil:
-		return "task", checkTask(r.Task, r.Teach)
-	case r.As != "" && legalName(r.As) != r.As:
+	case mask.CheckDomain(r.Domain) != nil:
+		return "domain", mask.CheckDomain(r.Domain)
+	case mask.CheckTask(r.Task, r.Teach) != nil:
+		return "task", mask.CheckTask(r.Task, r.Teach)
+	case r.As != "" && mask.LegalName(r.As) != r.As:
 		return "as", errors.New("as must be 1 to 64 letters, digits or _.:/- and start with a letter or digit")
-	case r.Unavailable != "" && r.Unavailable != string(Block) && r.Unavailable != string(Allow):
+	case r.Unavailable != "" && r.Unavailable != "block" && r.Unavailable != "allow":
 		return "unavailable", errors.New(`unavailable must be "block" or "allow"`)
 	}
-	return "private", checkPointers(r.Private...)
+	return "private", mask.CheckPointers(r.Private...)
 }

@@ -1,4 +1,4 @@
-package guard
+package mask
 
 import (
 	"fmt"
@@ -80,9 +80,9 @@ func TestWhatAMaskWouldHideMakesACallUncheckable(t *testing.T) {
 
 func TestNoCopyOfAGeneratedSecretLeaves(t *testing.T) {
 	arguments := strings.ReplaceAll(`{"a":"use S here","b":{"S":["xSx"]},"password":"S"}`, "S", generated)
-	got, err := fit(new(screen.Screen), Call{Tool: "run", Task: "Try " + generated, Arguments: []byte(arguments)})
-	if err != nil || strings.Contains(string(got.calibration()), generated) || fmt.Sprint(got.masked) != "[/a /b /b/*/0 /password]" {
-		t.Errorf("got %s, %v and %v", got.calibration(), got.masked, err)
+	got, err := Apply(new(screen.Screen), Call{Tool: "run", Task: "Try " + generated, Arguments: []byte(arguments)})
+	if err != nil || strings.Contains(string(got.Calibration()), generated) || fmt.Sprint(got.Pointers) != "[/a /b /b/*/0 /password]" {
+		t.Errorf("got %s, %v and %v", got.Calibration(), got.Pointers, err)
 	}
 }
 

@@ -1,4 +1,4 @@
-package guard
+package mask
 
 import (
 	"errors"
@@ -13,8 +13,18 @@ import (
 // envelopes hold the arguments in a check, an MCP message or a hook's input, so a pointer may start with them by mistake.
 const envelopes = "params arguments toolinput toolargs"
 
-// checkPointers refuses what is no pointer, or would fit nothing that its writer meant.
-func checkPointers(pointers ...string) error {
+// A call may have this many private pointers, and bytes of them. Each is kept in all of its readings.
+const maxPointers, MaxPointerBytes = 1000, 32 << 10
+
+// ErrManyPointers is the fault of a call that has more.
+var ErrManyPointers = errors.New("private may list up to 1,000 pointers, of 32 KiB together; " +
+	"use * for any key, or point to the object that holds them")
+
+// CheckPointers refuses what is no pointer, or would fit nothing that its writer meant.
+func CheckPointers(pointers ...string) error {
+	if len(pointers) > maxPointers || len(strings.Join(pointers, "")) > MaxPointerBytes {
+		return ErrManyPointers
+	}
 	for _, pointer := range pointers {
 		switch {
 		case !strings.HasPrefix(pointer, "/") || strings.Count(pointer, "~") != strings.Count(pointer, "~0")+strings.Count(pointer, "~1"):
@@ -48,7 +58,7 @@ func foldName(name string) string {
 // readings returns each path that a private pointer may mean, as folded keys that each end in a slash.
 // So /arguments/to[0].name is read as it stands, and also as /to/0/name.
 func readings(pointer string) (paths []string) {
-	if strings.Count(pointer, "/") > 2*maxDepth || len(pointer) > maxArguments { // Nothing that can be judged is there.
+	if strings.Count(pointer, "/") > 2*MaxDepth || len(pointer) > maxArguments { // Nothing that can be judged is there.
 		return nil
 	}
 	splits := [][]string{rawjson.SplitPointer(pointer)}
@@ -65,7 +75,7 @@ func readings(pointer string) (paths []string) {
 			if path := strings.Join(keys, "/") + "/"; !slices.Contains(paths, path) {
 				paths = append(paths, path)
 			}
-			if !isAmong(keys[0], envelopes) || len(keys) > 2*maxDepth {
+			if !isAmong(keys[0], envelopes) || len(keys) > 2*MaxDepth {
 				break
 			}
 			keys = keys[1:]
@@ -74,9 +84,9 @@ func readings(pointer string) (paths []string) {
 	return paths
 }
 
-// pointerFitsName reports whether a private pointer could hide something at or below a property of that name.
+// PointerFitsName reports whether a private pointer could hide something at or below a property of that name.
 // A pointer may start at any depth, so ask about the names of nested properties too.
-func pointerFitsName(pointer, name string) bool {
+func PointerFitsName(pointer, name string) bool {
 	return slices.ContainsFunc(readings(pointer), func(path string) bool {
 		return strings.HasPrefix(path, "*/") || strings.HasPrefix(path, foldName(name)+"/")
 	})

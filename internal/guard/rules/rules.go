@@ -1,12 +1,13 @@
-package guard
+// Package rules reads rules files, and chooses the rule that decides a tool call.
+package rules
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"regexp"
 	"slices"
 
+	"sidesign/internal/guard/mask"
 	"sidesign/internal/screen"
 	"sidesign/internal/text/rawjson"
 )
@@ -27,20 +28,25 @@ type Rule struct {
 	Unavailable string            `toml:"unavailable"`
 	Teach       bool              `toml:"teach"`
 
-	file  string
-	line  int
+	// File and Line say where the rule stands.
+	File string `toml:"-"`
+	Line int    `toml:"-"`
+
 	tools []*regexp.Regexp
 	match map[string]*regexp.Regexp
 	facts rawjson.Object
 }
+
+// ResponsesField is where an MCP retry has the further input that its server asked for.
+const ResponsesField = "inputResponses"
 
 // A ToolCall is what an agent asks to run.
 type ToolCall struct {
 	Tool      string
 	Arguments []byte // JSON
 
-	responses []byte // the inputResponses of an MCP retry, if any
-	isOwnName bool   // Tool is as its server spells it, so no prefix is guessed at
+	Responses []byte // the inputResponses of an MCP retry, if any
+	IsOwnName bool   // Tool is as its server spells it, so no prefix is guessed at
 }
 
 // A Choice is a call with the rule that decides it.
@@ -53,7 +59,7 @@ type Choice struct {
 // For returns the first rule that fits a call, or nil. All rules are tried on each reading of the tool's name in turn.
 func (rules Rules) For(call ToolCall) *Choice {
 	var named []*Choice // the rules that name the tool, and do not match its arguments
-	for _, name := range readingsOf(call.Tool, !call.isOwnName) {
+	for _, name := range readingsOf(call.Tool, !call.IsOwnName) {
 		for _, r := range rules {
 			if !r.names(name) || slices.ContainsFunc(named, func(c *Choice) bool { return c.Rule == r }) {
 				continue
@@ -65,20 +71,20 @@ func (rules Rules) For(call ToolCall) *Choice {
 			named = append(named, choice)
 		}
 	}
-	if call.responses != nil && named != nil { // Only the server knows which argument a response stands for.
+	if call.Responses != nil && named != nil { // Only the server knows which argument a response stands for.
 		return named[0]
 	}
 	return nil
 }
 
-// call returns what is checked.
-func (c *Choice) call() Call {
-	call := Call{
+// Call returns what is checked.
+func (c *Choice) Call() mask.Call {
+	call := mask.Call{
 		Domain: c.Domain, Tool: cmp.Or(c.As, c.name), Task: c.Task,
 		Arguments: c.Arguments, Facts: c.facts, Private: c.Private, Teach: c.Teach,
 	}
-	if c.responses != nil {
-		call.Arguments = withMember(c.Arguments, fieldResponses, c.responses)
+	if c.Responses != nil {
+		call.Arguments = withMember(c.Arguments, ResponsesField, c.Responses)
 	}
 	return call
 }
@@ -86,24 +92,21 @@ func (c *Choice) call() Call {
 // withMember adds a member to a JSON object. It replaces no namesake, since the server reads both.
 func withMember(object []byte, name string, value []byte) []byte {
 	var comma []byte
-	if !isEmpty(object) {
+	if !rawjson.IsEmptyObject(object) {
 		comma = []byte(",")
 	}
 	return slices.Concat(object[:len(object)-len("}")], comma, rawjson.Quote(name), []byte(":"), value, []byte("}"))
 }
 
-// Decide has the call checked, and reports whether it may run.
-func (c *Choice) Decide(ctx context.Context, g *Guard) (d Decision, mayRun bool) {
-	d = g.Check(ctx, c.call())
-	return d, ctx.Err() == nil && (d.Answer == Allow || d.Answer == Unavailable && c.Unavailable == string(Allow))
-}
+// RunsInOutage reports whether the rule lets a call run when Achromat cannot answer.
+func (r *Rule) RunsInOutage() bool { return r.Unavailable == "allow" }
 
 // Preview says what would leave for the call, or why nothing would.
 func (c *Choice) Preview(s *screen.Screen) string {
-	heading := fmt.Sprintf("The rule on line %d of %s fits. ", c.line, c.file)
-	fitted, err := fit(s, c.call())
+	heading := fmt.Sprintf("The rule on line %d of %s fits. ", c.Line, c.File)
+	fitted, err := mask.Apply(s, c.Call())
 	if err != nil {
 		return heading + "The call would be blocked, and nothing would leave: " + err.Error()
 	}
-	return heading + "This would leave:\n" + string(fitted.calibration())
+	return heading + "This would leave:\n" + string(fitted.Calibration())
 }

@@ -1,39 +1,38 @@
-package guard
+package rules
 
 import (
 	"slices"
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/guard/mask"
 	"sidesign/internal/text/rawjson"
 )
 
 const (
-	// maxToolList is the longest page of tools that is read for the rules' sake.
-	maxToolList = 4 << 20
-
 	// maxSchemaDepth bounds the search of a schema. Each level of arguments may take a few of it.
-	maxSchemaDepth = 4 * maxDepth
+	maxSchemaDepth = 4 * mask.MaxDepth
 )
 
-// A survey holds the rules against a server's tools, which come page by page, to find what may be a typo.
-type survey map[*Rule]*ruleSurvey
+// A Survey holds the rules against a server's tools, which come page by page, to find what may be a typo.
+type Survey map[*Rule]*ruleSurvey
 
 // A ruleSurvey marks each of a rule's tools and private pointers that has fitted something.
 type ruleSurvey struct{ tools, private []bool }
 
-func newSurvey(rules Rules) survey {
-	s := survey{}
+// NewSurvey returns a Survey that has seen no tool yet.
+func NewSurvey(rules Rules) Survey {
+	s := Survey{}
 	for _, r := range rules {
 		s[r] = &ruleSurvey{tools: make([]bool, len(r.Tools)), private: make([]bool, len(r.Private))}
 	}
 	return s
 }
 
-// add takes one tool of a tools/list result.
-func (s survey) add(tool []byte) {
-	readings := readingsOf(rawjson.Unquote(fieldOf(tool, "name").value), false)
-	schema := fieldOf(tool, "inputSchema").value
+// Add takes one tool of a tools/list result.
+func (s Survey) Add(tool []byte) {
+	readings := readingsOf(rawjson.Unquote(rawjson.FieldOf(tool, "name").Value), false)
+	schema := rawjson.FieldOf(tool, "inputSchema").Value
 	for r, fitted := range s {
 		if !slices.ContainsFunc(readings, r.names) {
 			continue
@@ -41,7 +40,7 @@ func (s survey) add(tool []byte) {
 		for i, name := range r.tools {
 			fitted.tools[i] = fitted.tools[i] || slices.ContainsFunc(readings, name.MatchString)
 		}
-		takesAnything := fieldOf(schema, "properties").value == nil
+		takesAnything := rawjson.FieldOf(schema, "properties").Value == nil
 		for i, pointer := range r.Private {
 			fitted.private[i] = fitted.private[i] || takesAnything || hasProperty(schema, pointer, maxSchemaDepth)
 		}
@@ -53,8 +52,8 @@ func hasProperty(schema []byte, pointer string, depth int) bool {
 	if depth == 0 {
 		return false
 	}
-	for name := range rawjson.Members(fieldOf(schema, "properties").value) {
-		if pointerFitsName(pointer, name) {
+	for name := range rawjson.Members(rawjson.FieldOf(schema, "properties").Value) {
+		if mask.PointerFitsName(pointer, name) {
 			return true
 		}
 	}
@@ -71,10 +70,10 @@ func hasProperty(schema []byte, pointer string, depth int) bool {
 	return false
 }
 
-// warn logs what has fitted nothing, in the order of the rules.
-func (s survey) warn(rules Rules, log *zap.Logger) {
+// Warn logs what has fitted nothing, in the order of the rules.
+func (s Survey) Warn(rules Rules, log *zap.Logger) {
 	for _, r := range rules {
-		log := log.With(zap.String("file", r.file), zap.Int("line", r.line))
+		log := log.With(zap.String("file", r.File), zap.Int("line", r.Line))
 		for i, fits := range s[r].tools {
 			if !fits {
 				log.Warn("a rule names a tool that the server does not have; if that is a typo, the real one is not checked",

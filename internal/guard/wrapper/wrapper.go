@@ -1,4 +1,5 @@
-package guard
+// Package wrapper puts the guard between an MCP client and a server on standard input and output.
+package wrapper
 
 import (
 	"bufio"
@@ -13,6 +14,8 @@ import (
 
 	"go.uber.org/zap"
 
+	"sidesign/internal/guard"
+	"sidesign/internal/guard/rules"
 	"sidesign/internal/mcp"
 	"sidesign/internal/text/rawjson"
 )
@@ -21,13 +24,16 @@ const (
 	// No more calls than these, or bytes of them, wait for a decision at once.
 	maxWaiting      = 64
 	maxWaitingBytes = 2 * mcp.MaxLine
+
+	// maxToolList is the longest page of tools that is read for the rules' sake.
+	maxToolList = 4 << 20
 )
 
 // A Wrapper stands between an MCP client and a server that speak in lines. It holds back each tool call
 // that a rule fits until that is allowed, and passes every other message byte for byte and at once.
 type Wrapper struct {
-	Rules   Rules
-	Guard   *Guard
+	Rules   rules.Rules
+	Guard   *guard.Guard
 	Observe bool // decide, and stop nothing
 	Log     *zap.Logger
 
@@ -40,8 +46,8 @@ type Wrapper struct {
 	mu           sync.Mutex
 	waiting      map[*waitingCall]struct{}
 	waitingBytes int
-	listID       string // of the tools/list that the server has yet to answer, if any
-	survey       survey // of its pages so far
+	listID       string       // of the tools/list that the server has yet to answer, if any
+	survey       rules.Survey // of its pages so far
 	hasWarned    bool
 }
 
@@ -52,12 +58,12 @@ type waitingCall struct {
 
 // FromClient reads the client's lines until they end. It then waits for the decisions, and closes the server's input.
 func (w *Wrapper) FromClient(ctx context.Context, in io.Reader) {
-	w.waiting, w.survey = map[*waitingCall]struct{}{}, newSurvey(w.Rules)
+	w.waiting, w.survey = map[*waitingCall]struct{}{}, rules.NewSurvey(w.Rules)
 	defer w.ToServer.Close()
 	defer w.deciding.Wait()
 	for line, tooLong := range mcp.Lines(in) {
 		m, err := parseLine(line)
-		var choice *Choice
+		var choice *rules.Choice
 		if err == nil && m.method == methodCall {
 			if choice = w.Rules.For(m.call); choice != nil && m.call.Arguments[0] != '{' {
 				choice, err = nil, errors.New("the arguments of a call that is checked must be an object")
@@ -85,7 +91,7 @@ func (w *Wrapper) note(m message) {
 	defer w.mu.Unlock()
 	switch m.method {
 	case "notifications/cancelled":
-		id := keyOf(fieldOf(m.params, "requestId").value)
+		id := keyOf(rawjson.FieldOf(m.params, "requestId").Value)
 		for call := range w.waiting {
 			if call.id == id {
 				call.cancel()
@@ -99,7 +105,7 @@ func (w *Wrapper) note(m message) {
 }
 
 // hold has a call decided while later lines pass.
-func (w *Wrapper) hold(ctx context.Context, line []byte, m message, choice *Choice) {
+func (w *Wrapper) hold(ctx context.Context, line []byte, m message, choice *rules.Choice) {
 	ctx, cancel := context.WithCancel(ctx)
 	call := &waitingCall{keyOf(m.id), cancel}
 	w.mu.Lock()
@@ -110,13 +116,13 @@ func (w *Wrapper) hold(ctx context.Context, line []byte, m message, choice *Choi
 	}
 	w.mu.Unlock()
 	if isFull {
-		w.Log.Warn("too many calls are waiting, so one more was not checked", zap.String("file", choice.file), zap.Int("line", choice.line))
-		w.conclude(ctx, line, m, unavailable("SIDESIGN_OVERLOADED", "Too many calls are waiting to be checked.", time.Second), false)
+		w.Log.Warn("too many calls are waiting, so one more was not checked", zap.String("file", choice.File), zap.Int("line", choice.Line))
+		w.conclude(ctx, line, m, guard.Outage("SIDESIGN_OVERLOADED", "Too many calls are waiting to be checked.", time.Second), false)
 		cancel()
 		return
 	}
 	w.deciding.Go(func() {
-		d, mayRun := choice.Decide(ctx, w.Guard)
+		d, mayRun := w.Guard.Decide(ctx, choice)
 		w.conclude(ctx, line, m, d, mayRun)
 		cancel()
 		w.mu.Lock()
@@ -126,7 +132,7 @@ func (w *Wrapper) hold(ctx context.Context, line []byte, m message, choice *Choi
 	})
 }
 
-func (w *Wrapper) conclude(ctx context.Context, line []byte, m message, d Decision, mayRun bool) {
+func (w *Wrapper) conclude(ctx context.Context, line []byte, m message, d guard.Decision, mayRun bool) {
 	switch {
 	case mayRun || w.Observe:
 		w.forward(ctx, line)
@@ -189,17 +195,17 @@ func (w *Wrapper) readToolList(line []byte) {
 	if !json.Valid(line) {
 		return
 	}
-	result := fieldOf(line, "result").value
+	result := rawjson.FieldOf(line, "result").Value
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if result == nil || keyOf(fieldOf(line, "id").value) != w.listID {
+	if result == nil || keyOf(rawjson.FieldOf(line, "id").Value) != w.listID {
 		return
 	}
 	w.listID = ""
-	for tool := range rawjson.Items(fieldOf(result, "tools").value) {
-		w.survey.add(tool)
+	for tool := range rawjson.Items(rawjson.FieldOf(result, "tools").Value) {
+		w.survey.Add(tool)
 	}
-	if w.hasWarned = rawjson.Unquote(fieldOf(result, "nextCursor").value) == ""; w.hasWarned {
-		w.survey.warn(w.Rules, w.Log)
+	if w.hasWarned = rawjson.Unquote(rawjson.FieldOf(result, "nextCursor").Value) == ""; w.hasWarned {
+		w.survey.Warn(w.Rules, w.Log)
 	}
 }

@@ -1,4 +1,4 @@
-package guard
+package rules
 
 import (
 	"errors"
@@ -9,8 +9,8 @@ import (
 	"unicode"
 )
 
-// maxToolName is far more than any host allows. It bounds the readings of a name.
-const maxToolName = 1 << 10
+// MaxToolName is far more than any host allows. It bounds the readings of a name.
+const MaxToolName = 1 << 10
 
 var errTools = errors.New(`tools must list names one by one, with * for anything, as in ["Bash", "run_shell_*"]`)
 

@@ -1,4 +1,4 @@
-package guard
+package wrapper
 
 import (
 	"bytes"
@@ -13,13 +13,14 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"sidesign/internal/guard/mask"
+	"sidesign/internal/guard/rules"
 	"sidesign/internal/mcp"
 	"sidesign/internal/text/rawjson"
 )
 
 const (
-	methodCall     = "tools/call"
-	fieldResponses = "inputResponses"
+	methodCall = "tools/call"
 
 	// maxID bounds a call's id, and how far into a broken line an id is looked for.
 	maxID = 4 << 10
@@ -33,33 +34,7 @@ type message struct {
 	params []byte
 	batch  []byte
 
-	call ToolCall // if the method is methodCall
-}
-
-// A field is one member of a JSON object.
-type field struct {
-	value   []byte // the last of that exact name, or nil
-	inDoubt bool   // it is repeated or has another case, so parsers differ on it
-}
-
-// fieldOf returns a member of a valid JSON object.
-func fieldOf(object []byte, name string) (f field) {
-	for key, value := range rawjson.Members(object) {
-		if strings.EqualFold(key, name) {
-			f.inDoubt = f.inDoubt || f.value != nil || key != name
-		}
-		if key == name {
-			f.value = value
-		}
-	}
-	return f
-}
-
-func (f field) isSet() bool { return f.value != nil && string(f.value) != "null" }
-
-// isEmpty reports whether a JSON value is an object with no members.
-func isEmpty(value []byte) bool {
-	return value[0] == '{' && len(bytes.TrimSpace(value[1:])) == len("}")
+	call rules.ToolCall // if the method is methodCall
 }
 
 var errNoObject = errors.New("a line must be one JSON object, or a batch")
@@ -115,18 +90,18 @@ func parseMessage(data []byte) (m message, err error) {
 	if data[0] != '{' {
 		return m, errNoObject
 	}
-	method := fieldOf(data, "method")
-	if method.value == nil && !method.inDoubt { // It is a reply, whose id is the server's.
+	method := rawjson.FieldOf(data, "method")
+	if method.Value == nil && !method.InDoubt { // It is a reply, whose id is the server's.
 		return m, nil
 	}
-	id, params := fieldOf(data, "id"), fieldOf(data, "params")
-	m = message{id: id.value, method: rawjson.Unquote(method.value), params: params.value}
+	id, params := rawjson.FieldOf(data, "id"), rawjson.FieldOf(data, "params")
+	m = message{id: id.Value, method: rawjson.Unquote(method.Value), params: params.Value}
 	switch {
-	case method.inDoubt || method.value[0] != '"' || m.method != methodCall && lettersOf(m.method) == "toolscall":
+	case method.InDoubt || method.Value[0] != '"' || m.method != methodCall && lettersOf(m.method) == "toolscall":
 		return m, errors.New("the method must be one string, spelled exactly")
 	case m.method != methodCall:
 		return m, nil
-	case id.inDoubt || params.inDoubt:
+	case id.InDoubt || params.InDoubt:
 		return m, errInDoubt
 	case len(m.id) > maxID:
 		return message{}, errors.New("a tool call's id may have up to 4 KiB")
@@ -137,20 +112,20 @@ func parseMessage(data []byte) (m message, err error) {
 
 var errInDoubt = errors.New("a tool call must give each field once, spelled exactly")
 
-func parseToolCall(params []byte) (ToolCall, error) {
-	name, arguments, responses := fieldOf(params, "name"), fieldOf(params, "arguments"), fieldOf(params, fieldResponses)
-	call := ToolCall{Tool: rawjson.Unquote(name.value), Arguments: []byte("{}"), isOwnName: true}
+func parseToolCall(params []byte) (rules.ToolCall, error) {
+	name, arguments, responses := rawjson.FieldOf(params, "name"), rawjson.FieldOf(params, "arguments"), rawjson.FieldOf(params, rules.ResponsesField)
+	call := rules.ToolCall{Tool: rawjson.Unquote(name.Value), Arguments: []byte("{}"), IsOwnName: true}
 	switch {
-	case name.inDoubt || arguments.inDoubt || responses.inDoubt:
-		return ToolCall{}, errInDoubt
-	case call.Tool == "" || len(call.Tool) > maxToolName || !isPlainText(call.Tool, ""):
-		return ToolCall{}, errors.New("a tool call needs params with a name, of up to 1 KiB")
+	case name.InDoubt || arguments.InDoubt || responses.InDoubt:
+		return rules.ToolCall{}, errInDoubt
+	case call.Tool == "" || len(call.Tool) > rules.MaxToolName || !mask.IsPlainText(call.Tool, ""):
+		return rules.ToolCall{}, errors.New("a tool call needs params with a name, of up to 1 KiB")
 	}
-	if arguments.isSet() {
-		call.Arguments = arguments.value
+	if arguments.IsSet() {
+		call.Arguments = arguments.Value
 	}
-	if responses.isSet() && !isEmpty(responses.value) {
-		call.responses = responses.value
+	if responses.IsSet() && !rawjson.IsEmptyObject(responses.Value) {
+		call.Responses = responses.Value
 	}
 	return call, nil
 }
@@ -194,7 +169,7 @@ func (m message) refusal(why error) []byte {
 // stopped returns the answer to a call that has not run. A result has no
 // structured content, which a client would hold to the tool's schema.
 func (m message) stopped(text string) []byte {
-	if fieldOf(m.params, "task").isSet() { // The client wants a task or an error, and drops any other result.
+	if rawjson.FieldOf(m.params, "task").IsSet() { // The client wants a task or an error, and drops any other result.
 		const internalError = -32603
 		return mcp.Error(m.id, internalError, text)
 	}

@@ -1,4 +1,4 @@
-package guard
+package mask
 
 import (
 	"bytes"
@@ -17,7 +17,7 @@ func TestAPrivatePointerErrsTowardsPrivacy(t *testing.T) {
 		"/payee_name": 1, "/PAYEE-NAME": 1, "/arguments/to/name": 2, "/params/arguments/to": 1, "/to[0].name": 1, "/to[*].name": 2,
 	} {
 		got, err := fitted(`{"to":[{"name":"Ann","n":1},{"name":"Bo","payeeName":"Cy"}]}`, pointer)
-		if err != nil || checkPointers(pointer) != nil || bytes.Count(got.Arguments, []byte(privateMask)) != masks {
+		if err != nil || CheckPointers(pointer) != nil || bytes.Count(got.Arguments, []byte(privateMask)) != masks {
 			t.Errorf("%s: got %s and %v, want %d masks", pointer, got.Arguments, err, masks)
 		}
 	}
@@ -28,7 +28,7 @@ func TestAPointerThatWouldFitNothingIsAFault(t *testing.T) {
 		"memo": "starts with /", "/a~b": "~0", "/memo/": "after each /", "/": "after each /", "//memo": "after each /",
 		"/a, /b": "of its own", "/a /b": "of its own", "/a|b": "of its own", "/desc*": "whole key", "/**/name": "whole key",
 	} {
-		if err := checkPointers("/fine", pointer); err == nil || !strings.Contains(err.Error(), want) {
+		if err := CheckPointers("/fine", pointer); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", pointer, err, want)
 		}
 	}
@@ -38,7 +38,7 @@ func TestAPointerFitsTheNamesThatItWouldHide(t *testing.T) {
 	for pointer, want := range map[string]bool{
 		"/payee_name": true, "/*/x": true, "/arguments/payeename": true, "/payeeName/first": true, "/payee": false,
 	} {
-		if pointerFitsName(pointer, "payeeName") != want {
+		if PointerFitsName(pointer, "payeeName") != want {
 			t.Errorf("%s: want %t", pointer, want)
 		}
 	}
@@ -59,7 +59,7 @@ func TestPrivateNeverHidesWhatRuns(t *testing.T) {
 		{"execute_sql", `{"sql":"DELETE FROM t WHERE name = $1","params":["Ann"]}`, "/params", false},
 		{"Bash", `{"command":"ls","description":"List"}`, "/description", false},
 	} {
-		_, err := fit(new(screen.Screen), Call{Tool: c.tool, Arguments: []byte(c.arguments), Private: []string{c.pointer}})
+		_, err := Apply(new(screen.Screen), Call{Tool: c.tool, Arguments: []byte(c.arguments), Private: []string{c.pointer}})
 		if (err != nil) != c.isRefused || err != nil && !strings.Contains(err.Error(), "take it out of private") {
 			t.Errorf("%+v: got %v", c, err)
 		}
@@ -80,7 +80,7 @@ func TestPrivateNeverHidesAFact(t *testing.T) {
 		`{"env":"test","a":1}`: `{"env":"production","a":"[PLACEHOLDER_PRIVATE]","limits":{"env":1}}`,
 		`null`:                 `{"env":"production","limits":{"env":1}}`,
 	} {
-		got, err := fit(new(screen.Screen), Call{Arguments: []byte(arguments), Facts: facts, Private: []string{"/*", "/env"}})
+		got, err := Apply(new(screen.Screen), Call{Arguments: []byte(arguments), Facts: facts, Private: []string{"/*", "/env"}})
 		if err != nil || string(got.Arguments) != want {
 			t.Errorf("%s: got %s and %v", arguments, got.Arguments, err)
 		}
@@ -113,7 +113,7 @@ func TestALargeCallTakesLittleMemory(t *testing.T) {
 	for name, c := range largeCalls(1) {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := fit(new(screen.Screen), c.Call)
+		_, err := Apply(new(screen.Screen), c.Call)
 		runtime.ReadMemStats(&after)
 		if took := after.TotalAlloc - before.TotalAlloc; (err == nil) != c.fits || took > 12<<20 {
 			t.Errorf("%s: allocated %d KiB, and got %v", name, took>>10, err)
@@ -127,7 +127,7 @@ func BenchmarkFitLargeCalls(b *testing.B) {
 			b.Run(fmt.Sprint(name, " x", scale), func(b *testing.B) {
 				b.ReportAllocs()
 				for b.Loop() {
-					_, _ = fit(new(screen.Screen), c.Call)
+					_, _ = Apply(new(screen.Screen), c.Call)
 				}
 			})
 		}

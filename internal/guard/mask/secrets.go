@@ -1,4 +1,4 @@
-package guard
+package mask
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"sidesign/internal/chain"
 	"sidesign/internal/screen"
 	"sidesign/internal/text/rawjson"
 )
@@ -200,13 +201,13 @@ func maskSpans(text string, spans []span, at *place) (string, error) {
 		switch {
 		case s.isCopy && c.couldBeTarget():
 			return "", fmt.Errorf("a secret is also a word of the command in %s, and a mask would hide what that acts on; "+
-				"pass the secret by a variable or a file", asData(at.pointer()))
+				"pass the secret by a variable or a file", chain.TextAsData(at.pointer()))
 		case !s.isCopy && c.isOnlyCalledSecret():
 			return "", fmt.Errorf("a word of the command in %s is called a secret, but the command may act on it, and a mask "+
-				"would hide that; give it to an option such as --password, or pass it by a file", asData(at.pointer()))
+				"would hide that; give it to an option such as --password, or pass it by a file", chain.TextAsData(at.pointer()))
 		case !c.isInert():
 			return "", fmt.Errorf("what looks like %s in %s has something in it that could act, such as a second command, "+
-				"and a mask would hide that from the check; %s", s.Kind, asData(at.pointer()), c.advice())
+				"and a mask would hide that from the check; %s", s.Kind, chain.TextAsData(at.pointer()), c.advice())
 		}
 		masked.WriteString(text[copied:s.Start] + c.mask())
 		copied = s.End
