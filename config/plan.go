@@ -88,7 +88,7 @@ var (
 )
 
 // Resolve makes the plan for a command from environ, given as [os.Environ] gives it. The error joins
-// one [Fault] for each bad variable. The plan is never nil, so that even faults can be logged as it says.
+// one [SettingError] for each bad variable. The plan is never nil, so that even faults can be logged as it says.
 func Resolve(environ []string, command Command) (*Plan, error) {
 	vars, isPrivate := variables(environ), command.Purpose.isPrivate()
 	for name := range vars {

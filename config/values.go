@@ -19,18 +19,18 @@ const (
 	quotesFault = "has quotes in its value, as an env file can leave them; remove them"
 )
 
-// A Fault is what is wrong with a setting, as opposed to a failure of the work.
-type Fault struct {
+// A SettingError is what is wrong with a setting, as opposed to a failure of the work.
+type SettingError struct {
 	Variable string // empty if Err names it
 	Err      error
 }
 
-// Faultf returns a Fault of the named variable.
-func Faultf(variable, format string, args ...any) error {
-	return Fault{variable, fmt.Errorf(format, args...)}
+// SettingErrorf returns a Fault of the named variable.
+func SettingErrorf(variable, format string, args ...any) error {
+	return SettingError{variable, fmt.Errorf(format, args...)}
 }
 
-func (f Fault) Error() string {
+func (f SettingError) Error() string {
 	if f.Variable == "" {
 		return f.Err.Error()
 	}
@@ -48,7 +48,7 @@ type report struct {
 func (r *report) add(name, format string, args ...any) {
 	if !slices.Contains(r.names, name) {
 		r.names = append(r.names, name)
-		r.faults = append(r.faults, Faultf(name, format, args...))
+		r.faults = append(r.faults, SettingErrorf(name, format, args...))
 	}
 }
 
@@ -64,11 +64,11 @@ func (r *report) ignored(is bool, name, why string) {
 	}
 }
 
-// HasFault reports whether an error of [Resolve] has a fault of the named variable.
-func HasFault(err error, variable string) bool {
+// HasErrorFor reports whether an error of [Resolve] has a fault of the named variable.
+func HasErrorFor(err error, variable string) bool {
 	joined, ok := err.(interface{ Unwrap() []error })
 	return ok && slices.ContainsFunc(joined.Unwrap(), func(err error) bool {
-		fault, _ := errors.AsType[Fault](err)
+		fault, _ := errors.AsType[SettingError](err)
 		return fault.Variable == variable
 	})
 }

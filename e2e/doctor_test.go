@@ -26,7 +26,7 @@ func diagnose(t *testing.T, env testkit.Env, exit int) string {
 	run := testkit.Run(t, env, "doctor", "--json")
 	var report struct {
 		OK     bool
-		Checks []doctor.Finding
+		Checks []doctor.Observation
 	}
 	if err := json.Unmarshal([]byte(run.Stdout()), &report); err != nil || run.Wait() != exit || report.OK != (exit == 0) {
 		t.Fatalf("exit %d, want %d: %v in %s", run.Wait(), exit, err, run.Stdout())

@@ -144,7 +144,7 @@ func TestTheCacheReusesAHitForTheSameTaskInOtherWords(t *testing.T) {
 	testkit.Equal(t, "has an Age", again.Header.Get("Age") != "", true)
 	status := proxy.Status()
 	testkit.Equal(t, "the second client's spending", status.Quotas[0].Clients[1].Spent, 0)
-	testkit.Equal(t, "lookups", *status.Cache, cache.Status{Hits: 1, Misses: 2})
+	testkit.Equal(t, "lookups", *status.Cache, cache.Lookups{Hits: 1, Misses: 2})
 }
 
 func TestACompressedHitIsReadableByAnAgentThatTakesNoGzip(t *testing.T) {

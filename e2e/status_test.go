@@ -28,7 +28,7 @@ const nowhere = "http://127.0.0.1:1"
 // `sidesign status` has its words, and the given parts, too.
 func wantFinding(t *testing.T, proxy *testkit.Process, level admin.Level, summary string, parts ...string) {
 	t.Helper()
-	var found admin.Finding
+	var found admin.Notice
 	testkit.Eventually(t, fmt.Sprintf("%s: %s", level, summary), func() bool {
 		status := proxy.Status()
 		for _, svc := range status.Services {

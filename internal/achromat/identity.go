@@ -65,13 +65,13 @@ func newIdentity(k *Keeper, key signer.Signer, stop context.CancelFunc) *identit
 
 func (id *identity) snapshot() *snapshot { return id.latest.Load() }
 
-func (id *identity) status() chain.Status {
+func (id *identity) status() chain.KeyReport {
 	v := id.snapshot()
 	key := v.KeyStatus
 	if fault := id.signerFault.Load(); fault != nil && key.State != chain.Revoked {
 		key = key.Because(*fault)
 	}
-	return chain.Status{
+	return chain.KeyReport{
 		KeyStatus: key, PublicKey: id.key.PublicKey(), Ready: v.checked && !v.unregistered(),
 		ClockOffsetSeconds: new(id.keeper.clock.skew().Seconds()),
 	}

@@ -103,7 +103,7 @@ func (k *Keeper) Now() time.Time { return k.clock.now() }
 
 // Status returns what is known of the identity. It is ready once its first
 // check has ended without showing the key to be unregistered.
-func (k *Keeper) Status() chain.Status {
+func (k *Keeper) Status() chain.KeyReport {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	status := k.current.Load().status()

@@ -20,23 +20,23 @@ const (
 
 // A Transport sends agents' requests to AIgent Sphere, with the key where that is wanted.
 type Transport struct {
-	client *upstream.Client
-	issuer *Issuer
-	keys   keyring
+	client  *upstream.Client
+	fetcher *KeyFetcher
+	keys    keyring
 
 	// keyHeader is the header that repeats next_lesson's key: nil until the
 	// service's tools have been seen, and "" if it wants none.
 	keyHeader atomic.Pointer[string]
 }
 
-// NewTransport returns a Transport that asks issuer for a key at first need, unless
+// NewTransport returns a Transport that asks fetcher for a key at first need, unless
 // [Transport.Use] has given it one by then. Once ctx ends it starts no new attempt.
-func NewTransport(ctx context.Context, client *upstream.Client, issuer *Issuer) *Transport {
-	return &Transport{client: client, issuer: issuer, keys: keyring{
-		obtain:  func() (*Key, error) { return issuer.Obtain(ctx) },
+func NewTransport(ctx context.Context, client *upstream.Client, fetcher *KeyFetcher) *Transport {
+	return &Transport{client: client, fetcher: fetcher, keys: keyring{
+		obtain:  func() (*Key, error) { return fetcher.Obtain(ctx) },
 		maxWait: 10 * time.Second,
-		now:     issuer.Now,
-		log:     issuer.Log,
+		now:     fetcher.Now,
+		log:     fetcher.Log,
 		status:  chain.KeyStatus{State: chain.Absent},
 	}}
 }
@@ -60,10 +60,10 @@ func (t *Transport) Wait() { t.keys.running.Wait() }
 
 // Status returns what is known of the key. It never holds up readiness, since
 // it is not fetched until an agent needs it.
-func (t *Transport) Status() chain.Status {
+func (t *Transport) Status() chain.KeyReport {
 	t.keys.mu.Lock()
 	defer t.keys.mu.Unlock()
-	return chain.Status{KeyStatus: t.keys.status, Ready: true}
+	return chain.KeyReport{KeyStatus: t.keys.status, Ready: true}
 }
 
 // Handle implements [chain.Handler]. Wherever the service quotes the key, the

@@ -103,7 +103,7 @@ func (a *App) prepare(own upstream.Listeners) error {
 		"SIDESIGN_ACHROMAT_URL": s.Achromat, "SIDESIGN_AIGENT_URL": s.AIgent, "SIDESIGN_SIGNER_URL": s.Signer,
 	} {
 		if origin != nil && own.Include(a.ctx, origin) {
-			return config.Faultf(variable, "%s is sidesign's own listener; it must name the service or the shared signer", origin)
+			return config.SettingErrorf(variable, "%s is sidesign's own listener; it must name the service or the shared signer", origin)
 		}
 	}
 	a.home = keys.NewHome(s.Plan.Plan, upstream.NewTransport(a.ctx, own, nil, s.Log), s.Version, s.Log)

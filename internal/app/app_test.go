@@ -78,8 +78,8 @@ func (parrot) Handle(_ context.Context, req *chain.Request) (*chain.Reply, error
 	return chain.OwnReply(chain.FromService, []byte(strings.ToUpper(string(req.Body)))), nil
 }
 
-func (parrot) Status() chain.Status {
-	return chain.Status{KeyStatus: chain.KeyStatus{State: chain.Confirmed}, Ready: true}
+func (parrot) Status() chain.KeyReport {
+	return chain.KeyReport{KeyStatus: chain.KeyStatus{State: chain.Confirmed}, Ready: true}
 }
 
 func TestAThirdServiceIsOneValue(t *testing.T) {

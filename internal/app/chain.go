@@ -21,7 +21,7 @@ func (a *App) connect() error {
 	a.chain = a.newChain(auditOutcome)
 	a.inProcess = chain.Before(a.chain, record)
 
-	a.Tools = server.NewServer(a, a.settings.Version)
+	a.Tools = server.New(a, a.settings.Version)
 	a.Guard = guard.New(guard.Options{
 		Backend: a, Screen: a.inputs.Screen, Metrics: a.metrics, Witnesses: []chain.Step{record, auditOutcome},
 	})

@@ -29,7 +29,7 @@ func (a *App) connectAIgent(svc *chain.Service) error {
 	if svc.Origin == nil {
 		return nil
 	}
-	a.aigent = aigent.NewSession(a.ctx, a.home.NewClient(svc.Origin, a.settings.UpstreamTimeout), a.home.NewIssuer())
+	a.aigent = aigent.NewSession(a.ctx, a.home.NewClient(svc.Origin, a.settings.UpstreamTimeout), a.home.NewKeyFetcher())
 	a.onClose(a.aigent.Close)
 	svc.Transport, svc.Key, a.inputs.Screen.AIgentKey = a.aigent, a.aigent.KeyStatus, a.aigent.Secret
 	return a.home.FollowAIgentKey(a.inputs.Watcher, a.aigent.Use)

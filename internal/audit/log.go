@@ -78,8 +78,8 @@ func (l *Log) Start(opts Options) {
 	}, func() float64 { return float64(l.Status().Lost) })
 }
 
-// A Status is how the audit file is doing. Its counts are since the start.
-type Status struct {
+// A WriterState is how the audit file is doing. Its counts are since the start.
+type WriterState struct {
 	Writable bool   `json:"writable"`
 	Cause    string `json:"cause,omitempty"` // why it is not
 	Records  uint64 `json:"records"`
@@ -88,7 +88,7 @@ type Status struct {
 }
 
 // Status never waits for the file.
-func (l *Log) Status() Status { return l.writer.status() }
+func (l *Log) Status() WriterState { return l.writer.status() }
 
 // Reopen creates the file again if it has been renamed, without waiting for that.
 // The next record would do the same.

@@ -50,7 +50,7 @@ type writer struct {
 	unreported uint64    // lost records that no record tells of yet
 	busySince  time.Time // zero between batches
 	err        error     // of the latest batch
-	counts     Status
+	counts     WriterState
 }
 
 type waiter struct {
@@ -175,7 +175,7 @@ func (w *writer) writeBatch() (more bool, err error) {
 	return more, err
 }
 
-func (w *writer) status() Status {
+func (w *writer) status() WriterState {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	status, err := w.counts, w.err

@@ -37,8 +37,8 @@ func (s KeyStatus) Because(err error) KeyStatus {
 	return s
 }
 
-// A Status is what is known of a service's key, as /status shows it.
-type Status struct {
+// A KeyReport is what is known of a service's key, as /status shows it.
+type KeyReport struct {
 	KeyStatus
 
 	// PublicKey and ClockOffsetSeconds are set by a service that signs.
@@ -46,7 +46,7 @@ type Status struct {
 	ClockOffsetSeconds *float64 `json:"clock_offset_seconds,omitempty"`
 
 	// Next is a new key that has yet to be confirmed.
-	Next *Status `json:"next,omitempty"`
+	Next *KeyReport `json:"next,omitempty"`
 
 	// Ready says that the key gives no reason to keep traffic away.
 	Ready bool `json:"-"`

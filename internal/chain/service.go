@@ -60,7 +60,7 @@ type Service struct {
 	Transport Handler
 
 	// Key says what is known now of the credential, and asks the service nothing. It is nil unless this process holds one.
-	Key func() Status
+	Key func() KeyReport
 }
 
 // Screening is what the screen needs to know of a service.

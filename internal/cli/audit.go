@@ -53,7 +53,7 @@ func (p *program) auditCommand() *cobra.Command {
 	verify.RunE = withAuditFiles(func(ctx context.Context, plan *config.Plan, inputs audit.Inputs) error {
 		receiptKeys, err := receipt.ParseKeys(plan.ReceiptKeys)
 		if err != nil {
-			return config.Faultf("SIDESIGN_RECEIPT_KEYS", "%w", err)
+			return config.SettingErrorf("SIDESIGN_RECEIPT_KEYS", "%w", err)
 		}
 		verifier, err := audit.NewVerifier(append(listed, *keys...), receiptKeys)
 		if err != nil {

@@ -75,7 +75,7 @@ func Main(ctx context.Context, version string, args []string) int {
 	switch {
 	case p.behaviours[cmd].neverFails != nil && p.behaviours[cmd].neverFails(args):
 		return 0
-	case isUsage || errors.As(err, new(config.Fault)):
+	case isUsage || errors.As(err, new(config.SettingError)):
 		return 2
 	}
 	return 1

@@ -20,7 +20,7 @@ func (p *program) doctorCommand() *cobra.Command {
 }
 
 func (p *program) doctor(ctx context.Context, asJSON bool) error {
-	var findings []doctor.Finding
+	var findings []doctor.Observation
 	if s, err := p.load(config.Serve); err == nil {
 		findings = doctor.Diagnose(ctx, s.Plan, s.Version, s.Log)
 	} else { // With bad settings there is no telling which hosts and files are meant.
@@ -34,8 +34,8 @@ func (p *program) doctor(ctx context.Context, asJSON bool) error {
 		encoder := json.NewEncoder(os.Stdout)
 		encoder.SetIndent("", "  ")
 		if err := encoder.Encode(struct {
-			OK     bool             `json:"ok"`
-			Checks []doctor.Finding `json:"checks"`
+			OK     bool                 `json:"ok"`
+			Checks []doctor.Observation `json:"checks"`
 		}{passed, findings}); err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func (p *program) doctor(ctx context.Context, asJSON bool) error {
 	return nil
 }
 
-func printFindings(findings []doctor.Finding) {
+func printFindings(findings []doctor.Observation) {
 	marks := map[doctor.Result]string{doctor.OK: "ok", doctor.Warn: "WARN", doctor.Fail: "FAIL"}
 	for i, f := range findings {
 		if i == 0 || f.Subject != findings[i-1].Subject {

@@ -38,7 +38,7 @@ func (f *guardFlags) read() (all rules.Rules, _ error) {
 		}
 		more, err := rules.Read(path)
 		if err != nil {
-			return nil, config.Fault{Err: err}
+			return nil, config.SettingError{Err: err}
 		}
 		all = append(all, more...)
 	}

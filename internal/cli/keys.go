@@ -96,7 +96,7 @@ func initCA(k keyWork) error {
 
 func initAIgent(ctx context.Context, k keyWork) error {
 	if k.KeepsAIgentKey() {
-		if _, err := k.home.NewIssuer().Obtain(ctx); err != nil {
+		if _, err := k.home.NewKeyFetcher().Obtain(ctx); err != nil {
 			return fmt.Errorf("cannot get an AIgent key: %w", err)
 		}
 	}
@@ -135,7 +135,7 @@ func rotateAchromat(ctx context.Context, k keyWork) error {
 }
 
 func rotateAIgent(ctx context.Context, k keyWork) error {
-	kept, err := k.home.NewIssuer().Rotate(ctx)
+	kept, err := k.home.NewKeyFetcher().Rotate(ctx)
 	if err != nil {
 		return fmt.Errorf("cannot get a new AIgent key: %w", err)
 	}

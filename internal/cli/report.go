@@ -31,7 +31,7 @@ func printStatus(w io.Writer, status admin.Status) {
 	}
 	_, _ = fmt.Fprintln(w)
 	printParts(w, status)
-	if status.Status != nil {
+	if status.Usage != nil {
 		printQuotas(w, status)
 	}
 	if status.CallsHidden {
@@ -40,7 +40,7 @@ func printStatus(w io.Writer, status admin.Status) {
 	printCalls(w, status.Calls)
 }
 
-func printFinding(w io.Writer, finding admin.Finding) {
+func printFinding(w io.Writer, finding admin.Notice) {
 	row(w, strings.ToUpper(string(finding.Level)), "%s", finding.Summary)
 	if finding.Level == admin.OK {
 		return
@@ -98,7 +98,7 @@ func printParts(w io.Writer, status admin.Status) {
 	}
 }
 
-func printNextKey(w io.Writer, next *chain.Status) {
+func printNextKey(w io.Writer, next *chain.KeyReport) {
 	row(w, "  next key", "%s (%s)", next.State, next.PublicKey)
 	optionalRow(w, "  cause", next.Cause)
 	optionalRow(w, "  next attempt", localTime(next.RetryAt))

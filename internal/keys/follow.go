@@ -63,7 +63,7 @@ func (h *Home) NewRelay(files *state.Watcher) (*relay.Transport, error) {
 		}
 		return files.Add(name, func() error {
 			if err := load(path); err != nil {
-				return config.Faultf(variable, "%w", err)
+				return config.SettingErrorf(variable, "%w", err)
 			}
 			return nil
 		}, path)

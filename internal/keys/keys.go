@@ -65,7 +65,7 @@ func (h *Home) Close() {
 // Dir returns the state directory.
 func (h *Home) Dir() (state.Dir, error) {
 	if h.plan.StateDir == "" {
-		return "", config.Faultf("SIDESIGN_STATE_DIR", "this user has no config directory; name a directory to keep the keys in")
+		return "", config.SettingErrorf("SIDESIGN_STATE_DIR", "this user has no config directory; name a directory to keep the keys in")
 	}
 	return state.Dir(h.plan.StateDir), nil
 }
@@ -95,11 +95,11 @@ func (h *Home) NewKeeper() *achromat.Keeper {
 	})
 }
 
-// NewIssuer returns what gets a key from AIgent Sphere.
-func (h *Home) NewIssuer() *aigent.Issuer {
+// NewKeyFetcher returns what gets a key from AIgent Sphere.
+func (h *Home) NewKeyFetcher() *aigent.KeyFetcher {
 	// However short the agents' timeout is, hanging up on this request throws a key away.
 	client := h.NewClient(h.plan.AIgent, max(h.plan.UpstreamTimeout, time.Minute))
-	return &aigent.Issuer{Dir: state.Dir(h.plan.StateDir), Client: client, Log: h.log, Now: time.Now}
+	return &aigent.KeyFetcher{Dir: state.Dir(h.plan.StateDir), Client: client, Log: h.log, Now: time.Now}
 }
 
 // NewClient returns a client of a service.

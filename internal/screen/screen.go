@@ -112,7 +112,7 @@ func (s *Screen) appendFindings(found []Finding, name, text string) []Finding {
 	return found
 }
 
-func appendCredentials(found []Finding, credentials []credential.Finding) []Finding {
+func appendCredentials(found []Finding, credentials []credential.Match) []Finding {
 	for _, c := range credentials {
 		found = append(found, Finding{Kind(c.Kind), c.Start, c.End})
 	}

@@ -71,15 +71,15 @@ func New(opts Options) *Step {
 	return s
 }
 
-// Status counts this process's recalls that could be cached. A hit is one that
+// Lookups counts this process's recalls that could be cached. A hit is one that
 // was answered with no call of its own to the service.
-type Status struct {
+type Lookups struct {
 	Hits   uint64 `json:"hits"`
 	Misses uint64 `json:"misses"`
 }
 
 // Status returns the counts so far.
-func (s *Step) Status() Status { return Status{Hits: s.hits.Load(), Misses: s.misses.Load()} }
+func (s *Step) Status() Lookups { return Lookups{Hits: s.hits.Load(), Misses: s.misses.Load()} }
 
 // A lookup is a recall that can be cached.
 type lookup struct {

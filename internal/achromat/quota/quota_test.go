@@ -277,7 +277,7 @@ func TestStatusAndMetricsTellTheSameStory(t *testing.T) {
 		return quota.ClientStatus{Name: name, Spent: spent, Reserved: reserved, Limit: limit, Remaining: limit - spent}
 	}
 	onTheHour := r.Now().Add(50 * time.Minute)
-	want := quota.Status{
+	want := quota.Usage{
 		Store: "memory", BudgetExhausted: 1, BudgetExhaustedAt: r.Now(),
 		Quotas: []quota.RouteStatus{
 			{
@@ -293,7 +293,7 @@ func TestStatusAndMetricsTellTheSameStory(t *testing.T) {
 	if got := r.Next().Quota.Status(t.Context()); !reflect.DeepEqual(got, want) {
 		t.Errorf("the status is\n%+v, want\n%+v", got, want)
 	}
-	if got, want := r.Next().Cache.Status(), (cache.Status{Hits: 3, Misses: 2}); got != want {
+	if got, want := r.Next().Cache.Status(), (cache.Lookups{Hits: 3, Misses: 2}); got != want {
 		t.Errorf("the cache's status is %+v, want %+v", got, want)
 	}
 

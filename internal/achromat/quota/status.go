@@ -7,8 +7,8 @@ import (
 	"sidesign/internal/chain"
 )
 
-// Status is the quotas' part of what the admin listener reports.
-type Status struct {
+// Usage is the quotas' part of what the admin listener reports.
+type Usage struct {
 	Quotas []RouteStatus `json:"quotas"`
 	Store  string        `json:"store"` // "memory", "shared" or "degraded"
 
@@ -52,8 +52,8 @@ const (
 )
 
 // Status returns the counts of all replicas. It waits for the store no longer than a request would.
-func (s *Step) Status(context.Context) Status {
-	status := Status{Store: storeMemory, BudgetExhausted: s.exhausted.Load()}
+func (s *Step) Status(context.Context) Usage {
+	status := Usage{Store: storeMemory, BudgetExhausted: s.exhausted.Load()}
 	if at := s.exhaustedAt.Load(); at != nil {
 		status.BudgetExhaustedAt = at.UTC()
 	}

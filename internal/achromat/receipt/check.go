@@ -32,8 +32,8 @@ const (
 	maxAge        = 5 * time.Minute
 )
 
-// A Finding is what a reply's receipt proves.
-type Finding struct {
+// An Assessment is what a reply's receipt proves.
+type Assessment struct {
 	Result Result
 
 	// Fault names the check that failed, and is empty for a verified receipt.
@@ -52,12 +52,12 @@ const (
 
 // Check says whether the body of a calibration's reply, decompressed, proves its
 // verdict on the request that was sent. At is when, by the service's clock.
-func Check(keys Keys, requestBody, replyBody []byte, at time.Time) Finding {
+func Check(keys Keys, requestBody, replyBody []byte, at time.Time) Assessment {
 	return check(keys, requestBody, parseObject(replyBody), at)
 }
 
-func check(keys Keys, requestBody []byte, reply rawjson.Object, at time.Time) Finding {
-	invalid := func(fault string) Finding { return Finding{Result: Invalid, Fault: fault} }
+func check(keys Keys, requestBody []byte, reply rawjson.Object, at time.Time) Assessment {
+	invalid := func(fault string) Assessment { return Assessment{Result: Invalid, Fault: fault} }
 	receipt := reply.Object("receipt")
 	key, trusted := keys[receipt.Text("kid")]
 	switch {
@@ -65,11 +65,11 @@ func check(keys Keys, requestBody []byte, reply rawjson.Object, at time.Time) Fi
 		repeats(receipt, "id", "kid", "signature", "canonical_payload", "verdict"):
 		return invalid(faultRepeats)
 	case reply.Get("receipt") == nil, string(reply.Get("receipt")) == "null":
-		return Finding{Result: Absent, Fault: faultNoReceipt}
+		return Assessment{Result: Absent, Fault: faultNoReceipt}
 	case receipt.Text("kid") == "":
 		return invalid("the receipt names no key")
 	case !trusted:
-		return Finding{Result: UnknownKey, Fault: faultUnknownKey}
+		return Assessment{Result: UnknownKey, Fault: faultUnknownKey}
 	}
 
 	signed := []byte(receipt.Text("canonical_payload"))
@@ -88,7 +88,7 @@ func check(keys Keys, requestBody []byte, reply rawjson.Object, at time.Time) Fi
 	case !isRecent(payload, at):
 		return invalid("the receipt's time is not within five minutes of the service's clock")
 	}
-	return Finding{Result: Verified, Steering: steering(payload)}
+	return Assessment{Result: Verified, Steering: steering(payload)}
 }
 
 // steering returns what Achromat makes a BLOCK's steering_directive from.

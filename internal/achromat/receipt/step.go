@@ -81,7 +81,7 @@ func (s *Step) Handle(ctx context.Context, req *chain.Request, next chain.Handle
 		return reply, nil // Not even an agent that ignores the status can find a verdict in this error.
 	}
 
-	found := Finding{Result: Absent, Fault: unreadable}
+	found := Assessment{Result: Absent, Fault: unreadable}
 	if unreadable == "" {
 		found = s.check(req, reply, fields)
 	}
@@ -121,7 +121,7 @@ func (s *Step) isStandIn(reply *chain.Reply) bool {
 	return s.opts.StandIn || s.opts.Relay && reply.Header.Get(standInHeader) == "true"
 }
 
-func (s *Step) check(req *chain.Request, reply *chain.Reply, fields rawjson.Object) Finding {
+func (s *Step) check(req *chain.Request, reply *chain.Reply, fields rawjson.Object) Assessment {
 	if !s.opts.Relay {
 		// The reply's Date is no witness: an old reply played again would bring its own.
 		return check(s.opts.Keys, req.Body, fields, time.Now().Add(reply.ClockOffset))
@@ -134,14 +134,14 @@ func (s *Step) check(req *chain.Request, reply *chain.Reply, fields rawjson.Obje
 	case own.Result == Invalid, own.Result == said:
 		return own
 	case said == Verified:
-		return Finding{
+		return Assessment{
 			Result: Verified, Steering: steering(parseObject([]byte(fields.Object("receipt").Text("canonical_payload")))),
 		}
 	case said == Invalid, said == UnknownKey:
 		fault := reply.Header.Get(chain.ReceiptFaultHeader)
-		return Finding{Result: said, Fault: cmp.Or(fault, "the signer's check of the receipt gave "+string(said))}
+		return Assessment{Result: said, Fault: cmp.Or(fault, "the signer's check of the receipt gave "+string(said))}
 	default:
-		return Finding{Result: Absent, Fault: "the signer has checked no receipt"}
+		return Assessment{Result: Absent, Fault: "the signer has checked no receipt"}
 	}
 }
 
@@ -169,7 +169,7 @@ func labelAsJSON(header http.Header) {
 	}
 }
 
-func (s *Step) refusal(found Finding) *chain.Error {
+func (s *Step) refusal(found Assessment) *chain.Error {
 	advice := "The reply may have been changed on its way, so tell an operator"
 	switch {
 	case found.Result == UnknownKey:

@@ -123,15 +123,15 @@ func (s *Session) RestartCache() {
 func (s *Session) Key() signer.Signer { return s.current.Load().keeper.Key() }
 
 // KeyStatus returns what is known of the identity.
-func (s *Session) KeyStatus() chain.Status { return s.current.Load().keeper.Status() }
+func (s *Session) KeyStatus() chain.KeyReport { return s.current.Load().keeper.Status() }
 
 // QuotaStatus returns what is used of the hour's quotas. It may wait for Valkey.
-func (s *Session) QuotaStatus(ctx context.Context) quota.Status {
+func (s *Session) QuotaStatus(ctx context.Context) quota.Usage {
 	return s.current.Load().quota.Status(ctx)
 }
 
 // CacheStatus returns the cache's counts, or nil while it is off.
-func (s *Session) CacheStatus() *cache.Status {
+func (s *Session) CacheStatus() *cache.Lookups {
 	if step := s.current.Load().cache; step != nil {
 		return new(step.Status())
 	}

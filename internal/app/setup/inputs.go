@@ -80,7 +80,7 @@ func (in *Inputs) loadClients() error {
 	if p.Issuer != nil {
 		source, err := p.Issuer.Source(in.egress)
 		if err != nil {
-			return config.Faultf("SIDESIGN_OIDC_ISSUER", "%w", err)
+			return config.SettingErrorf("SIDESIGN_OIDC_ISSUER", "%w", err)
 		}
 		in.Clients.Issuer = issuer.New(source, p.OIDCAudience, in.log)
 	}
@@ -133,11 +133,11 @@ func (in *Inputs) LoadPatterns() error {
 	return in.Watcher.Add("screen_patterns", func() error {
 		data, err := os.ReadFile(path)
 		if err != nil {
-			return config.Faultf(variable, "%w; correct the path", err)
+			return config.SettingErrorf(variable, "%w; correct the path", err)
 		}
 		patterns, err := screen.ParsePatterns(data)
 		if err != nil {
-			return config.Faultf(variable, "%s, %w", path, err)
+			return config.SettingErrorf(variable, "%s, %w", path, err)
 		}
 		if len(patterns) == 0 {
 			in.log.Warn(variable + " has no patterns, so only the built-in kinds are refused")
@@ -149,7 +149,7 @@ func (in *Inputs) LoadPatterns() error {
 
 func (in *Inputs) openAudit() (err error) {
 	if in.Audit, err = audit.Open(in.plan.AuditFile, in.plan.Mode == config.Sandbox); errors.Is(err, audit.ErrWrongKind) {
-		return config.Fault{Err: err}
+		return config.SettingError{Err: err}
 	}
 	return err
 }

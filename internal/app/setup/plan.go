@@ -28,8 +28,8 @@ func Resolve(environ []string, command config.Command) (Plan, error) {
 	settings, settingsErr := config.Resolve(environ, command)
 	p, faults := Plan{Plan: settings}, []error{settingsErr}
 	report := func(variable string, err error) {
-		if err != nil && !config.HasFault(settingsErr, variable) {
-			faults = append(faults, config.Faultf(variable, "%w", err))
+		if err != nil && !config.HasErrorFor(settingsErr, variable) {
+			faults = append(faults, config.SettingErrorf(variable, "%w", err))
 		}
 	}
 	var err error

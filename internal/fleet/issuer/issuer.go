@@ -202,8 +202,8 @@ func fetchKeys(ctx context.Context, source Source) (*keySet, error) {
 	return keys, nil
 }
 
-// A Status is what is known of an issuer.
-type Status struct {
+// A KeySetState is what is known of an issuer.
+type KeySetState struct {
 	// Issuer is the name that tokens must give. Until that is known, it is the setting.
 	Issuer   string `json:"issuer"`
 	Audience string `json:"audience"`
@@ -217,11 +217,11 @@ type Status struct {
 }
 
 // Status waits for nothing.
-func (i *Issuer) Status() Status {
+func (i *Issuer) Status() KeySetState {
 	keys := i.keys.Load()
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	status := Status{
+	status := KeySetState{
 		Issuer: cmp.Or(keys.issuer, i.source.String()), Audience: i.audience, Keys: len(keys.keys), FetchedAt: i.fetched.UTC(),
 	}
 	if i.fault != nil {

@@ -45,12 +45,12 @@ type Transport struct {
 	secrets redact.Secrets
 
 	mu     sync.Mutex
-	status Status
+	status SignerState
 }
 
 // NewTransport returns a Transport that has no token yet, and trusts the system's roots.
 func NewTransport(opts Options) *Transport {
-	t := &Transport{opts: opts, status: Status{URL: opts.Signer.String(), State: Unconfirmed}}
+	t := &Transport{opts: opts, status: SignerState{URL: opts.Signer.String(), State: Unconfirmed}}
 	t.signer.Store(t.newClient(nil))
 	return t
 }

@@ -28,8 +28,8 @@ const (
 // States returns every State.
 func States() []State { return []State{Unconfirmed, Confirmed, Refused, Unreachable} }
 
-// A Status is what a relay knows of its signer, as /status shows it.
-type Status struct {
+// A SignerState is what a relay knows of its signer, as /status shows it.
+type SignerState struct {
 	URL   string      `json:"url"`
 	State State       `json:"state"`
 	Cause string      `json:"cause,omitempty"`
@@ -43,7 +43,7 @@ var errRefused = chain.Fault{
 }
 
 // Status returns what is known now. It asks the signer nothing.
-func (t *Transport) Status() Status {
+func (t *Transport) Status() SignerState {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.status
@@ -51,7 +51,7 @@ func (t *Transport) Status() Status {
 
 // record notes the result of an exchange, and logs each change of state.
 func (t *Transport) record(reply *chain.Reply, err error) {
-	now := Status{State: Confirmed, At: time.Now()}
+	now := SignerState{State: Confirmed, At: time.Now()}
 	switch {
 	case err != nil:
 		now.State, now.Cause, now.Fault = Unreachable, err.Error(), chain.FaultOf(err)

@@ -117,7 +117,7 @@ func (c cut) mayBeExpandedAsOperand() bool {
 		start := end + i
 		end = start + len(sample)
 		use := cut{kind: c.kind, before: text[:start], hidden: sample, after: text[end:], at: c.at}
-		isSecret := slices.ContainsFunc(found, func(f credential.Finding) bool { return f.Start <= start && end <= f.End })
+		isSecret := slices.ContainsFunc(found, func(f credential.Match) bool { return f.Start <= start && end <= f.End })
 		words := strings.Fields(use.innerCommandSoFar())
 		if isSecret && use.mayBeOperand() || !isSecret && (len(words) == 0 || !use.isForKnownProgram(words)) {
 			return true

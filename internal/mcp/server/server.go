@@ -24,8 +24,8 @@ type Server struct {
 	sdk func() *sdk.Server
 }
 
-// NewServer returns a Server that gives clients this version as its own. It first asks the backend for its services when a client speaks.
-func NewServer(backend chain.Backend, version string) *Server {
+// New returns a Server that gives clients this version as its own. It first asks the backend for its services when a client speaks.
+func New(backend chain.Backend, version string) *Server {
 	s := &Server{backend: backend}
 	s.sdk = sync.OnceValue(func() *sdk.Server { return s.build(version) })
 	return s

@@ -20,9 +20,9 @@ const (
 
 // health judges a service by its key and by the latest contact on each route.
 // Signer is nil unless this is a relay.
-func (s *Service) health(contacts []traffic.Contact, signer *relay.Status, now time.Time) Finding {
+func (s *Service) health(contacts []traffic.Contact, signer *relay.SignerState, now time.Time) Notice {
 	if signer != nil && signer.Cause != "" {
-		return Finding{Level: Unknown, Summary: s.Title + " cannot be called without the signer"}
+		return Notice{Level: Unknown, Summary: s.Title + " cannot be called without the signer"}
 	}
 	if finding, ok := s.unusableKey(); ok {
 		return finding
@@ -45,29 +45,29 @@ func (s *Service) health(contacts []traffic.Contact, signer *relay.Status, now t
 	}
 
 	switch {
-	case latest.Fault != traffic.NoFault:
+	case latest.Fault != traffic.NoFailure:
 		return s.failedCall(latest, workedAt)
 	case s.Cause != "":
 		return s.failedCheck(len(contacts) > 0)
 	case len(contacts) == 0 && s.State == chain.Confirmed:
-		return Finding{Level: OK, Summary: s.Title + " is working", Cause: "It has accepted the key."}
+		return Notice{Level: OK, Summary: s.Title + " is working", Cause: "It has accepted the key."}
 	case len(contacts) == 0:
-		return Finding{Level: Unknown, Summary: s.Title + " has not been heard from yet"}
+		return Notice{Level: Unknown, Summary: s.Title + " has not been heard from yet"}
 	}
 	for _, c := range contacts {
 		// Any answer shows that the service can be reached, but not that its other routes work.
-		if c.Fault != traffic.NoFault && c.Fault != traffic.Unreachable && now.Sub(c.At) < faultMemory {
+		if c.Fault != traffic.NoFailure && c.Fault != traffic.Unreachable && now.Sub(c.At) < faultMemory {
 			finding := s.failedCall(c, workedAt)
 			finding.Level, finding.Summary = Warning, fmt.Sprintf("%s answers, but its latest %s call failed", s.Title, c.Route)
 			return finding
 		}
 	}
-	return Finding{Level: OK, Summary: s.Title + " is working", Cause: "It answered its latest call.", At: latest.At}
+	return Notice{Level: OK, Summary: s.Title + " is working", Cause: "It answered its latest call.", At: latest.At}
 }
 
 // unusableKey reports a key with which no call can work, whatever the latest ones did.
-func (s *Service) unusableKey() (Finding, bool) {
-	finding := Finding{Level: Failing, Until: s.RetryAt}
+func (s *Service) unusableKey() (Notice, bool) {
+	finding := Notice{Level: Failing, Until: s.RetryAt}
 	finding.Cause, finding.Advice = explain(s.Fault, "sidesign tries again by itself. If it lasts, run `sidesign doctor`.")
 	switch {
 	case s.State == chain.Revoked:
@@ -82,14 +82,14 @@ func (s *Service) unusableKey() (Finding, bool) {
 	case s.State == chain.Registering:
 		finding.Summary = s.Title + " has not registered the key"
 	default:
-		return Finding{}, false
+		return Notice{}, false
 	}
 	return finding, true
 }
 
 // failedCheck describes an attempt to check or get the key that led nowhere.
-func (s *Service) failedCheck(answersCalls bool) Finding {
-	finding := Finding{Level: Failing, Summary: s.Title + " is failing", Until: s.RetryAt}
+func (s *Service) failedCheck(answersCalls bool) Notice {
+	finding := Notice{Level: Failing, Summary: s.Title + " is failing", Until: s.RetryAt}
 	finding.Cause, finding.Advice = explain(s.Fault, runDoctor)
 	switch {
 	case answersCalls && s.State == chain.Absent:
@@ -103,8 +103,8 @@ func (s *Service) failedCheck(answersCalls bool) Finding {
 	return finding
 }
 
-func (s *Service) failedCall(c traffic.Contact, workedAt time.Time) Finding {
-	finding := Finding{Level: Failing, Summary: s.Title + " is failing", At: workedAt}
+func (s *Service) failedCall(c traffic.Contact, workedAt time.Time) Notice {
+	finding := Notice{Level: Failing, Summary: s.Title + " is failing", At: workedAt}
 	call := "The latest " + c.Route + " call "
 	switch c.Fault {
 	case traffic.Unreachable:

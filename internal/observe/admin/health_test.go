@@ -11,10 +11,10 @@ import (
 func TestHealthRecoversOnlyOnEvidence(t *testing.T) {
 	t.Parallel()
 	now := time.Now()
-	contact := func(route string, fault traffic.Fault, minutesAgo time.Duration) traffic.Contact {
+	contact := func(route string, fault traffic.Failure, minutesAgo time.Duration) traffic.Contact {
 		return traffic.Contact{Route: route, Fault: fault, At: now.Add(-minutesAgo * time.Minute)}
 	}
-	good := contact("recall", traffic.NoFault, 0)
+	good := contact("recall", traffic.NoFailure, 0)
 	beforeConfirmation := contact("recall", traffic.Unreachable, 1)
 	beforeConfirmation.KeyInDoubt = true
 	confirmed := chain.KeyStatus{State: chain.Confirmed}
@@ -26,7 +26,7 @@ func TestHealthRecoversOnlyOnEvidence(t *testing.T) {
 		want     Level
 	}{
 		"a fault, and nothing since":        {confirmed, []traffic.Contact{contact("recall", traffic.TimedOut, 60)}, Failing},
-		"a fault after an answer":           {confirmed, []traffic.Contact{contact("me", traffic.NoFault, 2), contact("recall", traffic.BrokeOff, 1)}, Failing},
+		"a fault after an answer":           {confirmed, []traffic.Contact{contact("me", traffic.NoFailure, 2), contact("recall", traffic.BrokeOff, 1)}, Failing},
 		"a fault, then a key check":         {confirmed, []traffic.Contact{beforeConfirmation}, OK},
 		"unreachable, then any answer":      {confirmed, []traffic.Contact{contact("calibrate", traffic.Unreachable, 1), good}, OK},
 		"one route has just failed":         {confirmed, []traffic.Contact{contact("calibrate", traffic.ServerError, 1), good}, Warning},
@@ -36,7 +36,7 @@ func TestHealthRecoversOnlyOnEvidence(t *testing.T) {
 		"a revoked key, and an answer":      {chain.KeyStatus{State: chain.Revoked}, []traffic.Contact{good}, Failing},
 		"no key needed yet":                 {chain.KeyStatus{State: chain.Absent}, nil, Unknown},
 	} {
-		svc := Service{Title: "Parrot", Status: chain.Status{KeyStatus: c.key}}
+		svc := Service{Title: "Parrot", KeyReport: chain.KeyReport{KeyStatus: c.key}}
 		if got := svc.health(c.contacts, nil, now); got.Level != c.want {
 			t.Errorf("%s: want %s, got %+v", name, c.want, got)
 		}

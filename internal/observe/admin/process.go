@@ -72,7 +72,7 @@ func (p *Process) addServices(status *Status) {
 		}
 		part := Service{Name: svc.Name, Title: svc.Title, URL: svc.Origin.String()}
 		if svc.Key != nil {
-			part.Status = svc.Key()
+			part.KeyReport = svc.Key()
 			part.SSHAgent = p.KeyInSSHAgent && part.PublicKey != ""
 		}
 		status.addService(part, p.Traffic.Contacts(svc.Name))
@@ -96,6 +96,6 @@ func (p *Process) addClients(status *Status) {
 func (p *Process) addDetails(ctx context.Context, status *Status) {
 	status.Calls = p.Traffic.Calls()
 	if p.Achromat != nil {
-		status.Status = new(p.Achromat.QuotaStatus(ctx))
+		status.Usage = new(p.Achromat.QuotaStatus(ctx))
 	}
 }

@@ -28,14 +28,14 @@ type Status struct {
 	AIgent   *Service  `json:"aigent,omitempty"`
 
 	// Findings are all else that is amiss, in words.
-	Findings []Finding `json:"findings,omitempty"`
+	Findings []Notice `json:"findings,omitempty"`
 
 	// Each of these is nil unless it is in use.
-	Clients *int               `json:"client_count,omitempty"`
-	TLS     *tlsfiles.Validity `json:"tls,omitempty"` // of the listener's certificate
-	Signer  *relay.Status      `json:"signer,omitempty"`
-	Issuer  *issuer.Status     `json:"issuer,omitempty"`
-	Audit   *audit.Status      `json:"audit,omitempty"`
+	Clients *int                `json:"client_count,omitempty"`
+	TLS     *tlsfiles.Validity  `json:"tls,omitempty"` // of the listener's certificate
+	Signer  *relay.SignerState  `json:"signer,omitempty"`
+	Issuer  *issuer.KeySetState `json:"issuer,omitempty"`
+	Audit   *audit.WriterState  `json:"audit,omitempty"`
 
 	// CAError says why agents refuse the forward proxy's CA, if they do.
 	CAError string      `json:"ca_error,omitempty"`
@@ -44,8 +44,8 @@ type Status struct {
 	// ReloadErrors says, for each kind of file that has gone bad, why its old content is still in use.
 	ReloadErrors map[string]string `json:"reload_errors,omitempty"`
 
-	*quota.Status               // nil when Achromat is off
-	Cache         *cache.Status `json:"cache,omitempty"` // nil when off
+	*quota.Usage                // nil when Achromat is off
+	Cache        *cache.Lookups `json:"cache,omitempty"` // nil when off
 
 	// Calls are the latest, newest first. A caller from another machine gets none, and CallsHidden.
 	Calls       []traffic.Call `json:"calls"`
@@ -54,16 +54,16 @@ type Status struct {
 
 // A Service is one service's part of a [Status].
 type Service struct {
-	Name   string  `json:"name"`
-	Title  string  `json:"title"`
-	URL    string  `json:"url"`
-	Health Finding `json:"health"`
+	Name   string `json:"name"`
+	Title  string `json:"title"`
+	URL    string `json:"url"`
+	Health Notice `json:"health"`
 
 	// Unused says that no agent has called it, and that nothing is known to be wrong.
 	Unused bool `json:"unused,omitempty"`
 
-	// Status is empty in a relay, which holds no key.
-	chain.Status
+	// KeyReport is empty in a relay, which holds no key.
+	chain.KeyReport
 
 	// SSHAgent says that the key's private half is in an ssh-agent.
 	SSHAgent bool `json:"ssh_agent,omitempty"`

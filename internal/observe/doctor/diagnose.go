@@ -32,7 +32,7 @@ type diagnosis struct {
 
 // Diagnose checks all that a start by this plan depends on. It creates
 // nothing, registers nothing and spends no quota.
-func Diagnose(ctx context.Context, plan setup.Plan, version string, log *zap.Logger) []Finding {
+func Diagnose(ctx context.Context, plan setup.Plan, version string, log *zap.Logger) []Observation {
 	home := keys.NewHomeBesideProxy(ctx, plan.Plan, version, log)
 	defer home.Close()
 	d := diagnosis{plan, home, setup.NewInputs(plan, home.Egress, log)}
@@ -78,7 +78,7 @@ func Diagnose(ctx context.Context, plan setup.Plan, version string, log *zap.Log
 	}
 	running.Wait()
 
-	var findings []Finding
+	var findings []Observation
 	for _, r := range reports {
 		findings = append(findings, r.Findings...)
 	}

@@ -18,9 +18,9 @@ const (
 	Fail Result = "fail"
 )
 
-// A Finding is the outcome of one check. Its Detail has no secret in it, and
+// An Observation is the outcome of one check. Its Detail has no secret in it, and
 // unless the result is OK it gives the cause and the way out.
-type Finding struct {
+type Observation struct {
 	Subject string `json:"subject"` // such as "Achromat"
 	Check   string `json:"check"`   // such as "TLS"
 	Result  Result `json:"result"`
@@ -30,12 +30,12 @@ type Finding struct {
 // A Report gathers the findings on one subject.
 type Report struct {
 	Subject  string
-	Findings []Finding
+	Findings []Observation
 }
 
 // Add adds a finding.
 func (r *Report) Add(check string, result Result, format string, args ...any) {
-	r.Findings = append(r.Findings, Finding{r.Subject, check, result, fmt.Sprintf(format, args...)})
+	r.Findings = append(r.Findings, Observation{r.Subject, check, result, fmt.Sprintf(format, args...)})
 }
 
 // Expect adds a failure for each line of err, or else a success with the given
@@ -52,6 +52,6 @@ func (r *Report) Expect(check string, err error, detail string) bool {
 }
 
 // Passed reports whether none of the findings is a failure.
-func Passed(findings []Finding) bool {
-	return !slices.ContainsFunc(findings, func(f Finding) bool { return f.Result == Fail })
+func Passed(findings []Observation) bool {
+	return !slices.ContainsFunc(findings, func(f Observation) bool { return f.Result == Fail })
 }

@@ -54,7 +54,7 @@ type CallKind struct {
 
 func (c *Call) outcome() string {
 	refused := c.Status >= http.StatusBadRequest || c.Code != ""
-	switch fault := faultOfCode(c.Code); {
+	switch fault := failureOfCode(c.Code); {
 	case c.gaveUp:
 		return "no answer had come when the agent gave up"
 	case c.Status == StatusAgentGone:
@@ -63,7 +63,7 @@ func (c *Call) outcome() string {
 		return strings.TrimSuffix("the guard said "+c.Decision+": "+c.Reason, ": ")
 	case c.withheld:
 		return "verdict withheld: " + c.ReceiptFault
-	case fault != NoFault && !c.local:
+	case fault != NoFailure && !c.local:
 		return string(fault)
 	case refused && c.Source == chain.FromProxy:
 		return list("refused by sidesign: "+describe(c.Status, c.Code), cmp.Or(c.Reason, c.result))

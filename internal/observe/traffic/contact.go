@@ -8,19 +8,19 @@ import (
 	"sidesign/internal/chain"
 )
 
-// A Fault is a way in which a service can fail a call.
-type Fault string
+// A Failure is a way in which a service can fail a call.
+type Failure string
 
 // The faults. A refusal of the call itself, such as a 400 or a 429, is none.
 const (
-	NoFault     Fault = ""
-	Unreachable Fault = "unreachable"
-	TimedOut    Fault = "timed out"
-	Silent      Fault = "silent" // no answer had come when the agent gave up
-	BrokeOff    Fault = "broke off"
-	ServerError Fault = "server error"
-	Denied      Fault = "denied"   // a 401 or 403, where the key should have been enough
-	Unproven    Fault = "unproven" // a verdict that its receipt does not prove
+	NoFailure   Failure = ""
+	Unreachable Failure = "unreachable"
+	TimedOut    Failure = "timed out"
+	Silent      Failure = "silent" // no answer had come when the agent gave up
+	BrokeOff    Failure = "broke off"
+	ServerError Failure = "server error"
+	Denied      Failure = "denied"   // a 401 or 403, where the key should have been enough
+	Unproven    Failure = "unproven" // a verdict that its receipt does not prove
 )
 
 // A Contact is what one call showed of its service's health.
@@ -30,7 +30,7 @@ type Contact struct {
 	// WorkedAt is when a call on the route last met no fault, if one has.
 	WorkedAt time.Time
 
-	Fault Fault
+	Fault Failure
 
 	Status int
 	Code   string
@@ -60,7 +60,7 @@ func (e *Entry) contact(now time.Time) (Contact, bool) {
 	}
 	route := &e.Request.Route
 	c := Contact{
-		At: now, Route: routeTitle(route.Name), Fault: faultOfCode(e.Code), Status: e.Status, Code: e.Code, Why: e.fault.Kind,
+		At: now, Route: routeTitle(route.Name), Fault: failureOfCode(e.Code), Status: e.Status, Code: e.Code, Why: e.fault.Kind,
 		Replied: e.Reply != nil,
 	}
 	switch {
@@ -72,7 +72,7 @@ func (e *Entry) contact(now time.Time) (Contact, bool) {
 		return c, true
 	case c.Replied && e.Status == http.StatusOK && route.Kind == chain.Plain && e.Reply.IsEventStream():
 		return Contact{}, false // It may have been opened hours ago, and every such stream ends by being cut.
-	case c.Fault != NoFault:
+	case c.Fault != NoFailure:
 	case e.Source != chain.FromService:
 		return Contact{}, false
 	case e.Status >= http.StatusInternalServerError:
@@ -82,14 +82,14 @@ func (e *Entry) contact(now time.Time) (Contact, bool) {
 			c.Fault = Denied
 		}
 	}
-	if c.Fault != NoFault && e.Service.Key != nil {
+	if c.Fault != NoFailure && e.Service.Key != nil {
 		c.KeyInDoubt = e.Service.Key().State != chain.Confirmed
 	}
 	return c, true
 }
 
-// faultOfCode reads the codes with which sidesign, or a relay's signer, says that no answer came.
-func faultOfCode(code string) Fault {
+// failureOfCode reads the codes with which sidesign, or a relay's signer, says that no answer came.
+func failureOfCode(code string) Failure {
 	switch code {
 	case "SIDESIGN_UPSTREAM_UNREACHABLE":
 		return Unreachable
@@ -98,6 +98,6 @@ func faultOfCode(code string) Fault {
 	case "SIDESIGN_UPSTREAM_INTERRUPTED":
 		return BrokeOff
 	default:
-		return NoFault
+		return NoFailure
 	}
 }

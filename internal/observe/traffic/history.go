@@ -49,7 +49,7 @@ func (h *history) add(e *Entry, serviceName, route string, now time.Time) {
 	h.keep(call)
 	if isNews {
 		key := routeKey{serviceName, route}
-		if contact.WorkedAt = h.routes[key].WorkedAt; contact.Fault == NoFault {
+		if contact.WorkedAt = h.routes[key].WorkedAt; contact.Fault == NoFailure {
 			contact.WorkedAt = now
 		}
 		h.routes[key] = contact

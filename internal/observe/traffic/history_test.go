@@ -38,17 +38,17 @@ func refused(err *chain.Error) *Entry {
 
 func TestWhatACallShowsOfItsService(t *testing.T) {
 	t.Parallel()
-	const nothing Fault = "nothing"
+	const nothing Failure = "nothing"
 	gone := refused(chain.Interrupted("POST", ""))
 	gone.Status, gone.Code = StatusAgentGone, ""
 	withheld := chain.Interrupted("POST", "")
 	withheld.Local = true
 	for outcome, c := range map[string]struct {
 		entry *Entry
-		want  Fault
+		want  Failure
 	}{
-		"answered":                          {answered(chain.FromService, 200, ""), NoFault},
-		"the service said 429 RATE_LIMITED": {answered(chain.FromService, 429, "RATE_LIMITED"), NoFault},
+		"answered":                          {answered(chain.FromService, 200, ""), NoFailure},
+		"the service said 429 RATE_LIMITED": {answered(chain.FromService, 429, "RATE_LIMITED"), NoFailure},
 		"the service said 502":              {answered(chain.FromService, 502, ""), ServerError},
 		"the service said 403":              {answered(chain.FromService, 403, ""), Denied},
 		"unreachable":                       {refused(chain.Unreachable("")), Unreachable},

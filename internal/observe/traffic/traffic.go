@@ -71,7 +71,7 @@ func (e *Entry) Refused(err *chain.Error) {
 // request's context has ended.
 func (e *Entry) NoteHangUp(ctx context.Context) {
 	if e.Status >= http.StatusInternalServerError && e.Source == chain.FromProxy && ctx.Err() != nil && !e.isUnproven() {
-		e.gaveUp = faultOfCode(e.Code) != NoFault && time.Since(e.Start) >= silenceThreshold
+		e.gaveUp = failureOfCode(e.Code) != NoFailure && time.Since(e.Start) >= silenceThreshold
 		e.Status, e.Code, e.reason = StatusAgentGone, "", ""
 	}
 }

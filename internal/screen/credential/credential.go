@@ -18,17 +18,17 @@ const (
 	KubernetesSecret = "kubernetes-secret"
 )
 
-// A Finding says that text[Start:End] is a secret of some kind.
-type Finding struct {
+// A Match says that text[Start:End] is a secret of some kind.
+type Match struct {
 	Kind       string
 	Start, End int
 }
 
 // Find returns the credentials in text. They are in no order, and may overlap.
-func Find(text string) []Finding { return FindNamed("", text) }
+func Find(text string) []Match { return FindNamed("", text) }
 
 // FindNamed is [Find] for the value of a field, a header or a parameter with the given name.
-func FindNamed(name, value string) []Finding {
+func FindNamed(name, value string) []Match {
 	s := scanner{text: value, budget: 4*len(value) + 256}
 	if c := certaintyOf(name); c != noSecret {
 		s.judgeNamed(name, c, span{0, len(value)})
@@ -48,7 +48,7 @@ type span struct{ start, end int }
 // A scanner reads one text.
 type scanner struct {
 	text  string
-	found []Finding
+	found []Match
 
 	command     command // the latest that the current line has named
 	hasUser     bool    // that line has had a -u, so a -p may be a password
@@ -100,7 +100,7 @@ func (s *scanner) scanWords() {
 // judge notes v as a finding if it is a secret, given how certain its place is.
 func (s *scanner) judge(kind string, c certainty, v span) {
 	if s.budget -= v.end - v.start; v.end > v.start && (s.budget < 0 || isSecret(s.of(v), c)) {
-		s.found = append(s.found, Finding{kind, v.start, v.end})
+		s.found = append(s.found, Match{kind, v.start, v.end})
 		s.placedTo = v.end
 	}
 }

@@ -26,11 +26,11 @@ func dummy(random *rand.Rand, n int, alphabet class) string {
 func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 
 // wantOnly checks that the findings in text cover the secret, and nothing else.
-func wantOnly(t *testing.T, text, secret string) []Finding {
+func wantOnly(t *testing.T, text, secret string) []Match {
 	t.Helper()
 	found, start := Find(text), strings.LastIndex(text, secret)
-	want := func(f Finding) bool { return f.Start == start && f.End == start+len(secret) }
-	isBeyond := func(f Finding) bool { return f.Start < start || f.End > start+len(secret) }
+	want := func(f Match) bool { return f.Start == start && f.End == start+len(secret) }
+	isBeyond := func(f Match) bool { return f.Start < start || f.End > start+len(secret) }
 	if !slices.ContainsFunc(found, want) || slices.ContainsFunc(found, isBeyond) {
 		t.Errorf("%q: found %v, want %d to %d", text, found, start, start+len(secret))
 	}
@@ -53,7 +53,7 @@ func TestEachVendorsTokenIsFoundWhole(t *testing.T) {
 					t.Errorf("%q is taken for %s, not %s", text, found[0].Kind, v.kind)
 				}
 			}
-			if short := token[:len(token)-1]; slices.ContainsFunc(Find(short), func(f Finding) bool { return f.Kind == v.kind }) {
+			if short := token[:len(token)-1]; slices.ContainsFunc(Find(short), func(f Match) bool { return f.Kind == v.kind }) {
 				t.Errorf("%q is found though it is too short", token)
 			}
 		}

@@ -34,7 +34,7 @@ func (s *scanner) findNearName(word span) {
 		return
 	}
 	if s.isGivenAsValue(word.start) || s.mention.isPassword && !s.hasOperands {
-		s.found = append(s.found, Finding{NamedSecret, word.start, word.start + len(text)})
+		s.found = append(s.found, Match{NamedSecret, word.start, word.start + len(text)})
 	}
 }
 

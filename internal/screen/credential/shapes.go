@@ -28,10 +28,10 @@ func (s *scanner) findShapes(word span) {
 	}
 }
 
-func (s *scanner) shapeAt(i int, word span) Finding {
+func (s *scanner) shapeAt(i int, word span) Match {
 	switch rest := s.text[i:]; {
 	case !is(rest[1], nameByte|base64Sign):
-		return Finding{}
+		return Match{}
 	case strings.HasPrefix(rest, "-----BEGIN "):
 		return s.keyBlock(i)
 	case strings.HasPrefix(rest, "eyJ") && at(s.text, i-1) == '.':
@@ -51,26 +51,26 @@ func (s *scanner) shapeAt(i int, word span) Finding {
 	if i == word.start {
 		return prefixedToken(s.text, word)
 	}
-	return Finding{}
+	return Match{}
 }
 
-func (v vendor) match(text string, i int) Finding {
+func (v vendor) match(text string, i int) Match {
 	start := i + len(v.prefixes)
 	least := start + v.body.length
 	if least > len(text) || text[i:start] != v.prefixes || skip(text[:least], start, v.body.alphabet) < least {
-		return Finding{}
+		return Match{}
 	}
 	if v.body.isExact && is(at(text, least), alnum) || v.body.isMixed && isWords(text[start:least]) {
-		return Finding{}
+		return Match{}
 	}
 	if strings.HasSuffix(v.prefixes, "/") {
 		i = start
 	}
 	if v.body.isExact {
-		return Finding{v.kind, i, least}
+		return Match{v.kind, i, least}
 	}
 	// A full stop is the sentence's.
-	return Finding{v.kind, i, max(least, skipBack(text, skip(text, least, v.body.alphabet), dot))}
+	return Match{v.kind, i, max(least, skipBack(text, skip(text, least, v.body.alphabet), dot))}
 }
 
 // idPrefixes start the ids that are as long and as random as a token.
@@ -78,19 +78,19 @@ var idPrefixes = setOf(`id cs txn tx req msg evt obj user org ord order run job 
 
 // prefixedToken matches the form that most vendors now use: a short word or two, an underscore, and
 // 32 or more random letters and digits. The ids that look alike are shorter, or are in one case.
-func prefixedToken(text string, word span) Finding {
+func prefixedToken(text string, word span) Match {
 	const shortestBody, longestPrefix = 32, 16
 	start := skip(text, word.start, lower|underscore)
 	start = word.start + strings.LastIndexByte(text[word.start:start], '_') + 1
 	end := skip(text, start, alnum)
 	if start-word.start < 3 || start-word.start > longestPrefix || end-start < shortestBody {
-		return Finding{}
+		return Match{}
 	}
 	first, _, _ := strings.Cut(text[word.start:start], "_")
 	if body := text[start:end]; idPrefixes[first] || !has(body, lower) || !has(body, upper) || isWords(body) {
-		return Finding{}
+		return Match{}
 	}
-	return Finding{"prefixed-token", word.start, skip(text, end, base64URL)}
+	return Match{"prefixed-token", word.start, skip(text, end, base64URL)}
 }
 
 // scanMarks finds the tokens that have no prefix.
@@ -108,52 +108,52 @@ func (s *scanner) scanMarks() {
 				continue
 			}
 			end := skip(rest, after, m.alphabet)
-			s.found = append(s.found, Finding{m.kind, from + start, from + end})
+			s.found = append(s.found, Match{m.kind, from + start, from + end})
 			from += end
 		}
 	}
 }
 
 // bearerToken matches what follows the word Bearer, by Achromat's rule.
-func bearerToken(text string, afterScheme int) Finding {
+func bearerToken(text string, afterScheme int) Match {
 	start := len(text) - len(strings.TrimLeftFunc(text[afterScheme:],
 		func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' }))
 	end := skip(text, start, anyToken|tilde)
 	if start == afterScheme || end-start < 20 {
-		return Finding{}
+		return Match{}
 	}
-	return Finding{"bearer-token", start, end}
+	return Match{"bearer-token", start, end}
 }
 
 // basicLogin matches a user and a password in base64, as HTTP's Basic scheme has them.
-func basicLogin(text string, start int) Finding {
+func basicLogin(text string, start int) Match {
 	end := skip(text, start, base64Std)
 	login, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(text[start:end], "="))
 	user, password, hasBoth := strings.Cut(string(login), ":")
 	if err != nil || !hasBoth || len(login) < 8 ||
 		strings.ContainsFunc(string(login), func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return Finding{}
+		return Match{}
 	}
 	if password == "" && len(user) < 16 || password != "" && isPlaceholder(password) { // Some APIs take their key as the user.
-		return Finding{}
+		return Match{}
 	}
-	return Finding{"basic-login", start, end}
+	return Match{"basic-login", start, end}
 }
 
 // keyBlock matches a private key in PEM or PGP armour, to its end line. Without
 // one, it takes the lines of base64 that follow.
-func (s *scanner) keyBlock(i int) Finding {
+func (s *scanner) keyBlock(i int) Match {
 	const dashes = "-----"
 	start := i + len("-----BEGIN ")
 	end := skip(s.text, start, upper|digit|blank)
-	f, label := Finding{"private-key", i, end + len(dashes)}, s.text[start:end]
+	f, label := Match{"private-key", i, end + len(dashes)}, s.text[start:end]
 	switch {
 	case !strings.HasPrefix(s.text[end:], dashes):
-		return Finding{}
+		return Match{}
 	case label == "PGP PRIVATE KEY BLOCK":
 		f.Kind = "pgp-private-key"
 	case !strings.HasSuffix(label, "PRIVATE KEY"):
-		return Finding{}
+		return Match{}
 	}
 	if !s.unreadKey {
 		if n := strings.Index(s.text[f.End:], "-----END "); n >= 0 {
@@ -174,19 +174,19 @@ func (s *scanner) keyBlock(i int) Finding {
 
 // jwt matches a token from the dot after its header. Starting from the header
 // instead would read a long run of would-be headers over and over.
-func jwt(text string, firstDot int) Finding {
+func jwt(text string, firstDot int) Match {
 	const opening = "eyJ" // how a JSON object starts in base64
 	const shortest = len(opening) + 10
 	secondDot := skip(text, firstDot+1, base64URL)
 	if secondDot-(firstDot+1) < shortest || at(text, secondDot) != '.' {
-		return Finding{}
+		return Match{}
 	}
 	if end := skip(text, secondDot+1, base64URL); end-(secondDot+1) >= 10 {
 		for start := skipBack(text, firstDot, base64URL); firstDot-start >= shortest; start++ {
 			if strings.HasPrefix(text[start:], opening) && !is(at(text, start-1), alnum) {
-				return Finding{"jwt", start, end}
+				return Match{"jwt", start, end}
 			}
 		}
 	}
-	return Finding{}
+	return Match{}
 }

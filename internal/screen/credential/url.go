@@ -43,7 +43,7 @@ func (s *scanner) findInUserInfo(info span) {
 	if len(user) >= 20 && (password == "" || password == "x-oauth-basic") {
 		s.judge("url-password", ifRandom, span{info.start, info.start + len(user)})
 	} else if hasPassword && isPassword(password, s.text[info.end:]) && !isPlaceholder(password) && !isDescription(password) {
-		s.found = append(s.found, Finding{"url-password", info.end - len(password), info.end})
+		s.found = append(s.found, Match{"url-password", info.end - len(password), info.end})
 	}
 }
 

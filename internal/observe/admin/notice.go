@@ -13,7 +13,7 @@ import (
 	"sidesign/internal/fleet/relay"
 )
 
-// A Level says how much a [Finding] matters.
+// A Level says how much a [Notice] matters.
 type Level string
 
 // The levels, as they appear in the status and the metrics.
@@ -26,9 +26,9 @@ const (
 
 func levels() []Level { return []Level{OK, Unknown, Warning, Failing} }
 
-// A Finding is how one part is doing, in the words that both the page and
+// A Notice is how one part is doing, in the words that both the page and
 // `sidesign status` show. Programs should read only its Level.
-type Finding struct {
+type Notice struct {
 	Level   Level     `json:"level"`
 	Summary string    `json:"summary"`
 	Cause   string    `json:"cause,omitempty"`
@@ -38,10 +38,10 @@ type Finding struct {
 }
 
 // findings returns what is amiss, other than a service's health.
-func (s *Status) findings() []Finding {
-	var all []Finding
+func (s *Status) findings() []Notice {
+	var all []Notice
 	add := func(level Level, summary, cause, advice string) {
-		all = append(all, Finding{Level: level, Summary: summary, Cause: sentence(cause), Advice: advice})
+		all = append(all, Notice{Level: level, Summary: summary, Cause: sentence(cause), Advice: advice})
 	}
 	if s.Draining {
 		add(Warning, "sidesign is shutting down", "", "")
@@ -81,21 +81,21 @@ func (s *Status) findings() []Finding {
 		add(Warning, "A file was not reloaded, so its old content is in use ("+name+")", s.ReloadErrors[name],
 			"Mend the file. It is read again by itself.")
 	}
-	if s.Status != nil {
+	if s.Usage != nil {
 		all = append(all, s.quotaFindings()...)
 	}
 	return all
 }
 
-func (s *Status) quotaFindings() (all []Finding) {
+func (s *Status) quotaFindings() (all []Notice) {
 	if s.Store == "degraded" {
-		all = append(all, Finding{
+		all = append(all, Notice{
 			Level: Warning, Summary: "Valkey has failed, so this replica hands out only its own part of each share",
 			Advice: "The log has the cause. It recovers by itself.",
 		})
 	}
 	if until := s.BudgetExhaustedAt.Add(24 * time.Hour); time.Now().Before(until) {
-		all = append(all, Finding{
+		all = append(all, Notice{
 			Level: Warning, Summary: "The budget of 50 new lessons a day is spent", Until: until,
 			Cause:  "Recalls get only the key's own lessons, and those served before.",
 			Advice: "Wait. The day is a rolling one, so some of the budget may come back sooner.",
@@ -110,7 +110,7 @@ func (s *Status) quotaFindings() (all []Finding) {
 }
 
 // shortage reports a quota that turns some calls away.
-func shortage(route quota.RouteStatus, hasClients bool) (Finding, bool) {
+func shortage(route quota.RouteStatus, hasClients bool) (Notice, bool) {
 	const maxNamed = 5
 	var spent []string
 	for _, client := range route.Clients {
@@ -118,7 +118,7 @@ func shortage(route quota.RouteStatus, hasClients bool) (Finding, bool) {
 			spent = append(spent, client.Name)
 		}
 	}
-	finding := Finding{Level: Warning, Advice: "Wait for the reset. Until then, calls get 429.", Until: route.ResetsAt}
+	finding := Notice{Level: Warning, Advice: "Wait for the reset. Until then, calls get 429.", Until: route.ResetsAt}
 	switch {
 	case route.PausedForSeconds > 0:
 		finding.Summary, finding.Cause = "The "+route.Route+" quota is paused", "The service has asked for a wait."
@@ -139,7 +139,7 @@ func shortage(route quota.RouteStatus, hasClients bool) (Finding, bool) {
 		finding.Cause = "What is left is beyond their share, or is reserved for others."
 		finding.Advice = "Wait for the reset, or give them more in the clients file. Until then, their calls get 429."
 	default:
-		return Finding{}, false
+		return Notice{}, false
 	}
 	return finding, true
 }

@@ -33,10 +33,10 @@ const (
 	longestWait = 25 * time.Hour
 )
 
-// An Issuer gets bearer keys from the service, which shows each once and gives
+// A KeyFetcher gets bearer keys from the service, which shows each once and gives
 // three a day. Processes that share a state directory take turns under a file
 // lock, and each step is on disk before the next, so a crash wastes no second key.
-type Issuer struct {
+type KeyFetcher struct {
 	Dir    state.Dir
 	Client *upstream.Client
 	Log    *zap.Logger
@@ -57,72 +57,72 @@ func (w *wait) Error() string {
 }
 
 // Obtain returns the state directory's key, and gets one if there is none.
-func (i *Issuer) Obtain(ctx context.Context) (*Key, error) {
-	if key, err := ReadKey(i.Dir.Path(KeyFile)); !errors.Is(err, fs.ErrNotExist) {
+func (f *KeyFetcher) Obtain(ctx context.Context) (*Key, error) {
+	if key, err := ReadKey(f.Dir.Path(KeyFile)); !errors.Is(err, fs.ErrNotExist) {
 		return key, err
 	}
-	unlock, err := i.Dir.Lock(ctx, KeyFile)
+	unlock, err := f.Dir.Lock(ctx, KeyFile)
 	if err != nil {
 		return nil, cannotSave(err)
 	}
 	defer unlock()
-	if key, err := ReadKey(i.Dir.Path(KeyFile)); !errors.Is(err, fs.ErrNotExist) {
+	if key, err := ReadKey(f.Dir.Path(KeyFile)); !errors.Is(err, fs.ErrNotExist) {
 		return key, err
 	}
-	if _, err := os.Readlink(i.Dir.Path(KeyFile)); err == nil {
+	if _, err := os.Readlink(f.Dir.Path(KeyFile)); err == nil {
 		return nil, fmt.Errorf("%s is a link that leads nowhere; restore the key that it led to, or delete the link",
-			i.Dir.Path(KeyFile))
+			f.Dir.Path(KeyFile))
 	}
 
-	key, err := i.issue(ctx, nil)
+	key, err := f.issue(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := i.Dir.Create(KeyFile, key.file()); err != nil {
-		i.Log.Warn("the AIgent key stays in "+i.Dir.Path(replyFile)+" for now", zap.Error(err))
+	if err := f.Dir.Create(KeyFile, key.file()); err != nil {
+		f.Log.Warn("the AIgent key stays in "+f.Dir.Path(replyFile)+" for now", zap.Error(err))
 		return key, nil
 	}
-	i.tidy()
-	i.Log.Info("got an AIgent key", zap.String("file", i.Dir.Path(KeyFile)))
+	f.tidy()
+	f.Log.Info("got an AIgent key", zap.String("file", f.Dir.Path(KeyFile)))
 	return key, nil
 }
 
 // Rotate gets a new key, and only then puts it in the place of the state
 // directory's key. It returns the path at which the old one is kept.
-func (i *Issuer) Rotate(ctx context.Context) (kept string, err error) {
-	unlock, err := i.Dir.Lock(ctx, KeyFile)
+func (f *KeyFetcher) Rotate(ctx context.Context) (kept string, err error) {
+	unlock, err := f.Dir.Lock(ctx, KeyFile)
 	if err != nil {
 		return "", cannotSave(err)
 	}
 	defer unlock()
-	current, _ := ReadKey(i.Dir.Path(KeyFile)) // A damaged file is kept like any other.
-	key, err := i.issue(ctx, current)
+	current, _ := ReadKey(f.Dir.Path(KeyFile)) // A damaged file is kept like any other.
+	key, err := f.issue(ctx, current)
 	if err != nil {
 		return "", err
 	}
 	const staged = ".aigent_key.next.tmp" // Only ever a copy of replyFile's key.
-	if err = i.Dir.Replace(staged, key.file(), 0o600); err == nil {
-		kept, err = i.Dir.Promote(staged, KeyFile, i.Now())
+	if err = f.Dir.Replace(staged, key.file(), 0o600); err == nil {
+		kept, err = f.Dir.Promote(staged, KeyFile, f.Now())
 	}
 	if err != nil {
-		return "", fmt.Errorf("%w; the new key is safe in %s, and the next rotation goes on with it", err, i.Dir.Path(replyFile))
+		return "", fmt.Errorf("%w; the new key is safe in %s, and the next rotation goes on with it", err, f.Dir.Path(replyFile))
 	}
-	i.tidy()
+	f.tidy()
 	return kept, nil
 }
 
 // issue returns a key other than current, which is by then saved in replyFile.
-func (i *Issuer) issue(ctx context.Context, current *Key) (*Key, error) {
-	reply, err := i.Dir.Read(replyFile)
+func (f *KeyFetcher) issue(ctx context.Context, current *Key) (*Key, error) {
+	reply, err := f.Dir.Read(replyFile)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	if current != nil && current.equal(keyIn(reply)) { // A crash came before tidy.
-		i.tidy()
+		f.tidy()
 		reply = nil
 	}
 	if holdsNoKey(reply) {
-		if reply, err = i.ask(ctx); err != nil {
+		if reply, err = f.ask(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -131,89 +131,89 @@ func (i *Issuer) issue(ctx context.Context, current *Key) (*Key, error) {
 	}
 	return nil, fmt.Errorf("the service's reply has no key under a name that sidesign knows; it is saved in %s: "+
 		"move any old %s to another name, put the new key alone in its place, then delete the reply. "+
-		"No key is asked for while the reply is there", i.Dir.Path(replyFile), i.Dir.Path(KeyFile))
+		"No key is asked for while the reply is there", f.Dir.Path(replyFile), f.Dir.Path(KeyFile))
 }
 
 // ask requests a key, if it may, and returns the reply once that is saved.
-func (i *Issuer) ask(ctx context.Context) ([]byte, error) {
+func (f *KeyFetcher) ask(ctx context.Context) ([]byte, error) {
 	var earlier wait
-	if data, err := i.Dir.Read(waitFile); err == nil && !bytes.Equal(data, i.voidWait) && json.Unmarshal(data, &earlier) == nil {
-		if left := earlier.Until.Sub(i.Now()); 0 < left && left <= longestWait {
+	if data, err := f.Dir.Read(waitFile); err == nil && !bytes.Equal(data, f.voidWait) && json.Unmarshal(data, &earlier) == nil {
+		if left := earlier.Until.Sub(f.Now()); 0 < left && left <= longestWait {
 			return nil, &earlier
 		}
 	}
 
 	// Until a reply is in hand, the disk says that it was lost.
 	lost := &wait{
-		Until: i.Now().Add(waitAfterLoss),
+		Until: f.Now().Add(waitAfterLoss),
 		Cause: "the reply to a request for a key was lost, and may have cost one of the day's three",
 	}
-	err := i.Dir.Replace(replyFile, bytes.Repeat([]byte{' '}, replyRoom), 0o600)
+	err := f.Dir.Replace(replyFile, bytes.Repeat([]byte{' '}, replyRoom), 0o600)
 	if err == nil {
-		err = i.hold(lost)
+		err = f.hold(lost)
 	}
 	if err != nil {
-		i.tidy()
+		f.tidy()
 		return nil, cannotSave(err)
 	}
 
 	// Neither an agent that hangs up nor a shutdown may cut this short.
 	quiet := context.AfterFunc(ctx, func() {
-		i.Log.Warn("waiting for an AIgent key that is shown only once; stopping sidesign by force now would lose it")
+		f.Log.Warn("waiting for an AIgent key that is shown only once; stopping sidesign by force now would lose it")
 	})
-	resp, err := i.Client.Fetch(context.WithoutCancel(ctx), upstream.Message{
+	resp, err := f.Client.Fetch(context.WithoutCancel(ctx), upstream.Message{
 		Method: http.MethodPost, URL: &url.URL{Path: pathKey},
 	})
 	quiet()
 	if err != nil && !chain.ErrorFrom(err, http.MethodPost).MayHaveRun() {
-		i.tidy()
+		f.tidy()
 		return nil, err
 	}
 	if err == nil && (resp.Source() == chain.FromProxy || isPlaceholderReply(resp.Content)) {
-		i.tidy()
+		f.tidy()
 		return nil, errAnotherSidesign
 	}
 	next := lost
 	if err == nil {
 		if reply := resp.Content; mayHoldKey(resp) {
-			return reply, i.save(ctx, reply)
+			return reply, f.save(ctx, reply)
 		}
-		next = i.afterRefusal(resp, lost)
+		next = f.afterRefusal(resp, lost)
 	} else {
-		i.Log.Warn("the request for an AIgent key failed", zap.Error(err))
+		f.Log.Warn("the request for an AIgent key failed", zap.Error(err))
 	}
-	_ = i.Dir.Remove(replyFile) // Blank, it is as good as absent.
-	_ = i.hold(next)            // Failing that, the wait for a lost reply stands.
+	_ = f.Dir.Remove(replyFile) // Blank, it is as good as absent.
+	_ = f.hold(next)            // Failing that, the wait for a lost reply stands.
 	return nil, next
 }
 
 // afterRefusal returns the wait that the service asks for, or else one that suits the refusal.
-func (i *Issuer) afterRefusal(resp *chain.Reply, lost *wait) *wait {
+func (f *KeyFetcher) afterRefusal(resp *chain.Reply, lost *wait) *wait {
 	asked := retryAfter(resp)
 	switch code := resp.Code; {
 	case code == codeRateLimited:
-		return &wait{Until: i.Now().Add(cmp.Or(asked, untilMidnight(resp))), Limited: true,
+		return &wait{Until: f.Now().Add(cmp.Or(asked, untilMidnight(resp))), Limited: true,
 			Cause: "this client has had its three keys for the day (RATE_LIMITED); " +
 				"wait, or set SIDESIGN_AIGENT_KEY_FILE to a key that you have"}
 	case code != "", resp.StatusCode/100 == 3, resp.StatusCode/100 == 4:
 		return &wait{
-			Until: i.Now().Add(cmp.Or(asked, waitAfterRefusal)), Cause: "the service gave no key (" + resp.Describe() + ")",
+			Until: f.Now().Add(cmp.Or(asked, waitAfterRefusal)), Cause: "the service gave no key (" + resp.Describe() + ")",
 		}
 	case asked > waitAfterLoss:
-		return &wait{Until: i.Now().Add(asked), Cause: lost.Cause}
+		return &wait{Until: f.Now().Add(asked), Cause: lost.Cause}
 	default: // An empty success, a web page or a gateway's error: the key may have been made.
 		return lost
 	}
 }
 
 // save does not give up until the process is told to stop, since the reply exists nowhere else.
-func (i *Issuer) save(ctx context.Context, reply []byte) error {
-	for i.Dir.Fill(replyFile, reply) != nil {
-		err := i.Dir.Replace(replyFile, reply, 0o600)
+func (f *KeyFetcher) save(ctx context.Context, reply []byte) error {
+	for f.Dir.Fill(replyFile, reply) != nil {
+		err := f.Dir.Replace(replyFile, reply, 0o600)
 		if err == nil {
 			break
 		}
-		i.Log.Error("cannot save the new AIgent key, which is shown only once; will keep trying", zap.Error(err))
+		f.Log.Error("cannot save the new AIgent key, which is shown only once; will keep trying", zap.Error(err))
 		select {
 		case <-time.After(2 * time.Second):
 		case <-ctx.Done():
@@ -223,25 +223,25 @@ func (i *Issuer) save(ctx context.Context, reply []byte) error {
 	return nil
 }
 
-func (i *Issuer) hold(w *wait) error {
+func (f *KeyFetcher) hold(w *wait) error {
 	data, err := json.Marshal(w)
 	if err != nil {
 		return err
 	}
-	return i.Dir.Replace(waitFile, append(data, '\n'), 0o600)
+	return f.Dir.Replace(waitFile, append(data, '\n'), 0o600)
 }
 
 // afterReset returns a copy that does not heed the wait that is saved now, since the sandbox that asked for it has been reset.
-func (i *Issuer) afterReset() *Issuer {
-	next := *i
-	next.voidWait, _ = i.Dir.Read(waitFile) // Usually there is none.
+func (f *KeyFetcher) afterReset() *KeyFetcher {
+	next := *f
+	next.voidWait, _ = f.Dir.Read(waitFile) // Usually there is none.
 	return &next
 }
 
 // tidy removes the traces of an attempt. Those that it cannot remove do no harm.
-func (i *Issuer) tidy() {
-	_ = i.Dir.Remove(waitFile)
-	_ = i.Dir.Remove(replyFile)
+func (f *KeyFetcher) tidy() {
+	_ = f.Dir.Remove(waitFile)
+	_ = f.Dir.Remove(replyFile)
 }
 
 func cannotSave(err error) error {

@@ -51,17 +51,17 @@ func newOffice(t *testing.T, status int, body string) *office {
 	return o
 }
 
-// issuer is that of a new process at the given time after noon.
-func (o *office) issuer(after time.Duration) *Issuer {
+// fetcher is that of a new process at the given time after noon.
+func (o *office) fetcher(after time.Duration) *KeyFetcher {
 	origin, _ := url.Parse(o.server.URL)
-	return &Issuer{
+	return &KeyFetcher{
 		Dir: o.dir, Client: upstream.NewClient(origin, upstream.Options{Transport: &http.Transport{}, Timeout: time.Minute}), Log: zap.NewNop(),
 		Now: func() time.Time { return noon.Add(after).In(time.FixedZone("", 5*3600)) },
 	}
 }
 
 func (o *office) obtain(after time.Duration) (string, error) {
-	key, err := o.issuer(after).Obtain(o.t.Context())
+	key, err := o.fetcher(after).Obtain(o.t.Context())
 	if err != nil {
 		return "", err
 	}
@@ -121,7 +121,7 @@ func TestAKeyIsSavedDuringAShutdownThoughItsRoomHasGone(t *testing.T) {
 		_, _ = io.WriteString(w, `{"key":"shown-once"}`)
 	}))
 	defer o.server.Close()
-	_, err := o.issuer(0).Obtain(ctx)
+	_, err := o.fetcher(0).Obtain(ctx)
 	if saved, _ := o.dir.Read(KeyFile); string(saved) != "shown-once\n" {
 		t.Errorf("%q was saved: %v", saved, err)
 	}
@@ -191,12 +191,12 @@ func TestOnlyASavedReplyThatCanHoldNoKeyIsGivenUp(t *testing.T) {
 
 func TestASandboxsResetEndsAWait(t *testing.T) {
 	o := newOffice(t, http.StatusTooManyRequests, `{"code":"RATE_LIMITED"}`)
-	issuer := o.issuer(0)
-	transport := NewTransport(t.Context(), issuer.Client, issuer)
+	fetcher := o.fetcher(0)
+	transport := NewTransport(t.Context(), fetcher.Client, fetcher)
 	if _, err := transport.keys.get(t.Context()); err == nil || transport.Status().State != chain.Limited {
 		t.Fatalf("got %v in state %v", err, transport.Status())
 	}
-	transport = NewTransport(t.Context(), issuer.Client, issuer.afterReset())
+	transport = NewTransport(t.Context(), fetcher.Client, fetcher.afterReset())
 	if _, err := transport.keys.get(t.Context()); err != nil || transport.Secret() != "key-2" {
 		t.Errorf("got %v", err)
 	}
