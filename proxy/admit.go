@@ -62,7 +62,7 @@ func (s *Server) authenticate(e *exchange) error {
 	if refusal != nil && isUndecided(refusal) {
 		return refusal // The token may be valid, and name another client than the certificate does.
 	}
-	if certificates := e.conn.chain; certificates != nil {
+	if certificates := e.conn.certificates; certificates != nil {
 		if admits(chain.Credential{Certificate: certificates[0], Authority: certificates[len(certificates)-1]}) {
 			return nil
 		}

@@ -29,18 +29,17 @@ func (s *Server) intercept(e *exchange) error {
 		fault := chain.FaultOf(err)
 		return chain.Forbidden(fault.Cause, fault.Advice)
 	}
-	near, ok := e.acceptConnect()
-	if !ok {
-		return nil
-	}
+	e.noteConnected()
 	outer, t := e.conn, &tunnel{authority: e.in.URL, token: e.Principal.Token}
-	go func() {
-		if inside, err := forward.Intercept(near, certificate, readTimeout); err == nil {
-			inner := newMeteredConn(inside, outer.socket)
-			inner.tunnel, inner.chain = t, outer.chain
-			s.intercepted.Deliver(inner)
-		}
-	}()
+	forward.HandOver(e.w, e.in, func(near net.Conn) {
+		go func() {
+			if inside, err := forward.Intercept(near, certificate, readTimeout); err == nil {
+				inner := newMeteredConn(inside, outer.socket)
+				inner.tunnel, inner.certificates = t, outer.certificates
+				s.intercepted.Deliver(inner)
+			}
+		}()
+	})
 	return nil
 }
 
@@ -50,24 +49,18 @@ func (s *Server) tunnelToOtherHost(e *exchange) error {
 	if err != nil {
 		return otherHostError(e.in.URL.Host, err)
 	}
-	near, ok := e.acceptConnect()
-	if !ok {
-		_ = far.Close()
-		return nil
-	}
+	e.noteConnected()
 	stop := s.watch(e, func() {})
 	context.AfterFunc(e.conn.socket.ctx, func() { // The far end lasts no longer than the agent's, whoever closes that.
 		stop()
 		_ = far.Close()
 	})
-	go forward.Splice(near, far)
+	forward.Tunnel(e.w, e.in, far)
 	return nil
 }
 
-func (e *exchange) acceptConnect() (near net.Conn, ok bool) {
+func (e *exchange) noteConnected() {
 	e.Status, e.Source, e.bodyRead = http.StatusOK, chain.FromService, true
-	near, err := forward.Accept(e.w)
-	return near, err == nil // An agent that has gone needs no answer.
 }
 
 // serveOtherHost passes on a plain HTTP request for neither service, less our client's token.

@@ -22,9 +22,9 @@ import (
 // its TLS if it has any. It counts the bytes of each head, since net/http holds a head before any handler sees it.
 type meteredConn struct {
 	net.Conn
-	socket *socket
-	tunnel *tunnel             // nil unless it is inside one
-	chain  []*x509.Certificate // the client's, from leaf to root, if the listener's TLS verified one
+	socket       *socket
+	tunnel       *tunnel             // nil unless it is inside one
+	certificates []*x509.Certificate // the client's, from leaf to root, if the listener's TLS verified one
 
 	begun, ended bool // net/http may read again after an EOF, and must not wait then
 
@@ -107,7 +107,7 @@ func (m *meteredConn) shakeHands(c *tls.Conn) bool {
 	}
 	_ = c.SetWriteDeadline(time.Time{})
 	if chains := c.ConnectionState().VerifiedChains; len(chains) > 0 {
-		m.chain = chains[0]
+		m.certificates = chains[0]
 	}
 	m.socket.markIdle()
 	return true
