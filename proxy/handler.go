@@ -11,6 +11,7 @@ import (
 	"sidesign/internal/mcp"
 	"sidesign/internal/net/target"
 	"sidesign/internal/observe/traffic"
+	"sidesign/proxy/forward"
 )
 
 // An exchange is one request on its way through the listener. Its Entry gathers
@@ -33,7 +34,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	e := &exchange{w: w, in: r, conn: connOf(r), bodyRead: r.ContentLength == 0}
 	e.Start, e.Method = time.Now(), r.Method
 	headBytes := e.conn.endHead()
-	defer e.conn.releaseHead(false) // A refused request holds its head to the end.
+	defer e.conn.releaseHead() // A refused request holds its head to the end.
 	e.conn.socket.markBusy()
 	defer s.record(e) // Deferred, because a cut reply ends in a panic.
 	if r.ProtoMajor == 2 {
@@ -47,6 +48,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	defer func() { s.listener.slots.Give(e.Principal.Name, e.slots) }()
 	if err := s.serve(e, headBytes); err != nil {
 		s.refuse(e, chain.ErrorFrom(err, r.Method))
+		e.conn.socket.markTurnedAway()
 		if !e.bodyRead {
 			e.linger()
 		}
@@ -70,7 +72,7 @@ func (e *exchange) linger() {
 	if _, _, err := control.Hijack(); err != nil {
 		return
 	}
-	_ = e.conn.CloseWrite()
+	_ = forward.CloseWrite(e.conn.Conn)
 	socket, discardTimeout := e.conn.socket, readTimeout
 	if e.Status == http.StatusServiceUnavailable { // Others may need its place.
 		discardTimeout = time.Second
@@ -96,7 +98,9 @@ func (s *Server) serve(e *exchange, headBytes int) error {
 	if err := s.charge(e, 1+headBytes/headBytesPerSlot); err != nil {
 		return err
 	}
-	e.conn.releaseHead(false) // The client has paid for it.
+	if e.closing = !e.conn.releaseHead(); e.closing { // From here on the client pays for the head.
+		return tooManyRequests()
+	}
 	s.inFlight.Inc()
 	defer s.inFlight.Dec()
 	if err := s.route(e); err != nil {

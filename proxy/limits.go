@@ -23,16 +23,19 @@ const (
 	bodyBytesPerSlot    = 8 << 10
 	mcpBodyBytesPerSlot = 2 << 10
 
+	// maxHeadSlots are for the long heads of requests that have not been admitted.
+	maxHeadSlots = 256
+
 	// maxSockets leaves room beside the clients' connections for those that have yet to send a request.
 	maxSockets = maxConnections + maxConnections/4 + 64
+
+	// firstRequestGrace is how long a connection within the limit is safe from giving way to a later one.
+	firstRequestGrace = 2 * time.Second
 
 	readTimeout  = 10 * time.Second // for a request's headers and body
 	writeTimeout = time.Minute      // for an agent to take the next piece of a reply
 	idleTimeout  = 2 * time.Minute
 )
-
-// unknownClient holds the slots of the heads that are still arriving. No client can have this name.
-const unknownClient = "?"
 
 func tooManyRequests() *chain.Error {
 	return chain.Overloaded("sidesign holds all the requests that its memory allows", "try again shortly")

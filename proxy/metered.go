@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -28,10 +29,12 @@ type meteredConn struct {
 
 	begun, ended bool // net/http may read again after an EOF, and must not wait then
 
+	isTunnel atomic.Bool // net/http has let go of it
+	share    headShare
+
 	mu        sync.Mutex // net/http reads ahead while a handler runs
 	inHead    bool
 	headBytes int
-	slots     int // taken for the head so far
 }
 
 func newMeteredConn(c net.Conn, s *socket) *meteredConn {
@@ -42,17 +45,16 @@ func (m *meteredConn) Read(p []byte) (int, error) {
 	if secured, ok := m.Conn.(*tls.Conn); ok && !m.begun {
 		m.begun, m.ended = true, !m.shakeHands(secured)
 	}
-	if !m.ended && !m.chargeHead() {
-		m.ended = true
-		_ = m.SetWriteDeadline(time.Now().Add(time.Second))
-		writeRefusal(m, tooManyRequests())
-		_ = m.CloseWrite()
-		m.socket.listener.refused.Inc()
-	}
-	if m.ended {
+	if m.ended || !m.chargeHead() {
 		return 0, io.EOF
 	}
 	n, err := m.Conn.Read(p)
+	if err != nil && !m.chargeHead() { // The read was ended to make it give way.
+		return 0, io.EOF
+	}
+	if m.socket.markCarried(n); errors.Is(err, io.EOF) && m.isTunnel.Load() {
+		m.socket.markHalfClosed()
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// Some clients end a body with a spare CRLF.
@@ -63,16 +65,27 @@ func (m *meteredConn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// chargeHead takes the slots for as much of a head as has come, before net/http waits for more.
+func (m *meteredConn) Write(p []byte) (int, error) {
+	n, err := m.Conn.Write(p)
+	m.socket.markCarried(n)
+	return n, err
+}
+
+// chargeHead takes the slots for as much of a head as has come, before net/http waits
+// for more. If the head has had to give way, it refuses the request and reports false.
 func (m *meteredConn) chargeHead() bool {
 	m.mu.Lock()
-	defer m.mu.Unlock()
-	due := m.headBytes/headBytesPerSlot - m.slots
-	if due > 0 && !m.socket.listener.slots.Take(unknownClient, due) {
-		return false
+	slots, inHead := m.headBytes/headBytesPerSlot, m.inHead
+	m.mu.Unlock()
+	if !inHead || slots == 0 || m.socket.listener.heads.hold(m, slots) {
+		return true
 	}
-	m.slots += due
-	return true
+	m.ended = true
+	_ = m.SetWriteDeadline(time.Now().Add(time.Second))
+	writeRefusal(m, tooManyRequests())
+	_ = m.CloseWrite()
+	m.socket.listener.refused.Inc()
+	return false
 }
 
 // endHead returns the size of the head that has come. Its slots stay taken until [meteredConn.releaseHead].
@@ -83,14 +96,21 @@ func (m *meteredConn) endHead() (size int) {
 	return m.headBytes
 }
 
-// releaseHead gives a head's slots back. Next says whether another head is read next.
-func (m *meteredConn) releaseHead(next bool) {
+// releaseHead gives a head's slots back. It reports false if the head has had to give way.
+func (m *meteredConn) releaseHead() bool {
+	m.mu.Lock()
+	isLong := m.headBytes >= headBytesPerSlot
+	m.inHead, m.headBytes = false, 0
+	m.mu.Unlock()
+	return !isLong || m.socket.listener.heads.release(m)
+}
+
+// awaitHead notes that what is read next is another request's head.
+func (m *meteredConn) awaitHead() {
+	m.releaseHead()
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.slots > 0 {
-		m.socket.listener.slots.Give(unknownClient, m.slots)
-	}
-	m.inHead, m.headBytes, m.slots = next, 0, 0
+	m.inHead = true
 }
 
 func (m *meteredConn) shakeHands(c *tls.Conn) bool {
@@ -114,17 +134,25 @@ func (m *meteredConn) shakeHands(c *tls.Conn) bool {
 }
 
 func (m *meteredConn) Close() error {
-	m.releaseHead(false)
+	m.releaseHead()
 	return m.Conn.Close()
 }
 
-func (m *meteredConn) CloseWrite() error { return forward.CloseWrite(m.Conn) }
+func (m *meteredConn) CloseWrite() error {
+	if m.isTunnel.Load() {
+		m.socket.markHalfClosed()
+	}
+	return forward.CloseWrite(m.Conn)
+}
 
 // trackState marks a connection as idle. The handler's return would be too early, since a reply's last piece leaves after it.
 func trackState(c net.Conn, state http.ConnState) {
-	if m := c.(*meteredConn); state == http.StateIdle {
+	switch m := c.(*meteredConn); state {
+	case http.StateIdle:
 		m.socket.markIdle()
-		m.releaseHead(true)
+		m.awaitHead()
+	case http.StateHijacked:
+		m.isTunnel.Store(true)
 	}
 }
 

@@ -11,8 +11,7 @@ func (s *Server) registerMetrics() {
 	s.inFlight = with.NewGauge(prometheus.GaugeOpts{Name: "sidesign_requests_in_flight", Help: "Requests being served."})
 	with.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "sidesign_open_connections", Help: "Open connections from agents, tunnels included.",
-	},
-		func() float64 { return float64(len(s.listener.open())) })
+	}, func() float64 { return float64(len(s.listener.open())) })
 	s.listener.refused = with.NewCounter(prometheus.CounterOpts{
 		Name: "sidesign_refused_connections_total", Help: "Connections beyond the limit.",
 	})

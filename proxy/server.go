@@ -8,11 +8,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"sidesign/proxy/forward"
-	"sidesign/proxy/limit"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
+
+	"sidesign/proxy/forward"
+	"sidesign/proxy/limit"
 )
 
 // drainGrace is how long a connection may stay silent during a drain. Its client

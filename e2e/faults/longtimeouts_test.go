@@ -6,6 +6,8 @@ import (
 	"bufio"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
+	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -59,6 +61,64 @@ func TestAnAgentMayReadSlowlyButIsCutAMinuteAfterItStops(t *testing.T) {
 		}
 	})
 }
+
+func TestAHalfClosedTunnelEndsTwoMinutesAfterItsLastByte(t *testing.T) {
+	for _, closer := range []string{"agent", "host"} {
+		synctest.Test(t, func(t *testing.T) {
+			agent, near := halfClosablePipe()
+			host, far := halfClosablePipe()
+			l, metrics := make(pipeListener, 1), prometheus.NewRegistry()
+			l <- near
+			server := proxy.New(l, proxy.Options{
+				Log: zap.NewNop(), Metrics: metrics, Recorder: traffic.New(new(screen.Screen), zap.NewNop(), metrics),
+				Intercept: func(string) (*tls.Certificate, error) { return nil, errors.ErrUnsupported },
+				Tunnel: &http.Transport{
+					Proxy:       func(*http.Request) (*url.URL, error) { return nil, nil },
+					DialContext: func(context.Context, string, string) (net.Conn, error) { return far, nil },
+				},
+			})
+			go func() { _ = server.Serve() }()
+			defer func() { _ = server.Drain(t.Context()) }()
+			_, _ = io.WriteString(agent, "CONNECT other.test:443 HTTP/1.1\r\nHost: other.test:443\r\n\r\n")
+			_, err := http.ReadResponse(bufio.NewReader(agent), &http.Request{Method: http.MethodConnect})
+			must(t, err)
+
+			done, talker := agent, host
+			if closer == "host" {
+				done, talker = host, agent
+			}
+			must(t, done.CloseWrite())
+			for range 3 {
+				time.Sleep(idleTimeout - time.Second)
+				_, _ = io.WriteString(talker, "x")
+				_, err = done.Read(make([]byte, 1))
+				must(t, err)
+			}
+			start := time.Now()
+			_ = done.SetReadDeadline(start.Add(time.Hour))
+			_, _ = done.Read(make([]byte, 1))
+			if waited := time.Since(start); waited != idleTimeout {
+				t.Errorf("after the %s's end, the tunnel was closed after %s of silence", closer, waited)
+			}
+		})
+	}
+}
+
+// A pipeEnd reads from one pipe and writes to another, so that it can end one direction alone.
+type pipeEnd struct {
+	net.Conn
+	out net.Conn
+}
+
+func halfClosablePipe() (a, b pipeEnd) {
+	a.Conn, b.out = net.Pipe()
+	b.Conn, a.out = net.Pipe()
+	return a, b
+}
+
+func (p pipeEnd) Write(data []byte) (int, error) { return p.out.Write(data) }
+func (p pipeEnd) CloseWrite() error              { return p.out.Close() }
+func (p pipeEnd) Close() error                   { return errors.Join(p.Conn.Close(), p.out.Close()) }
 
 // requestOverPipe sends one request, which a service answers with body. It
 // returns the agent's connection and the context of the forwarded request.
