@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -41,7 +42,6 @@ func (endpoint) Route(method string, u *url.URL) (chain.Route, bool) {
 
 // Handle implements [chain.Handler].
 func (e endpoint) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
-	w := &replyWriter{header: http.Header{chain.SourceHeader: {string(chain.FromProxy)}}, status: http.StatusOK}
 	body := req.Messages()
 	if body.IsLongBatch() {
 		return nil, chain.BadRequest(batchTooLong, "split it")
@@ -51,28 +51,47 @@ func (e endpoint) Handle(ctx context.Context, req *chain.Request) (*chain.Reply,
 			return nil, chain.Overloaded("the request was given up while it waited for others", "")
 		}
 	}
-	if req.Route.Name == routeMCP {
-		// The listener counts a batch as one request, so its calls take turns.
-		ctx = withCaller(ctx, req.Principal, req.TraceID, 1)
-		e.serve(ctx, w, req)
-	} else {
-		http.Error(w, "not found; sidesign's MCP tools are at /sidesign/mcp", http.StatusNotFound)
-	}
+	w := e.serve(ctx, req)
 	reply := &chain.Reply{Response: &http.Response{StatusCode: w.status, Header: w.header, Body: http.NoBody}}
 	reply.SetContent(w.Bytes())
 	return reply, nil
 }
 
-func (e endpoint) serve(ctx context.Context, w *replyWriter, req *chain.Request) {
-	if refusal := refusalOf(req.Messages()); req.Method == http.MethodPost && refusal != nil {
+func (e endpoint) serve(ctx context.Context, req *chain.Request) *replyWriter {
+	w := newReplyWriter()
+	switch refusal := refusalOf(req.Messages()); {
+	case req.Route.Name != routeMCP:
+		http.Error(w, "not found; sidesign's MCP tools are at /sidesign/mcp", http.StatusNotFound)
+		return w
+	case req.Method == http.MethodPost && refusal != nil:
 		w.header.Set("Content-Type", "application/json")
 		w.WriteHeader(http.StatusBadRequest)
 		_, _ = w.Write(refusal)
-		return
+		return w
+	case req.Messages().Batch: // The listener counts a batch as one request, so its calls take turns.
+		return e.askSDK(ctx, req, inTurns(ctx, 1))
 	}
+
+	// A session of the SDK's takes as much memory as the rest of a request, so none is kept while the service is waited for.
+	// The SDK first only reads the call. Once the call has been sent, the SDK reads it again and words the result.
+	var pending atomic.Pointer[toolCall]
+	w = e.askSDK(ctx, req, func(_ context.Context, call toolCall) (*sdk.CallToolResult, error) {
+		pending.Store(&call)
+		return new(sdk.CallToolResult), nil
+	})
+	if pending.Load() == nil {
+		return w
+	}
+	result := (*pending.Load())(ctx)
+	return e.askSDK(ctx, req, func(context.Context, toolCall) (*sdk.CallToolResult, error) { return result, nil })
+}
+
+func (e endpoint) askSDK(ctx context.Context, req *chain.Request, run runner) *replyWriter {
 	in := &http.Request{Method: req.Method, URL: req.URL, Header: req.Header.Clone(), Body: io.NopCloser(bytes.NewReader(req.Body))}
 	in.Header.Set("Accept", "application/json, text/event-stream") // The SDK insists on both, though it answers in JSON.
-	e.sdk.ServeHTTP(w, in.WithContext(ctx))
+	w := newReplyWriter()
+	e.sdk.ServeHTTP(w, in.WithContext(withCaller(ctx, req.Principal, req.TraceID, run)))
+	return w
 }
 
 // refusalOf returns the error for a body that the SDK is not to read, or nil.
@@ -94,6 +113,10 @@ type replyWriter struct {
 	bytes.Buffer
 	header http.Header
 	status int
+}
+
+func newReplyWriter() *replyWriter {
+	return &replyWriter{header: http.Header{chain.SourceHeader: {string(chain.FromProxy)}}, status: http.StatusOK}
 }
 
 func (w *replyWriter) Header() http.Header    { return w.header }

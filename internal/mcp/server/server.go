@@ -71,22 +71,6 @@ func discoverApart(server *sdk.Server) sdk.Middleware {
 	}
 }
 
-// A caller is the other end of a transport. The SDK hands a tool's handler nothing
-// of ours but a context, so that is how the caller gets there.
-type caller struct {
-	principal chain.Principal
-	traceID   string
-
-	life  context.Context // ends when no answer can reach the caller
-	slots chan struct{}   // one for each call that may run at once
-}
-
-type callerKey struct{}
-
-func withCaller(ctx context.Context, principal chain.Principal, traceID string, atOnce int) context.Context {
-	return context.WithValue(ctx, callerKey{}, &caller{principal, traceID, ctx, make(chan struct{}, atOnce)})
-}
-
 func (s *Server) handler(svc *chain.Service, tool chain.Tool) sdk.ToolHandler {
 	return func(ctx context.Context, call *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		from, known := ctx.Value(callerKey{}).(*caller)
@@ -106,24 +90,15 @@ func (s *Server) handler(svc *chain.Service, tool chain.Tool) sdk.ToolHandler {
 		if traceparent, isText := call.Params.Meta["traceparent"].(string); isText {
 			req.TraceID = chain.TraceID(traceparent)
 		}
-		return s.send(ctx, from, tool, req)
+		return from.run(ctx, func(ctx context.Context) *sdk.CallToolResult { return s.send(ctx, tool, req) })
 	}
 }
 
-func (s *Server) send(ctx context.Context, from *caller, tool chain.Tool, req *chain.Request) (*sdk.CallToolResult, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(from.life, cancel)()
-	select {
-	case from.slots <- struct{}{}:
-		defer func() { <-from.slots }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+func (s *Server) send(ctx context.Context, tool chain.Tool, req *chain.Request) *sdk.CallToolResult {
 	reply, err := s.backend.Handle(ctx, req)
 	if err != nil {
-		return refused(chain.ErrorFrom(err, req.Method)), nil
+		return refused(chain.ErrorFrom(err, req.Method))
 	}
 	defer reply.Body.Close()
-	return resultOf(tool, req, reply), nil
+	return resultOf(tool, req, reply)
 }

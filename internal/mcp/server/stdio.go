@@ -42,7 +42,7 @@ func (s *Server) Serve(ctx context.Context, in io.Reader, out io.Writer) error {
 	go c.readAll(in)
 	ended := make(chan struct{})
 	go func() {
-		_ = s.sdk().Run(withCaller(c.life, chain.Principal{}, "", callsAtOnce), c) // The cause below says more.
+		_ = s.sdk().Run(withCaller(c.life, chain.Principal{}, "", inTurns(c.life, callsAtOnce)), c) // The cause below says more.
 		c.end(io.EOF)
 		close(ended)
 	}()
