@@ -4,6 +4,8 @@ package e2e
 
 import (
 	"net/http"
+	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -77,5 +79,49 @@ func TestThirtyReplicasOnOneNewKeyRegisterOnceAndNoneWaitsOutTheRateLimit(t *tes
 	for _, p := range crowd {
 		testkit.Do(t, http.MethodPost, p.URL+pathRecall, testkit.BlockedCall).OK()
 		testkit.Contains(t, made.Stdout(), p.Status().Achromat.PublicKey)
+	}
+}
+
+// launchHooks starts hooks that share a state directory, each with a call that is checked and allowed.
+func launchHooks(t *testing.T, env testkit.Env, n int) (hooks []*testkit.Process) {
+	for range n {
+		p := testkit.Prepare(t, env, "hook", "--rules", "../examples/guard/payments.toml")
+		p.Cmd.Stdin = strings.NewReader(`{"tool_name":"send_wire","tool_input":{"amount":1}}`)
+		hooks = append(hooks, p.Launch())
+	}
+	return hooks
+}
+
+func TestOfManyHooksOnAFirstStartOneRegisters(t *testing.T) {
+	services := testkit.NewServices(t, sandbox.Options{})
+	const hooks = 30
+	services.Handle(pathChallenge, func(w http.ResponseWriter, r *http.Request) { // None is served before all have the need.
+		for len(services.Seen(pathMe)) < hooks && r.Context().Err() == nil {
+			time.Sleep(10 * time.Millisecond)
+		}
+		services.Sandbox.ServeHTTP(w, r)
+	})
+	for _, p := range launchHooks(t, trusting(services), hooks) {
+		testkit.Equal(t, "exit code", p.Wait(), 0)
+	}
+	testkit.Equal(t, "challenges", len(services.Seen(pathChallenge)), 1)
+}
+
+func TestAHookThatDiesOrStopsWhileItRegistersHoldsNobodyForLong(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			services := testkit.NewServices(t, sandbox.Options{})
+			services.Once(pathChallenge, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+			env := trusting(services)
+			first := launchHooks(t, env, 1)[0]
+			testkit.Eventually(t, "the first to ask for a challenge", func() bool { return len(services.Seen(pathChallenge)) == 1 })
+			first.Signal(signal)
+			for _, p := range launchHooks(t, env, 5) {
+				testkit.Equal(t, "exit code", p.Wait(), 0)
+			}
+			testkit.Equal(t, "challenges", len(services.Seen(pathChallenge)), 2)
+		})
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"sidesign/internal/chain"
+	"sidesign/internal/keys/state"
 	"sidesign/internal/net/upstream"
 	"sidesign/signer"
 )
@@ -22,6 +23,8 @@ type Options struct {
 	Client *upstream.Client
 	Ref    string // attribution tag for registrations
 	Log    *zap.Logger
+	// Dir, if set, is shared with other processes that may have the same key. Only one of them registers at a time.
+	Dir state.Dir
 	// Lazy asks nothing about the key until the service refuses it, which saves a process that makes one call a request.
 	Lazy bool
 }
@@ -30,6 +33,7 @@ type Options struct {
 type Keeper struct {
 	opts  Options
 	clock clock
+	lease *state.Lease // on registering
 
 	current atomic.Pointer[identity]
 	running sync.WaitGroup
@@ -40,7 +44,7 @@ type Keeper struct {
 
 // NewKeeper returns a Keeper with no identity yet. Call [Keeper.Use] before asking it anything.
 func NewKeeper(opts Options) *Keeper {
-	return &Keeper{opts: opts, clock: clock{raw: time.Now, after: time.After}}
+	return &Keeper{opts: opts, clock: clock{raw: time.Now, after: time.After}, lease: opts.Dir.NewLease("registration")}
 }
 
 // Use makes key the identity, and keeps it registered until ctx ends. A key that

@@ -54,7 +54,7 @@ func (id *identity) maintain(ctx context.Context) {
 // attempt is due. Asking first is what makes a lost 201, or another process
 // with the same key, cost nothing.
 func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, settled bool) {
-	now, seen := id.keeper.clock.raw, id.snapshot()
+	now, seen, mark := id.keeper.clock.raw, id.snapshot(), id.keeper.lease.Mark()
 	state, err := id.ask(ctx)
 	switch {
 	case ctx.Err() != nil:
@@ -78,7 +78,12 @@ func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, s
 		id.update(func(v *snapshot) {
 			v.KeyStatus, v.stalled = registering, false
 		})
+		finish, isOurs := id.keeper.lease.Take(ctx, mark)
+		if !isOurs { // Another process may have registered the key, so the service is asked again.
+			return 0, false
+		}
 		f := id.register(ctx)
+		finish(f == nil || ctx.Err() != nil)
 		if ctx.Err() != nil {
 			return 0, true
 		}

@@ -91,7 +91,8 @@ func (h *Home) AIgentKeyPath() string {
 func (h *Home) NewKeeper() *achromat.Keeper {
 	p := h.plan
 	return achromat.NewKeeper(achromat.Options{
-		Client: h.NewClient(p.Achromat, p.UpstreamTimeout), Ref: p.AchromatRef, Log: h.log, Lazy: p.MakesOneCall,
+		Client: h.NewClient(p.Achromat, p.UpstreamTimeout), Ref: p.AchromatRef, Log: h.log,
+		Dir: state.Dir(p.StateDir), Lazy: p.MakesOneCall,
 	})
 }
 
