@@ -1,25 +1,15 @@
 package audit
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"sidesign/internal/achromat/receipt"
-)
-
-// These bound the lines that are checked side by side, and so the memory in use.
-const (
-	chunkLines = 1024
-	chunkBytes = 1 << 20
 )
 
 // maxListed bounds the keys that a [Report] names, since a forger can make any number.
@@ -116,31 +106,17 @@ func (v *Verifier) Verify(ctx context.Context, inputs Inputs) (chains []*Report)
 
 // verifyFile adds a file to a chain.
 func (v *Verifier) verifyFile(ctx context.Context, chain *Report, in *Input) error {
-	chunk, size := make([]checked, 0, chunkLines), 0
-	flush := func() error {
-		v.checkEach(chunk)
-		for i := range chunk {
-			if reason := chain.follow(&chunk[i]); reason != "" {
-				return &BadLine{in.name, chunk[i].number, reason}
-			}
-		}
-		clear(chunk)
-		chunk, size = chunk[:0], 0
-		return context.Cause(ctx)
-	}
 	for ; in.ok; in.advance() {
-		if in.err != nil {
-			return cmp.Or(flush(), in.err)
+		if err := cmp.Or(in.err, context.Cause(ctx)); err != nil {
+			return err
 		}
-		l := in.line
-		l.text = bytes.Clone(l.text)
-		if chunk, size = append(chunk, checked{line: l}), size+len(l.text); len(chunk) == chunkLines || size >= chunkBytes {
-			if err := flush(); err != nil {
-				return err
-			}
+		c := checked{line: in.line}
+		c.fault = v.check(&c)
+		if reason := chain.follow(&c); reason != "" {
+			return &BadLine{in.name, c.number, reason}
 		}
 	}
-	return flush()
+	return nil
 }
 
 // A checked is a line with all that can be told of it alone.
@@ -150,20 +126,6 @@ type checked struct {
 	hash    string
 	receipt receipt.Result // "" if it has none that can be checked
 	fault   string
-}
-
-// checkEach uses every core, since nearly all the time goes into signatures.
-func (v *Verifier) checkEach(chunk []checked) {
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(chunk)); i = next.Add(1) - 1 {
-				chunk[i].fault = v.check(&chunk[i])
-			}
-		})
-	}
-	workers.Wait()
 }
 
 func (v *Verifier) check(c *checked) (fault string) {

@@ -2,17 +2,15 @@ package sandbox
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"sidesign/internal/text/rawjson"
 )
 
 // Achromat reads and writes JSON with JavaScript, which shows in what it accepts
@@ -30,87 +28,41 @@ type record struct {
 // a byte order mark.
 func parseRecord(body []byte) *record {
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	p := parser{json.NewDecoder(bytes.NewReader(body)), body}
-	p.UseNumber()
-	value, err := p.value()
-	if _, rest := p.Token(); err != nil || !errors.Is(rest, io.EOF) || !utf8.Valid(body) {
+	if !utf8.Valid(body) || !json.Valid(body) {
 		return nil
 	}
-	r, _ := value.(*record)
+	r, _ := valueOf(bytes.TrimSpace(body)).(*record)
 	return r
 }
 
-type parser struct {
-	*json.Decoder
-	source []byte
-}
-
-func (p parser) value() (any, error) {
-	start := p.InputOffset()
-	token, err := p.Token()
-	switch token := token.(type) {
-	case json.Delim:
-		if token == '{' {
-			return p.record()
+// valueOf returns the value of valid JSON. Half a surrogate pair, as a cut through an emoji
+// leaves, is a character to JavaScript. It is kept as the three bytes that UTF-8 would give it.
+func valueOf(data []byte) any {
+	switch data[0] {
+	case '{':
+		r := &record{fields: map[string]any{}}
+		for name, member := range rawjson.Members(data) {
+			if _, repeated := r.fields[name]; !repeated {
+				r.names = append(r.names, name)
+			}
+			r.fields[name] = valueOf(member)
 		}
-		return p.array()
-	case json.Number:
-		n, _ := token.Float64() // Beyond a double's range it is infinite, as in JavaScript.
-		return n, nil
-	case string:
-		if strings.ContainsRune(token, utf8.RuneError) {
-			_, literal, _ := strings.Cut(string(p.source[start:p.InputOffset()-1]), `"`)
-			return unescape(literal), nil
+		return r
+	case '[':
+		items := []any{}
+		for item := range rawjson.Items(data) {
+			items = append(items, valueOf(item))
 		}
+		return items
+	case '"':
+		return rawjson.Decode(string(data))
+	case 't', 'f':
+		return data[0] == 't'
+	case 'n':
+		return nil
 	}
-	return token, err
-}
-
-func (p parser) record() (*record, error) {
-	r := &record{fields: map[string]any{}}
-	for p.More() {
-		key, err := p.value()
-		name, isName := key.(string)
-		if !isName {
-			return nil, cmp.Or(err, io.ErrUnexpectedEOF)
-		}
-		if _, repeated := r.fields[name]; !repeated {
-			r.names = append(r.names, name)
-		}
-		if r.fields[name], err = p.value(); err != nil {
-			return nil, err
-		}
-	}
-	_, err := p.Token()
-	return r, err
-}
-
-func (p parser) array() ([]any, error) {
-	items := []any{}
-	for p.More() {
-		item, err := p.value()
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	_, err := p.Token()
-	return items, err
-}
-
-var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\u....|\\.`)
-
-// unescape decodes the inside of a string literal. Half a surrogate pair, as a
-// cut through an emoji leaves, is a character to JavaScript. Go would replace it,
-// so it is kept as the three bytes that UTF-8 would give it.
-func unescape(literal string) string {
-	return jsonEscape.ReplaceAllStringFunc(literal, func(escape string) (s string) {
-		if unit, err := strconv.ParseUint(escape[2:], 16, 16); err == nil && utf16.IsSurrogate(rune(unit)) {
-			return string([]byte{0xED, 0x80 | byte(unit>>6)&0x3F, 0x80 | byte(unit)&0x3F})
-		}
-		_ = json.Unmarshal([]byte(`"`+escape+`"`), &s) // The literal has parsed already.
-		return s
-	})
+	n, _ := strconv.ParseFloat(string(data), 64) // Beyond a double's range it is infinite, as in JavaScript.
+	return n
 }
 
 // codePoints is []rune(s) for a string that may hold halves of surrogate pairs.
