@@ -15,7 +15,7 @@ import (
 	"sidesign/config"
 	"sidesign/internal/app"
 	"sidesign/internal/app/setup"
-	"sidesign/internal/observe/traffic"
+	"sidesign/internal/observe/logging"
 )
 
 // A usageError is a fault in the command line.
@@ -31,7 +31,7 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 // A program is one invocation of sidesign.
 type program struct {
 	version string
-	stderr  *traffic.LogQueue
+	stderr  *logging.Queue
 	began   bool // the command line has been accepted
 
 	sandboxed, quotas bool // see offerSandbox
@@ -57,7 +57,7 @@ func Main(ctx context.Context, version string, args []string) int {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "(devel)" {
 		version = cmp.Or(version, info.Main.Version)
 	}
-	p := &program{version: cmp.Or(version, "devel"), stderr: traffic.NewLogQueue(os.Stderr), behaviours: map[*cobra.Command]behaviour{}}
+	p := &program{version: cmp.Or(version, "devel"), stderr: logging.NewQueue(os.Stderr), behaviours: map[*cobra.Command]behaviour{}}
 	defer p.stderr.Flush()
 	root := p.root()
 	root.SetArgs(args)
@@ -168,7 +168,7 @@ func (p *program) offerSandbox(cmd *cobra.Command) *cobra.Command {
 // load resolves the environment for a purpose, and makes the log.
 func (p *program) load(purpose config.Purpose) (app.Settings, error) {
 	plan, err := setup.Resolve(os.Environ(), config.Command{Purpose: purpose, Sandbox: p.sandboxed, Quotas: p.quotas})
-	s := app.Settings{Plan: plan, Version: p.version, Log: traffic.NewLog(p.stderr, plan.LogLevel, plan.LogFormat)}
+	s := app.Settings{Plan: plan, Version: p.version, Log: logging.New(p.stderr, plan.LogLevel, plan.LogFormat)}
 	s.Collectors = append(s.Collectors, p.stderr.Collector())
 	for _, warning := range plan.Warnings {
 		s.Log.Warn(warning)

@@ -1,5 +1,5 @@
 // Package traffic counts each request, writes its one log line and keeps the
-// latest for the status, whichever way they came in. It also makes the process's log.
+// latest for the status, whichever way they came in.
 package traffic
 
 import (

@@ -1,4 +1,4 @@
-package traffic
+package logging
 
 import (
 	"bytes"
@@ -24,9 +24,9 @@ const (
 	flushTimeout = time.Second
 )
 
-// A LogQueue passes lines to a writer that may be slow, hung or gone. It never makes
+// A Queue passes lines to a writer that may be slow, hung or gone. It never makes
 // its caller wait: a line for which it has no room is dropped, and counted.
-type LogQueue struct {
+type Queue struct {
 	out     io.Writer
 	dropped prometheus.Counter
 
@@ -38,19 +38,19 @@ type LogQueue struct {
 	report     func(dropped int) []byte // may be nil
 }
 
-// NewLogQueue returns a LogQueue to out. Call [LogQueue.Flush] before the process exits.
-func NewLogQueue(out io.Writer) *LogQueue {
-	return &LogQueue{out: out, dropped: prometheus.NewCounter(prometheus.CounterOpts{
+// NewQueue returns a Queue to out. Call [Queue.Flush] before the process exits.
+func NewQueue(out io.Writer) *Queue {
+	return &Queue{out: out, dropped: prometheus.NewCounter(prometheus.CounterOpts{
 		Name: "sidesign_log_lines_dropped_total",
 		Help: "Log lines that were lost because standard error was not being read, or could not be written.",
 	})}
 }
 
 // Collector returns the metric of dropped lines.
-func (q *LogQueue) Collector() prometheus.Collector { return q.dropped }
+func (q *Queue) Collector() prometheus.Collector { return q.dropped }
 
 // Write takes one whole line. It never fails.
-func (q *LogQueue) Write(line []byte) (int, error) {
+func (q *Queue) Write(line []byte) (int, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(q.waiting)+len(line) > queueLimit {
@@ -66,7 +66,7 @@ func (q *LogQueue) Write(line []byte) (int, error) {
 }
 
 // Flush waits until all that was queued is written, for a second at most.
-func (q *LogQueue) Flush() {
+func (q *Queue) Flush() {
 	q.mu.Lock()
 	idle := q.idle
 	q.mu.Unlock()
@@ -78,12 +78,12 @@ func (q *LogQueue) Flush() {
 	}
 }
 
-func (q *LogQueue) drop(lines int) {
+func (q *Queue) drop(lines int) {
 	q.unreported += lines
 	q.dropped.Add(float64(lines))
 }
 
-func (q *LogQueue) drain() {
+func (q *Queue) drain() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.waiting) > 0 {
@@ -106,7 +106,7 @@ func (q *LogQueue) drain() {
 }
 
 // write returns the number of lines that could not be written.
-func (q *LogQueue) write(lines []byte) (lost int) {
+func (q *Queue) write(lines []byte) (lost int) {
 	for len(lines) > 0 {
 		end := bytes.LastIndexByte(lines[:min(len(lines), atomicWrite)], '\n') + 1
 		if end == 0 { // One long line.

@@ -1,4 +1,5 @@
-package traffic
+// Package logging makes the process's log, which never holds up a request.
+package logging
 
 import (
 	"cmp"
@@ -10,9 +11,9 @@ import (
 	"golang.org/x/term"
 )
 
-// NewLog returns a log that writes to q, which leads to standard error. It builds its
+// New returns a log that writes to q, which leads to standard error. It builds its
 // own core, because zap's production preset samples lines under load.
-func NewLog(q *LogQueue, level, format string) *zap.Logger {
+func New(q *Queue, level, format string) *zap.Logger {
 	threshold, _ := zapcore.ParseLevel(cmp.Or(level, "info")) // A bad level has been reported, and gives info.
 	fields := zapcore.EncoderConfig{
 		TimeKey: "time", LevelKey: "level", MessageKey: "msg",

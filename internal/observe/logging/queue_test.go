@@ -1,4 +1,4 @@
-package traffic
+package logging
 
 import (
 	"bytes"
@@ -21,7 +21,7 @@ func TestLinesArriveInOrderInFewWholeWrites(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var got, want bytes.Buffer
 		writes := 0
-		q := NewLogQueue(writerFunc(func(p []byte) (int, error) {
+		q := NewQueue(writerFunc(func(p []byte) (int, error) {
 			if writes++; !bytes.HasSuffix(p, []byte("\n")) || len(p) > atomicWrite && bytes.Count(p, []byte("\n")) > 1 {
 				t.Errorf("a write of %d bytes could be cut within a line", len(p))
 			}
@@ -42,7 +42,7 @@ func TestEveryLineIsWrittenOrReportedOnce(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			var got bytes.Buffer
 			mended := make(chan struct{})
-			q := NewLogQueue(writerFunc(func(p []byte) (int, error) {
+			q := NewQueue(writerFunc(func(p []byte) (int, error) {
 				if fault == "hung" {
 					<-mended
 				}
@@ -53,7 +53,7 @@ func TestEveryLineIsWrittenOrReportedOnce(t *testing.T) {
 					return 0, errors.New("no space left")
 				}
 			}))
-			log := NewLog(q, "error", "json")
+			log := New(q, "error", "json")
 			const sent = 3000
 			for range sent - 2 {
 				log.Error("line", zap.String("padding", strings.Repeat("x", 1000)))
