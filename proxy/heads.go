@@ -8,10 +8,11 @@ import (
 
 // heads bounds the memory of the long request heads that nobody has been charged for yet: those that are still
 // arriving, and those of requests that are being refused. Whoever sends such a head may be a stranger, so heads have
-// slots of their own, and the oldest head gives way. A head that arrives at the usual speed is thus never refused.
+// slots of their own, and the oldest head gives way.
 type heads struct {
 	mu      sync.Mutex
-	used    int
+	used    int       // by the holders
+	leaving int       // by heads that have had to give way, and are still in memory
 	holders list.List // of *meteredConn, the oldest first
 }
 
@@ -26,7 +27,7 @@ type headShare struct {
 func (h *heads) hold(m *meteredConn, slots int) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if m.share.gaveWay {
+	if m.share.gaveWay || h.leaving >= maxHeadSlots { // Heads come faster than they can be let go.
 		return false
 	}
 	if m.share.place == nil {
@@ -35,8 +36,8 @@ func (h *heads) hold(m *meteredConn, slots int) bool {
 	h.used, m.share.slots = h.used+slots-m.share.slots, slots
 	for h.used > maxHeadSlots {
 		oldest := h.holders.Front().Value.(*meteredConn)
-		h.remove(oldest)
-		oldest.share.gaveWay = true
+		h.holders.Remove(oldest.share.place)
+		h.used, h.leaving, oldest.share.gaveWay = h.used-oldest.share.slots, h.leaving+oldest.share.slots, true
 		_ = oldest.SetDeadline(time.Now()) // Its own goroutine wakes, and tells the agent.
 	}
 	return !m.share.gaveWay
@@ -46,13 +47,12 @@ func (h *heads) hold(m *meteredConn, slots int) bool {
 func (h *heads) release(m *meteredConn) bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.remove(m)
-	return !m.share.gaveWay
-}
-
-func (h *heads) remove(m *meteredConn) {
-	if m.share.place != nil {
+	if m.share.gaveWay {
+		h.leaving -= m.share.slots
+	} else if m.share.place != nil {
 		h.holders.Remove(m.share.place)
+		h.used -= m.share.slots
 	}
-	h.used, m.share.slots, m.share.place = h.used-m.share.slots, 0, nil
+	m.share.slots, m.share.place = 0, nil
+	return !m.share.gaveWay
 }

@@ -24,7 +24,7 @@ const (
 	mcpBodyBytesPerSlot = 2 << 10
 
 	// maxHeadSlots are for the long heads of requests that have not been admitted.
-	maxHeadSlots = 256
+	maxHeadSlots = 128
 
 	// maxSockets leaves room beside the clients' connections for those that have yet to send a request.
 	maxSockets = maxConnections + maxConnections/4 + 64

@@ -86,8 +86,8 @@ func (l *listener) Accept() (net.Conn, error) {
 // first request. Otherwise a flood of connections would close each other before any had spoken.
 func (l *listener) makeRoom() {
 	first := cmp.Or(l.turnedAway.Front(), l.beyond.Front(), l.within.Front())
-	if silent := l.within.Front(); l.turnedAway.Len() == 0 && silent != nil && time.Since(silent.Value.(*socket).accepted) > firstRequestGrace {
-		first = silent
+	if oldest := l.within.Front(); l.turnedAway.Len() == 0 && oldest != nil && oldest.Value.(*socket).hasHadItsTime() {
+		first = oldest
 	}
 	if first == nil {
 		return
@@ -100,6 +100,8 @@ func (l *listener) makeRoom() {
 	_ = s.closeLocked()
 	l.evicted.Inc()
 }
+
+func (s *socket) hasHadItsTime() bool { return time.Since(s.accepted) > firstRequestGrace }
 
 // moveTo puts a newcomer at the end of a queue, or in none. The listener's lock must be held.
 func (s *socket) moveTo(queue *list.List) {

@@ -1,7 +1,6 @@
 package achromat
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -87,7 +86,7 @@ func checkDomain(client chain.Principal, domain string) error {
 	case domain == "":
 		return unreadable(client, `send a JSON object whose "domain" is one of `+strings.Join(client.Rules.Domains, ", "))
 	default:
-		return chain.Forbidden(fmt.Sprintf("the client %s may name only these domains: %s", client.Name, strings.Join(client.Rules.Domains, ", ")),
+		return chain.Forbidden("the client "+client.Name+" may name only these domains: "+strings.Join(client.Rules.Domains, ", "),
 			"an operator can add to its domains= in the clients file")
 	}
 }

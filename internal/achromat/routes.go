@@ -126,6 +126,6 @@ func (r router) restrict(u *url.URL, route chain.Route) chain.Route {
 // page that the API's host would only redirect there.
 func isCanonicalPage(req *chain.Request) bool {
 	path := target.Path(req.URL)
-	return req.Host == canonicalHost && chain.Repeatable(req.Method) && !strings.HasPrefix(path, "/api/") &&
-		!target.Under(path, pathMCP)
+	isPage := !strings.HasPrefix(path, "/api/") && !target.Under(path, pathMCP)
+	return req.Host == canonicalHost && chain.Repeatable(req.Method) && isPage
 }

@@ -22,8 +22,8 @@ var errAnotherSidesign = errors.New("another sidesign answers in the service's p
 // placeholderReply answers an agent that asks for a key. A client of a shared
 // signer gets its own token, because it will present this "key" as its bearer.
 func placeholderReply(caller chain.Principal) []byte {
-	return fmt.Appendf(nil, `{"key":%s,"note":%s}`, rawjson.Quote(cmp.Or(caller.Token, redact.Placeholder)),
-		rawjson.Quote(placeholderNote))
+	return fmt.Appendf(nil, `{"key":%s,"note":%s}`,
+		rawjson.Quote(cmp.Or(caller.Token, redact.Placeholder)), rawjson.Quote(placeholderNote))
 }
 
 // isPlaceholderReply recognises a [placeholderReply] that has lost its headers.

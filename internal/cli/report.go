@@ -93,8 +93,8 @@ func printParts(w io.Writer, status admin.Status) {
 		row(w, "OIDC issuer", "%s, audience %s, signing keys: %d", issuer.Issuer, issuer.Audience, issuer.Keys)
 	}
 	if audit := status.Audit; audit != nil {
-		row(w, "audit file", "%d written, %d waiting, %d lost, since this process started", audit.Records, audit.Queued,
-			audit.Lost)
+		row(w, "audit file", "%d written, %d waiting, %d lost, since this process started",
+			audit.Records, audit.Queued, audit.Lost)
 	}
 }
 
@@ -114,8 +114,8 @@ func printQuotas(w io.Writer, status admin.Status) {
 		}
 		row(w, route.Route, "%s", line)
 		for _, client := range slices.SortedStableFunc(slices.Values(route.Clients), byNeed) {
-			row(w, "  "+client.Name, "%s (used %d, reserved %d)", standing(route, client.Limit, client.Remaining), client.Spent,
-				client.Reserved)
+			row(w, "  "+client.Name, "%s (used %d, reserved %d)",
+				standing(route, client.Limit, client.Remaining), client.Spent, client.Reserved)
 		}
 	}
 	if status.BudgetExhausted > 0 {
@@ -123,8 +123,8 @@ func printQuotas(w io.Writer, status admin.Status) {
 	}
 	if cache := status.Cache; cache != nil {
 		lookups := cache.Hits + cache.Misses
-		row(w, "recall cache", "%d%% hit rate (%d of %d), since this process started", 100*cache.Hits/max(lookups, 1), cache.Hits,
-			lookups)
+		row(w, "recall cache", "%d%% hit rate (%d of %d), since this process started",
+			100*cache.Hits/max(lookups, 1), cache.Hits, lookups)
 	}
 	if status.Store != "memory" {
 		row(w, "store", "%s", status.Store)

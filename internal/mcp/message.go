@@ -128,6 +128,6 @@ func (b *Body) Fail(text string, data []byte) (reply []byte, answered bool) {
 func failure(id []byte, text string, data []byte) []byte {
 	// Clients take -32000 and its neighbours to mean that the connection is lost.
 	const internalError = -32603
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s,"data":%s}}`, id, internalError,
-		rawjson.Quote(text), data)
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":%s,"data":%s}}`,
+		id, internalError, rawjson.Quote(text), data)
 }

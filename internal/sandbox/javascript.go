@@ -3,7 +3,9 @@ package sandbox
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,16 +30,39 @@ type record struct {
 // a byte order mark.
 func parseRecord(body []byte) *record {
 	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
-	if !utf8.Valid(body) || !json.Valid(body) {
+	if !utf8.Valid(body) || !isValidAtAnyDepth(body) {
 		return nil
 	}
-	r, _ := valueOf(bytes.TrimSpace(body)).(*record)
+	r, _ := valueOf(bytes.TrimSpace(body), 1).(*record)
 	return r
+}
+
+// isValidAtAnyDepth is [json.Valid] without its limit on depth, which JavaScript does not have.
+func isValidAtAnyDepth(data []byte) bool {
+	tokens := json.NewDecoder(bytes.NewReader(data))
+	tokens.UseNumber()
+	for depth := 0; ; {
+		switch token, err := tokens.Token(); {
+		case err != nil:
+			return false
+		case token == json.Delim('{') || token == json.Delim('['):
+			depth++
+		case token == json.Delim('}') || token == json.Delim(']'):
+			depth--
+		}
+		if depth == 0 {
+			_, err := tokens.Token()
+			return errors.Is(err, io.EOF)
+		}
+	}
 }
 
 // valueOf returns the value of valid JSON. Half a surrogate pair, as a cut through an emoji
 // leaves, is a character to JavaScript. It is kept as the three bytes that UTF-8 would give it.
-func valueOf(data []byte) any {
+func valueOf(data []byte, depth int) any {
+	if depth > 100 { // Achromat refuses far less, whatever is below.
+		return nil
+	}
 	switch data[0] {
 	case '{':
 		r := &record{fields: map[string]any{}}
@@ -45,13 +70,13 @@ func valueOf(data []byte) any {
 			if _, repeated := r.fields[name]; !repeated {
 				r.names = append(r.names, name)
 			}
-			r.fields[name] = valueOf(member)
+			r.fields[name] = valueOf(member, depth+1)
 		}
 		return r
 	case '[':
 		items := []any{}
 		for item := range rawjson.Items(data) {
-			items = append(items, valueOf(item))
+			items = append(items, valueOf(item, depth+1))
 		}
 		return items
 	case '"':

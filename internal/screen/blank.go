@@ -19,8 +19,8 @@ func blankRecall(req *chain.Request) *chain.Error {
 	}
 	text := string(req.Body)
 	body, copied := make([]byte, 0, len(text)), 0
-	for start, end := rawjson.Next(text, strings.IndexByte(text, '{')+1); text[start] != '}'; start, end = rawjson.Next(text,
-		end) {
+	inside := strings.IndexByte(text, '{') + 1
+	for start, end := rawjson.Next(text, inside); text[start] != '}'; start, end = rawjson.Next(text, end) {
 		if text[start] == ',' {
 			continue
 		}

@@ -62,8 +62,8 @@ func number(text string, i int) Finding {
 // two letters, which image@sha256:… and package@1.2.3 do not.
 func emailAddress(text string, sign int) Finding {
 	end := 0
-	for dot := skip(text, sign+1, isAlnumOrDash); at(text, dot) == '.' && isAlnumOrDash(text[dot-1]); dot = skip(text, dot+1,
-		isAlnumOrDash) {
+	endOfLabel := func(after int) int { return skip(text, after+1, isAlnumOrDash) }
+	for dot := endOfLabel(sign); at(text, dot) == '.' && isAlnumOrDash(text[dot-1]); dot = endOfLabel(dot) {
 		if last := skip(text, dot+1, isLetter); last-(dot+1) >= 2 {
 			end = last
 		}

@@ -47,6 +47,13 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
+// Slow skips a test under -short. It is for one that waits for timeouts or reloads.
+func Slow(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for seconds, which -short leaves out")
+	}
+}
+
 // Binary returns the path of the program that [Main] has built.
 func Binary() string { return os.Getenv(binaryVariable) }
 

@@ -24,13 +24,14 @@ func Tunnel(w http.ResponseWriter, connect *http.Request, far net.Conn) {
 //
 // It does not use goproxy's own interception, which takes the destination from the inner Host and has no limits or drain.
 func HandOver(w http.ResponseWriter, connect *http.Request, take func(net.Conn)) {
-	dispatch(w, connect, &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: func(_ *http.Request, c net.Conn, _ *goproxy.ProxyCtx) {
+	answer := func(_ *http.Request, c net.Conn, _ *goproxy.ProxyCtx) {
 		if _, err := io.WriteString(c, "HTTP/1.1 200 Connection established\r\n\r\n"); err != nil {
 			_ = c.Close()
 			return
 		}
 		take(c)
-	}}, nil)
+	}
+	dispatch(w, connect, &goproxy.ConnectAction{Action: goproxy.ConnectHijack, Hijack: answer}, nil)
 }
 
 // dispatch has goproxy carry out an action. Each CONNECT gets a server of its own, which knows only that action and a

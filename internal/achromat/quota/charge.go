@@ -100,7 +100,8 @@ func (t *tally) chargeAlone(d *division, c counter, now moment, replicas int) er
 			assumed.add(client, n*(replicas-1))
 		}
 		if assumed.remaining(c.client) < replicas {
-			return chain.RateLimited(fmt.Sprintf("Valkey is down, and client %s has had this replica's part of its %s requests", c.client, t.route), min(outageWait, t.end().Sub(now.service)))
+			cause := fmt.Sprintf("Valkey is down, and client %s has had this replica's part of its %s requests", c.client, t.route)
+			return chain.RateLimited(cause, min(outageWait, t.end().Sub(now.service)))
 		}
 		t.alone[c.client]++
 	}

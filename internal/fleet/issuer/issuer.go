@@ -174,8 +174,8 @@ func (i *Issuer) update(ctx context.Context) error {
 	defer i.mu.Unlock()
 	switch {
 	case err != nil && i.fault == nil && ctx.Err() == nil:
-		i.log.Warn("cannot get the issuer's keys; only tokens whose key is known work", zap.Stringer("issuer", i.source),
-			zap.Error(err))
+		i.log.Warn("cannot get the issuer's keys; only tokens whose key is known work",
+			zap.Stringer("issuer", i.source), zap.Error(err))
 	case err == nil && i.fault != nil:
 		i.log.Info("the issuer answers again", zap.Stringer("issuer", i.source))
 	}

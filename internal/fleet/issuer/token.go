@@ -69,7 +69,8 @@ func (t *token) objection(issuer, audience string) error {
 	case t.Expiry == nil:
 		return chain.Unauthenticated("the token has no expiry", "ask for one that has")
 	case !now.Before(t.Expiry.Time()):
-		return chain.Unauthenticated("the token expired at "+t.Expiry.Time().UTC().Format(time.RFC3339), "get a new one, or read its file again")
+		return chain.Unauthenticated("the token expired at "+t.Expiry.Time().UTC().Format(time.RFC3339),
+			"get a new one, or read its file again")
 	case t.NotBefore != nil && now.Add(clockLeeway).Before(t.NotBefore.Time()):
 		return chain.Unauthenticated("the token is not valid yet", "check the clocks of the issuer and the signer")
 	case t.Subject == "":

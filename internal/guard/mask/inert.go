@@ -197,7 +197,8 @@ func isArmourAlone(block string) bool {
 	for i, line := range lines {
 		couldBeCommand := strings.Trim(line, "abcdefghijklmnopqrstuvwxyz/") == ""
 		isShort := len(line) < 60 && i < len(lines)-2 // PGP has a checksum after its last line.
-		if couldBeCommand || isShort || strings.ContainsFunc(line, func(r rune) bool { return !isAlnum(r) && !strings.ContainsRune("+/=", r) }) {
+		isBase64 := !strings.ContainsFunc(line, func(r rune) bool { return !isAlnum(r) && !strings.ContainsRune("+/=", r) })
+		if couldBeCommand || isShort || !isBase64 {
 			return false
 		}
 	}

@@ -58,7 +58,8 @@ func LegalName(name string) string {
 
 // CheckDomain reports why Achromat would refuse a domain.
 func CheckDomain(domain string) error {
-	if len(domain) < 2 || len(domain) > maxName || !isAlnum(rune(domain[0])) || strings.Trim(domain, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "" {
+	hasOtherSigns := strings.Trim(domain, "abcdefghijklmnopqrstuvwxyz0123456789_-") != ""
+	if len(domain) < 2 || len(domain) > maxName || !isAlnum(rune(domain[0])) || hasOtherSigns {
 		return errors.New("domain must be 2 to 64 lower-case letters, digits, _ or -, such as devsecops")
 	}
 	return nil

@@ -113,7 +113,8 @@ func parseMessage(data []byte) (m message, err error) {
 var errInDoubt = errors.New("a tool call must give each field once, spelled exactly")
 
 func parseToolCall(params []byte) (rules.ToolCall, error) {
-	name, arguments, responses := rawjson.FieldOf(params, "name"), rawjson.FieldOf(params, "arguments"), rawjson.FieldOf(params, rules.ResponsesField)
+	name, arguments := rawjson.FieldOf(params, "name"), rawjson.FieldOf(params, "arguments")
+	responses := rawjson.FieldOf(params, rules.ResponsesField)
 	call := rules.ToolCall{Tool: rawjson.Unquote(name.Value), Arguments: []byte("{}"), IsOwnName: true}
 	switch {
 	case name.InDoubt || arguments.InDoubt || responses.InDoubt:

@@ -25,11 +25,11 @@ func (r *Report) reachService(ctx context.Context, p probe) bool {
 	case status == http.StatusProxyAuthRequired:
 		r.Add(check, Fail, "the proxy wants a login (HTTP 407); give the proxy setting as http://USER:PASSWORD@HOST:PORT")
 	case status >= http.StatusInternalServerError, status == http.StatusTooManyRequests:
-		r.Add(check, Fail, "GET %s got HTTP %d %s; the service or a gateway before it is in trouble, so try again later", path,
-			status, chain.CodeIn(answer.Content))
+		r.Add(check, Fail, "GET %s got HTTP %d %s; the service or a gateway before it is in trouble, so try again later",
+			path, status, chain.CodeIn(answer.Content))
 	case json.Valid(answer.Content):
-		r.Add(check, Fail, "GET %s got HTTP %d %s; check that the URL setting names this service", path, status,
-			chain.CodeIn(answer.Content))
+		r.Add(check, Fail, "GET %s got HTTP %d %s; check that the URL setting names this service",
+			path, status, chain.CodeIn(answer.Content))
 	default:
 		r.Add(check, Fail, "GET %s got HTTP %d and a page that is not the service's; a filter, "+
 			"a login page or the service's edge answers in its place: "+

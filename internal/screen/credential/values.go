@@ -29,8 +29,8 @@ var fileExtensions = setOf(`.pem .key .crt .pub .p12 .pfx .jks .json .yaml .yml 
 func isSecret(value string, c certainty) bool {
 	value = strings.TrimSpace(value)
 	switch {
-	case len(value) < [...]int{ifRandom: 16, ifNotWords: 6, always: 3}[c] || isPlaceholder(value) || isLocation(value, c) ||
-		isVersion(value):
+	case len(value) < [...]int{ifRandom: 16, ifNotWords: 6, always: 3}[c],
+		isPlaceholder(value), isLocation(value, c), isVersion(value):
 		return false
 	case c == always:
 		return !isDescription(value)

@@ -67,8 +67,8 @@ func Start(t testing.TB, opts Options) *Server {
 		scheme, portFlag = "rediss", "--tls-port"
 		s.CAFile = filepath.Join(dir, "server.pem")
 		writeCertificate(t, s.CAFile)
-		common = append(common, "--port", "0", "--tls-auth-clients", "no", "--tls-cert-file", s.CAFile, "--tls-key-file",
-			s.CAFile)
+		common = append(common, "--port", "0", "--tls-auth-clients", "no",
+			"--tls-cert-file", s.CAFile, "--tls-key-file", s.CAFile)
 	}
 	t.Cleanup(s.Kill)
 
