@@ -113,6 +113,7 @@ func TestAKeyOnItsWayIsSavedThoughTheAgentHangsUpAndTheProxyIsStopped(t *testing
 }
 
 func TestAShortUpstreamTimeoutDoesNotThrowAKeyAway(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, services := sidecar(t, "SIDESIGN_UPSTREAM_TIMEOUT", "1s")
 	services.Handle(pathKey, func(w http.ResponseWriter, r *http.Request) {

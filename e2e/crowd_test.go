@@ -16,6 +16,7 @@ import (
 
 // Not parallel: thirty proofs of work would starve the other tests.
 func TestThirtyReplicasOnOneNewKeyRegisterOnceAndNoneWaitsOutTheRateLimit(t *testing.T) {
+	testkit.Slow(t)
 	const replicas, challengesAMinute = 30, 10
 
 	// The sandbox's clock stays in one minute, so the limit never lifts: a replica
@@ -108,6 +109,7 @@ func TestOfManyHooksOnAFirstStartOneRegisters(t *testing.T) {
 }
 
 func TestAHookThatDiesOrStopsWhileItRegistersHoldsNobodyForLong(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	for _, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
 		t.Run(signal.String(), func(t *testing.T) {

@@ -69,6 +69,7 @@ func TestTheHookIsSilentOnAnAllowAndExits2OnABlock(t *testing.T) {
 }
 
 func TestTheHookFailsClosed(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	services, rules, call := testkit.NewServices(t, sandbox.Options{}), rulesFile(t, ""), hookInput("pay", approved)
 	env := trusting(services)

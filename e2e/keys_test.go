@@ -108,6 +108,7 @@ func TestInitNeedsNoNetworkAndChangesNothingThatExists(t *testing.T) {
 }
 
 func TestRotationKeepsTheOldKeyAndARunningProxyFollows(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, services := sidecar(t)
 	testkit.Do(t, "POST", proxy.URL+pathNext, "").OK()
@@ -151,6 +152,7 @@ func TestARotationThatFailsLeavesTheOldKeyInPlace(t *testing.T) {
 }
 
 func TestANewAchromatKeyRegistersBeforeItReplacesAWorkingOne(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	dir, old, next := t.TempDir(), signer.GenerateKey(), signer.GenerateKey()
 	mount(t, dir, map[string]string{achromatKeyFile: string(old.MarshalPEM())})

@@ -67,6 +67,7 @@ func TestTheProxyOutlivesItsLogsReader(t *testing.T) {
 }
 
 func TestAHungLogReaderHoldsUpNeitherRequestsNorTheExit(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy := testkit.Prepare(t, nil, "serve", "--sandbox")
 	_, lines := piped(t, proxy)

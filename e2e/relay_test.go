@@ -84,6 +84,7 @@ func TestARelayRunsNothingTwiceOverEitherHop(t *testing.T) {
 }
 
 func TestARelayWaitsForTheSignersOwnTimeout(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	signer, services, ann, _ := sharedSigner(t, "SIDESIGN_UPSTREAM_TIMEOUT", "2s")
 	relay := testkit.Start(t, relayEnv(t, signer.URL, ann).With("SIDESIGN_UPSTREAM_TIMEOUT", "2s"))
@@ -138,6 +139,7 @@ func TestAPageOfAchromatDoesNotLoopThroughARelay(t *testing.T) {
 }
 
 func TestARelayFollowsItsTokenThroughASwapOfLinks(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	signer, _, _, bob := sharedSigner(t)
 	volume := t.TempDir()

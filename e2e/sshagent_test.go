@@ -14,6 +14,7 @@ import (
 )
 
 func TestAKeyInSSHAgentRegistersSignsAndOutlastsTheAgent(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	agent := sshagenttest.Start(t)
 	proxy, services := sidecar(t, "SSH_AUTH_SOCK", agent.Socket, "SIDESIGN_SSH_AGENT_KEY_FILE", agent.PublicKeyFile)

@@ -20,6 +20,7 @@ import (
 )
 
 func TestAServiceThatHangsIsBlamedAndNotItsAgents(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, services := sidecar(t)
 	testkit.Do(t, "POST", proxy.URL+pathRecall, testkit.BlockedCall).OK()

@@ -102,6 +102,7 @@ func TestOnlyASandboxsOwn200ClearsTheProxy(t *testing.T) {
 }
 
 func TestASlowReplyTimesOutAndAResetEndsTheWait(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, services := sidecar(t, "SIDESIGN_UPSTREAM_TIMEOUT", "2s")
 	steer(t, services.URL, "faults", `{"route":"recall","delay_ms":1}`)

@@ -90,6 +90,7 @@ func TestAForwardProxyClientNeedsATokenToo(t *testing.T) {
 }
 
 func TestARemovedClientLosesItsOpenConnectionsToo(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, services, ann, bob := sharedSigner(t, "SIDESIGN_OTHER_HOSTS", "tunnel")
 	services.Handle("/mcp", func(w http.ResponseWriter, r *http.Request) {
@@ -118,6 +119,7 @@ func TestARemovedClientLosesItsOpenConnectionsToo(t *testing.T) {
 }
 
 func TestABadClientsFileKeepsTheOldClientsAndAnEmptyOneAdmitsNobody(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, _, ann, _ := sharedSigner(t)
 	file := proxy.Env["SIDESIGN_CLIENTS_FILE"]
@@ -192,6 +194,7 @@ func mountCertificate(t *testing.T, dir string) *http.Transport {
 }
 
 func TestTheListenersCertificateFollowsASwappedMount(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	dir := t.TempDir()
 	first := mountCertificate(t, dir)

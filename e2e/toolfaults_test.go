@@ -88,6 +88,7 @@ func TestEachBadLineGetsItsOwnErrorAndTheNextIsServed(t *testing.T) {
 }
 
 func TestTheToolsHoldBackAFloodAndEndThoughNobodyReads(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	services := testkit.NewServices(t, sandbox.Options{})
 	steer(t, services.URL, "faults", `{"route":"recall","delay_ms":600000,"times":2000}`)

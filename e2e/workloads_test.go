@@ -50,6 +50,7 @@ func signerWithIssuer(t *testing.T) (proxy *testkit.Process, services *testkit.S
 }
 
 func TestAStreamAndATunnelEndWhenTheirTokenExpires(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, services, tokenOf, _ := signerWithIssuer(t)
 	testkit.Run(t, proxy.Env, "client", "add", "search", "oidc:search:*")
@@ -116,6 +117,7 @@ func newWorkloadCertificate(t *testing.T, path string) tls.Certificate {
 }
 
 func TestACertificateAdmitsBesideTokensAndItsCAReloads(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	dir, caFile := t.TempDir(), filepath.Join(t.TempDir(), "ca.pem")
 	bare := mountCertificate(t, dir)

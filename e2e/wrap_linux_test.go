@@ -10,6 +10,7 @@ import (
 )
 
 func TestTheWrapperAnswersTheLongestLinesWithin128MiB(t *testing.T) {
+	testkit.Slow(t)
 	if testkit.Race() {
 		t.Skip("the race detector multiplies memory")
 	}

@@ -21,9 +21,10 @@ func TestUnfinishedHeadsOfStrangersGiveWayToAClients(t *testing.T) {
 		_, _ = io.WriteString(conn, "POST "+pathRecall+" HTTP/1.1\r\nPadding: "+strings.Repeat("x", 30_000)) // It may be refused midway.
 		strangers = append(strangers, conn)
 	}
-	const held = 256 / (30_000 / 2048) // the slots for heads, by those of one
+	const held = 128 / (30_000 / 2048) // the slots for heads, by those of one
 	testkit.Eventually(t, "the other heads to give way", func() bool {
-		return metric(t, p.Process, "sidesign_refused_connections_total") >= len(strangers)-held
+		refused := metric(t, p.Process, "sidesign_refused_connections_total")
+		return refused >= len(strangers)-held && metric(t, p.Process, "sidesign_open_connections") <= held
 	})
 	long := strings.Replace(as["ann"](pathRecall, 0), "\r\n", "\r\nPadding: "+strings.Repeat("x", 30_000)+"\r\n", 1)
 	for range 20 {

@@ -9,6 +9,7 @@ package faults
 
 import (
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"os"
@@ -35,6 +36,10 @@ var seed = flag.Uint64("seed", 1, "the seed for the choice of faults and moments
 func TestMain(m *testing.M) {
 	if isolated() { // The parent has built the program.
 		os.Exit(m.Run())
+	}
+	if flag.Parse(); testing.Short() {
+		fmt.Println("-short leaves out this package, whose tests take minutes")
+		return
 	}
 	// The parallel tests mostly wait for timeouts, so the number of cores is too low a default.
 	_ = flag.Set("test.parallel", "8")
