@@ -4,6 +4,7 @@
 package e2e
 
 import (
+	"flag"
 	"testing"
 
 	"sidesign/internal/chain"
@@ -21,7 +22,11 @@ const (
 	pathNext      = "/v0/tablet/next"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) {
+	// Most tests wait for a process of their own, so the number of cores is too low a default.
+	_ = flag.Set("test.parallel", "4")
+	testkit.Main(m)
+}
 
 // sidecar starts the services and a proxy with more settings, and waits for its registration.
 func sidecar(t *testing.T, settings ...string) (*testkit.Process, *testkit.Services) {

@@ -244,6 +244,9 @@ func TestWhatIsRunningEndsWithTheRightToIt(t *testing.T) {
 }
 
 func TestAnIssuersOutageEndsNothing(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for seconds, which -short leaves out")
+	}
 	t.Parallel()
 	f, other := start(t), httptest.NewServer(http.NotFoundHandler())
 	defer other.Close()

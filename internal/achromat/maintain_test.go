@@ -241,6 +241,9 @@ func TestAnUnsolvableChallengeIsRefusedAndRequestsDoNotWaitForIt(t *testing.T) {
 }
 
 func TestALongSolveShowsProgressAndEndsWithItsChallenge(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for seconds, which -short leaves out")
+	}
 	r := newRig(t, map[string]http.HandlerFunc{pathChallenge: challengeOf("sha256-hashcash-v1", 40, 1500*time.Millisecond)})
 	first, _ := r.waiting()
 	if cause := r.Status().Cause; !strings.Contains(cause, "expired") || r.logs.FilterMessage("solving the proof of work").Len() == 0 {

@@ -72,6 +72,9 @@ func TestAKeyThatKeepsItsSecretSharesWhatItCanSign(t *testing.T) {
 }
 
 func TestAFollowerOfAHungRecallWaitsOutOneTimeout(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for seconds, which -short leaves out")
+	}
 	t.Parallel()
 	r := fleettest.InMemory(t, fleettest.Settings{TTL: time.Minute, Timeout: 2 * time.Second})
 	lead(t.Context(), r, "")

@@ -13,6 +13,9 @@ import (
 )
 
 func TestAnAgentThatDiesHangsOrIsLockedIsNamedAndPickedUpAgain(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for seconds, which -short leaves out")
+	}
 	server := sshagenttest.Start(t)
 	client := New(server.Socket)
 	defer client.Close()

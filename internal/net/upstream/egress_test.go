@@ -45,6 +45,9 @@ func TestALLPROXYIsTheWayOutWhereNoOtherIsSet(t *testing.T) {
 }
 
 func TestStalledHTTP2StreamsHoldLittleAndStopNoOther(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for seconds, which -short leaves out")
+	}
 	const streams = 20
 	stalled, event := make(chan struct{}, streams), bytes.Repeat([]byte("x"), 16<<10)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -75,6 +75,9 @@ func TestHTTP2IsSpokenDespiteOurOwnDialer(t *testing.T) {
 }
 
 func TestADeadHTTP2ConnectionIsFoundByPingsAndNotReused(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for seconds, which -short leaves out")
+	}
 	r := newRig(t, upstreamtest.HTTP2)
 	r.transport.HTTP2.SendPingTimeout /= 100
 	r.transport.HTTP2.PingTimeout /= 10
