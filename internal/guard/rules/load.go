@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -21,6 +22,18 @@ import (
 // ruleKeys returns the keys of a [[rule]].
 func ruleKeys() []string {
 	return []string{"tools", "match", "domain", "task", "as", "private", "facts", "unavailable", "teach"}
+}
+
+// Load returns the rules of the files, in order.
+func Load(names ...string) (all Rules, _ error) {
+	for _, name := range names {
+		more, err := Read(name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, more...)
+	}
+	return all, nil
 }
 
 // Read reads a rules file. A fault in it is given with its line.
@@ -104,6 +117,7 @@ func keyInOtherCase(text string) string {
 
 // compile checks a rule. With an error it returns the key that is at fault.
 func (r *Rule) compile() (key string, err error) {
+	r.Action = cmp.Or(r.Action, Check)
 	if len(r.Tools) == 0 {
 		return "tools", errTools
 	}

@@ -27,6 +27,11 @@ type Rule struct {
 	Facts       map[string]any    `toml:"facts"` // whatever TOML can say
 	Unavailable string            `toml:"unavailable"`
 	Teach       bool              `toml:"teach"`
+	Commands    []string          `toml:"commands"`
+	Action      Action            `toml:"action"`
+	Message     string            `toml:"message"`
+	Override    bool              `toml:"override"`
+	Clients     []string          `toml:"clients"`
 
 	// File and Line say where the rule stands.
 	File string `toml:"-"`
@@ -47,12 +52,18 @@ type ToolCall struct {
 
 	Responses []byte // the inputResponses of an MCP retry, if any
 	IsOwnName bool   // Tool is as its server spells it, so no prefix is guessed at
+	Client    string // on a signer, who asks
+	Host      string // the hook's --host, if any
 }
+
+// Where returns the rule's place, as FILE:LINE.
+func (r *Rule) Where() string { return fmt.Sprintf("%s:%d", r.File, r.Line) }
 
 // A Choice is a call with the rule that decides it.
 type Choice struct {
 	*Rule
 	ToolCall
+	Why  string // says why the rule fits, and quotes nothing of the arguments
 	name string // the tool's, without a host's prefix
 }
 
