@@ -87,12 +87,12 @@ func (h *Hook) decideInTime(ctx context.Context) (err error) {
 }
 
 func (h *Hook) decide(ctx context.Context) error {
-	call, inputErr := hosts.ReadInput(h.In)
+	input, inputErr := hosts.Host("").Read(h.In)
 	loaded, err := h.Process.Load()
 	if err := errors.Join(inputErr, err); err != nil {
 		return err
 	}
-	choice := loaded.For(call)
+	choice := loaded.For(input.Call)
 	switch {
 	case h.DryRun:
 		return h.preview(choice)
