@@ -50,7 +50,7 @@ func (h Host) Read(in io.Reader) (Input, error) {
 		return Input{}, errHookInput
 	}
 	return Input{
-		Call:      rules.ToolCall{Tool: tool, Arguments: asObject(input.Value)},
+		Call:      rules.ToolCall{Tool: tool, Arguments: asObject(input.Value), Host: string(h)},
 		Directory: text(data, "cwd"),
 		CanAsk:    h == Claude && isFromClaudeCode(data) && slices.Contains(modesThatWait(), text(data, "permission_mode")),
 	}, nil
