@@ -26,7 +26,7 @@ func AddToken(ctx context.Context, path, name string, options ...string) (token 
 }
 
 func addToken(ctx context.Context, path, name string, check edit, options []string) (string, error) {
-	if err := checkName(name); err != nil {
+	if err := CheckName(name); err != nil {
 		return "", err
 	}
 	token := tokenPrefix + rand.Text()
@@ -38,7 +38,7 @@ func addToken(ctx context.Context, path, name string, check edit, options []stri
 
 // AddProof has a client known by proof too. The client and the file may be new.
 func AddProof(ctx context.Context, path, name string, proof Proof, options ...string) error {
-	if err := checkName(name); err != nil {
+	if err := CheckName(name); err != nil {
 		return err
 	}
 	return editFile(ctx, path, adding(name, proof), setting(name, options))
@@ -66,7 +66,7 @@ func RemoveProof(ctx context.Context, path, name, proof string) error {
 
 // editClient makes an edit to a client that must exist, and creates nothing if it does not.
 func editClient(ctx context.Context, path, name string, e edit) error {
-	if err := checkName(name); err != nil {
+	if err := CheckName(name); err != nil {
 		return err
 	}
 	if _, err := os.Stat(path); err != nil {

@@ -111,7 +111,7 @@ func parseLine(line string) (*entry, error) {
 			"or delete the line and run `sidesign client add NAME`")
 	}
 	proof, proofErr := ParseProof(fields[1])
-	if err := cmp.Or(checkName(fields[0]), proofErr, checkOptions(fields[2:])); err != nil {
+	if err := cmp.Or(CheckName(fields[0]), proofErr, checkOptions(fields[2:])); err != nil {
 		return nil, err
 	}
 	// The part before a # may well be somebody else's whole subject.
@@ -154,8 +154,9 @@ func (f *File) entriesOf(name string) []*entry {
 	return slices.DeleteFunc(slices.Clone(f.entries), func(e *entry) bool { return e.name != name })
 }
 
-// checkName admits what needs no escaping in a URL's user part, a shell or a label.
-func checkName(name string) error {
+// CheckName admits what needs no escaping in a URL's user part, a shell or a label.
+// CheckName reports why no client can have a name.
+func CheckName(name string) error {
 	switch {
 	case strings.Contains(name, tokenPrefix):
 		return errors.New("that looks like a token; give the client's name")

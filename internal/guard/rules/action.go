@@ -1,5 +1,7 @@
 package rules
 
+import "slices"
+
 // An Action is what a rule does with a call that it fits.
 type Action string
 
@@ -12,5 +14,11 @@ const (
 	Block   Action = "block"   // stops the call, and sends nothing
 )
 
-// CodingAgent is the name of the rules that ship in the program.
-const CodingAgent = "builtin:coding-agent"
+// strictness orders the actions. It is -1 for what is none.
+func (a Action) strictness() int { return slices.Index([]Action{Run, Observe, Check, Ask, Block}, a) }
+
+// isLax reports whether the action stops nothing. A rule with such an action fits only with certainty.
+func (a Action) isLax() bool { return a == Run || a == Observe }
+
+// Sends reports whether the action asks Achromat.
+func (a Action) Sends() bool { return a == Check || a == Observe }

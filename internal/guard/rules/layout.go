@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,17 +14,24 @@ type layout []entry
 // An entry is one header, or one key with its value.
 type entry struct {
 	line  int
-	rule  int // counts from 0, and is -1 above the first
+	in    block
 	kind  unstable.Kind
 	table string // of a key: the header above it, such as rule.facts
 	name  string // with its dots
+}
+
+// A block is one [[rule]] or [[test]], with all that is below it.
+type block struct {
+	header string // rule or test, or "" above the first
+	index  int    // among those with that header, from 0
 }
 
 // layoutOf reads as far as the text is TOML. The decoder reports the rest.
 func layoutOf(text string) (l layout) {
 	var parser unstable.Parser
 	parser.Reset([]byte(text))
-	line, counted, rule, table := 1, 0, -1, ""
+	line, counted, table := 1, 0, ""
+	in, seen := block{}, map[string]int{}
 	for parser.NextExpression() {
 		var parts []string
 		for key := parser.Expression().Key(); key.Next(); {
@@ -36,26 +42,28 @@ func layoutOf(text string) (l layout) {
 		e := entry{line: line, kind: parser.Expression().Kind, name: strings.Join(parts, ".")}
 		if e.kind == unstable.KeyValue {
 			e.table = table
-		} else if table = e.name; strings.EqualFold(table, "rule") {
-			rule++
+		} else if table = e.name; isAmong(table, "rule", "test") {
+			header := strings.ToLower(table)
+			in = block{header, seen[header]}
+			seen[header]++
 		}
-		e.rule = rule
+		e.in = in
 		l = append(l, e)
 	}
 	return l
 }
 
-// key returns the key of the rule that the entry sets or is a part of.
+// key returns the key of the block that the entry sets or is a part of.
 func (e entry) key() string {
 	_, below, _ := strings.Cut(strings.TrimPrefix(e.table+"."+e.name, "."), ".")
 	key, _, _ := strings.Cut(below, ".")
 	return key
 }
 
-// lineOf returns the line of a rule's key, or else of its header.
-func (l layout) lineOf(rule int, key string) int {
+// lineOf returns the line of a block's key, or else of its header.
+func (l layout) lineOf(in block, key string) int {
 	for _, key := range []string{key, ""} {
-		if i := slices.IndexFunc(l, func(e entry) bool { return e.rule == rule && e.key() == key }); i >= 0 {
+		if i := slices.IndexFunc(l, func(e entry) bool { return e.in == in && e.key() == key }); i >= 0 {
 			return l[i].line
 		}
 	}
@@ -70,6 +78,20 @@ func (l layout) lineOfAny(name string) int {
 	return 1
 }
 
+func (l layout) has(in block) bool {
+	return slices.ContainsFunc(l, func(e entry) bool { return e.in == in })
+}
+
+// isLaterKey reports whether a rule's key came after the first format.
+func isLaterKey(key string) bool {
+	return isAmong(key, "commands", "action", "message", "override", "clients")
+}
+
+// isOfFormat1 reports whether a rule with these keys is a whole rule of the first format.
+func isOfFormat1(keys []string) bool {
+	return slices.Contains(keys, "tools") && slices.Contains(keys, "domain") && !slices.ContainsFunc(keys, isLaterKey)
+}
+
 // check refuses a header that is missing or mistyped, and a key that is under the wrong one.
 func (l layout) check() (line int, err error) {
 	var given []string // the keys of the rule so far
@@ -78,11 +100,15 @@ func (l layout) check() (line int, err error) {
 			(slices.Contains(ruleKeys(), strings.ToLower(e.name)) || strings.HasPrefix(e.name, "match./"))
 		isList := strings.EqualFold(e.name, "private") || strings.EqualFold(e.name, "tools")
 		switch {
-		case e.kind == unstable.Table && e.name == "rule" && l[len(l)-1].rule > 0:
-			return e.line, errors.New("write [[rule]] with two brackets, since there is more than one rule")
+		case e.kind == unstable.Table && e.name == e.in.header && l.has(block{e.name, 1}):
+			return e.line, fmt.Errorf("write [[%s]] with two brackets, since there is more than one %[1]s", e.name)
 		case e.kind != unstable.KeyValue && strings.EqualFold(e.name, "rule"):
 			given = nil
+		case e.kind == unstable.KeyValue && e.table == "rule" && slices.Contains([]string{"expect", "arguments"}, e.name):
+			return e.line, fmt.Errorf("%s is a key of a test; put a line with [[test]] above that test's keys", e.name)
 		case !isRuleKey:
+		case strings.HasPrefix(e.table, "rule.facts") && isLaterKey(e.name) && isOfFormat1(given):
+			// The first format had no such key, so it is a fact.
 		case e.table == "":
 			return e.line, fmt.Errorf("%s belongs to no rule; put a line with [[rule]] above it", e.name)
 		case e.table == "rule" && slices.Contains(given, e.name):

@@ -2,29 +2,38 @@ package rules
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
+"encoding/json"
+"errors"
+"regexp"
+"sync"
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
-	"sidesign/internal/guard/mask"
-	"sidesign/internal/screen"
-	"sidesign/internal/text/rawjson"
+"sidesign/internal/guard/shell"
+"sidesign/internal/text/rawjson"
 	"sidesign/internal/text/textfile"
 )
 
 // ruleKeys returns the keys of a [[rule]].
 func ruleKeys() []string {
-	return []string{"tools", "match", "domain", "task", "as", "private", "facts", "unavailable", "teach"}
+	return []string{
+		"tools", "commands", "match", "clients", "action", "message", "override",
+		"domain", "task", "as", "private", "facts", "unavailable", "teach",
+	}
 }
 
-// Load returns the rules of the files, in order.
+// A File is all that a rules file holds.
+type File struct {
+	Rules Rules   `toml:"rule"`
+	Tests []*Test `toml:"test"`
+}
+
+// Load returns the rules of the files, in order. A name may also be [CodingAgent].
 func Load(names ...string) (all Rules, _ error) {
 	for _, name := range names {
 		more, err := Read(name)
@@ -36,53 +45,80 @@ func Load(names ...string) (all Rules, _ error) {
 	return all, nil
 }
 
-// Read reads a rules file. A fault in it is given with its line.
-func Read(path string) (Rules, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the rules: %w; correct --rules", err)
+// Read returns the rules of one file.
+func Read(name string) (Rules, error) {
+	if name == CodingAgent {
+		return readTrusted(name, codingAgent)
 	}
-	rules, line, err := parseRules(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(textfile.Text(data)))
-	if err != nil {
-		return nil, fmt.Errorf("%s, line %d: %w", path, line, err)
-	}
-	for _, r := range rules {
-		r.File = path
-	}
-	return rules, nil
+	file, err := ReadFile(name)
+	return file.Rules, err
 }
 
-func parseRules(text string) (_ Rules, line int, err error) {
+// ReadFile returns the rules of a file with its tests. A fault in it is given with its line.
+func ReadFile(name string) (File, error) {
+	text, err := textOf(name)
+	if err != nil {
+		return File{}, err
+	}
+	file, line, err := parseFile(text)
+	if err != nil {
+		return File{}, fmt.Errorf("%s, line %d: %w", name, line, err)
+	}
+	for _, r := range file.Rules {
+		r.File = name
+	}
+	return file, nil
+}
+
+func textOf(name string) (string, error) {
+	if strings.HasPrefix(name, builtinPrefix) {
+		return Builtin(name)
+	}
+	data, err := os.ReadFile(name)
+	if err != nil {
+		return "", fmt.Errorf("cannot read the rules: %w; correct --rules or SIDESIGN_RULES_FILE, or the path that was given", err)
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(textfile.Text(data)), nil
+}
+
+func parseFile(text string) (file File, line int, err error) {
 	layout := layoutOf(text)
 	if line, err := layout.check(); err != nil {
-		return nil, line, err
-	}
-	var file struct {
-		Rules Rules `toml:"rule"`
+		return File{}, line, err
 	}
 	if err := toml.NewDecoder(strings.NewReader(text)).DisallowUnknownFields().Decode(&file); err != nil {
 		line, err = explain(err, text)
-		return nil, line, err
+		return File{}, line, err
 	}
 	if len(file.Rules) == 0 {
-		return nil, 1, errors.New("there is no [[rule]], so nothing would be checked")
+		return File{}, 1, errors.New("there is no [[rule]], so nothing would be checked")
 	}
 	if key := keyInOtherCase(text); key != "" {
-		return nil, layout.lineOfAny(key), fmt.Errorf("write %q in lower case", key)
+		return File{}, layout.lineOfAny(key), fmt.Errorf("write %q in lower case", key)
 	}
 	for i, r := range file.Rules {
-		r.Line = layout.lineOf(i, "")
-		if key, err := r.compile(); err != nil {
-			return nil, layout.lineOf(i, key), err
+		r.prepare(layout.lineOf(block{"rule", i}, ""))
+		if key, err := r.validate(); err != nil {
+			return File{}, layout.lineOf(block{"rule", i}, key), err
 		}
 	}
-	return file.Rules, 0, nil
+	for i, t := range file.Tests {
+		t.Line = layout.lineOf(block{"test", i}, "")
+		if key, err := t.validate(); err != nil {
+			return File{}, layout.lineOf(block{"test", i}, key), err
+		}
+	}
+	return file, 0, nil
 }
 
 // explain adds the likely cause to an error of the decoder's.
 func explain(err error, text string) (line int, _ error) {
 	if unknown, ok := errors.AsType[*toml.StrictMissingError](err); ok {
 		line, _ = unknown.Errors[0].Position()
+		if key := unknown.Errors[0].Key(); len(key) > 1 && key[0] == "test" {
+			return line, fmt.Errorf("%+q is not a key of a [[test]], which has command or tool and arguments, client and expect; "+
+				"a rule's keys go below its [[rule]]", strings.Join(key[1:], "."))
+		}
 		return line, fmt.Errorf("%+q is not a key; each rule starts with [[rule]], and its keys are %s",
 			strings.Join(unknown.Errors[0].Key(), "."), strings.Join(ruleKeys(), ", "))
 	}
@@ -98,7 +134,8 @@ func explain(err error, text string) (line int, _ error) {
 			}
 		}
 	}
-	return line, fmt.Errorf(`%w; text goes in "quotes", tools and private are [lists], and an expression goes in 'single quotes'`, err)
+	return line, fmt.Errorf(`%w; text goes in "quotes", true and false in none, and an expression in 'single quotes'; `+
+		"tools, commands, clients and private are [lists]", err)
 }
 
 // keyInOtherCase returns a key that has a capital, if any. The decoder would let it replace its namesake.
@@ -106,8 +143,8 @@ func keyInOtherCase(text string) string {
 	var file map[string][]map[string]any
 	_ = toml.Unmarshal([]byte(text), &file) // It has been decoded once.
 	keys := slices.Collect(maps.Keys(file))
-	for _, rule := range file["rule"] {
-		keys = slices.AppendSeq(keys, maps.Keys(rule))
+	for _, table := range slices.Concat(file["rule"], file["test"]) {
+		keys = slices.AppendSeq(keys, maps.Keys(table))
 	}
 	if i := slices.IndexFunc(keys, func(key string) bool { return key != strings.ToLower(key) }); i >= 0 {
 		return keys[i]
@@ -115,46 +152,26 @@ func keyInOtherCase(text string) string {
 	return ""
 }
 
-// compile checks a rule. With an error it returns the key that is at fault.
-func (r *Rule) compile() (key string, err error) {
-	r.Action = cmp.Or(r.Action, Check)
-	if len(r.Tools) == 0 {
-		return "tools", errTools
+// prepare makes a decoded rule ready for calls. What it leaves for later cannot fail, once the rule is known to be valid.
+func (r *Rule) prepare(line int) {
+	r.Line, r.Action = line, cmp.Or(r.Action, Check)
+	for _, name := range r.Tools {
+		r.tools = append(r.tools, toolMatcher(name))
 	}
-	r.tools, r.match = make([]*regexp.Regexp, len(r.Tools)), map[string]*regexp.Regexp{}
-	for i, name := range r.Tools {
-		if r.tools[i], err = compileTool(name); err != nil {
-			return "tools", err
-		}
-	}
+	r.match = map[string]func() *regexp.Regexp{}
 	for pointer, expression := range r.Match {
-		if r.match[pointer], err = compileMatch(pointer, expression); err != nil {
-			return "match", err
+		r.match[pointer] = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
+	}
+	r.patterns = sync.OnceValue(func() []shell.Pattern {
+		patterns := make([]shell.Pattern, len(r.Commands))
+		for i, text := range r.Commands {
+			patterns[i], _ = shell.ParsePattern(text)
 		}
-	}
-	if slices.ContainsFunc(r.Private, func(pointer string) bool { return strings.HasPrefix(pointer, "/tool_input/") }) {
-		return "private", errors.New("a pointer starts at the arguments, so leave out /tool_input")
-	}
-	if list, _ := r.Facts["private"].([]any); len(list) > 0 && strings.HasPrefix(fmt.Sprint(list[0]), "/") {
-		return "facts", errors.New("private is among the facts, where it hides nothing; give it a line of its own under [[rule]]")
-	}
-	facts, err := json.Marshal(r.Facts)
-	if err != nil {
-		return "facts", errors.New("a fact must be a value that JSON can hold")
-	}
-	r.facts, _ = rawjson.ParseObject(facts)
-	if found := new(screen.Screen).Find(r.Task); found != nil {
-		return "task", fmt.Errorf("the task has %s in it, which would not be sent; leave that out", found[0].Kind)
-	}
-	switch {
-	case mask.CheckDomain(r.Domain) != nil:
-		return "domain", mask.CheckDomain(r.Domain)
-	case mask.CheckTask(r.Task, r.Teach) != nil:
-		return "task", mask.CheckTask(r.Task, r.Teach)
-	case r.As != "" && mask.LegalName(r.As) != r.As:
-		return "as", errors.New("as must be 1 to 64 letters, digits or _.:/- and start with a letter or digit")
-	case r.Unavailable != "" && r.Unavailable != "block" && r.Unavailable != "allow":
-		return "unavailable", errors.New(`unavailable must be "block" or "allow"`)
-	}
-	return "private", mask.CheckPointers(r.Private...)
+		return patterns
+	})
+	r.facts = sync.OnceValue(func() rawjson.Object {
+		text, _ := json.Marshal(r.Facts)
+		facts, _ := rawjson.ParseObject(text)
+		return facts
+	})
 }

@@ -13,25 +13,25 @@ import (
 	"unicode/utf8"
 
 	"sidesign/internal/guard/mask"
+	"sidesign/internal/guard/shell"
 	"sidesign/internal/screen"
 	"sidesign/internal/text/rawjson"
 )
 
-// compileMatch refuses what would load and never match, since the call would then run unchecked.
-func compileMatch(pointer, expression string) (*regexp.Regexp, error) {
+// checkMatch refuses what would load and never match, since the call would then run unchecked.
+func checkMatch(pointer, expression string) error {
 	switch err := cmp.Or(mask.CheckPointers(pointer), screen.CheckExpression(expression)); {
 	case err != nil:
-		return nil, err
+		return err
 	case strings.Contains(expression, "\b"):
-		return nil, errors.New(`between double quotes, \b is a backspace; put the expression in 'single quotes'`)
+		return errors.New(`between double quotes, \b is a backspace; put the expression in 'single quotes'`)
 	case strings.Contains(expression, "\n"):
-		return nil, errors.New(`a line break would have to match too; write the expression on one line`)
+		return errors.New(`a line break would have to match too; write the expression on one line`)
 	}
-	compiled, err := regexp.Compile(expression)
-	if err != nil {
-		return nil, fmt.Errorf("%w; the syntax is RE2's, which has no look-around or back-references", err)
+	if _, err := regexp.Compile(expression); err != nil {
+		return fmt.Errorf("%w; the syntax is RE2's, which has no look-around or back-references", err)
 	}
-	return compiled, checkAtoms(atomsOf(expression))
+	return checkAtoms(atomsOf(expression))
 }
 
 // checkAtoms refuses grep's operators, which RE2 takes for plain text, and what was pasted in unseen.
@@ -69,37 +69,69 @@ func atomsOf(expression string) []string {
 	return regexp.MustCompile(`\\Q.*?(\\E|$)|\[\^?\]?(\[:\^?\w+:\]|\\.|[^\]])*\]|\\[pP]\w|\\x\w\w|\\.|.`).FindAllString(expression, -1)
 }
 
-// matches reports whether every expression matches. Arguments that are no JSON object have no values, and so do.
-func (r *Rule) matches(arguments []byte) bool {
-	if arguments[0] != '{' {
-		return true
-	}
+// matches says how well all of the rule's expressions match.
+func (r *Rule) matches(call ToolCall) shell.Fit {
+	fit := shell.Surely
 	for pointer, expression := range r.match {
-		if !matchesAt(expression, arguments, rawjson.SplitPointer(pointer)) {
-			return false
+		var found values
+		if pointer == filePointer {
+			found = filesOf(call)
+		} else if found.isMissing = call.Arguments[0] != '{'; !found.isMissing {
+			found.add(call.Arguments, rawjson.SplitPointer(pointer))
+		}
+		switch found.fit(expression()) {
+		case shell.No:
+			return shell.No
+		case shell.Maybe:
+			fit = shell.Maybe
+		case shell.Surely:
 		}
 	}
-	return true
+	return fit
 }
 
-// matchesAt errs towards a match, which leads to a check. So a missing value matches,
-// as does any of the values that some parser could take for the one at the path.
-func matchesAt(expression *regexp.Regexp, value []byte, path []string) bool {
-	if len(path) == 0 {
-		return matchesValue(expression, value)
-	}
-	if value[0] == '[' {
-		item := itemAt(value, path[0])
-		return item == nil || matchesAt(expression, item, path[1:])
-	}
-	isMissing := true
-	for name, member := range rawjson.Members(value) {
-		if strings.EqualFold(name, path[0]) && matchesAt(expression, member, path[1:]) {
-			return true
+// values are those that some parser could take for the one at a pointer.
+type values struct {
+	all       [][]byte // JSON
+	isMissing bool     // to some parser
+	inDoubt   bool     // parsers differ
+}
+
+// add finds the values at a path. Only an object or a list has any below it.
+func (v *values) add(value []byte, path []string) {
+	switch {
+	case value == nil:
+		v.isMissing = true
+	case len(path) == 0:
+		v.all, v.isMissing = append(v.all, value), v.isMissing || string(value) == "null"
+	case value[0] == '[':
+		v.add(itemAt(value, path[0]), path[1:])
+	default:
+		namesakes, isMissing := 0, true
+		for name, member := range rawjson.Members(value) {
+			if strings.EqualFold(name, path[0]) {
+				v.add(member, path[1:])
+				namesakes, isMissing = namesakes+1, isMissing && name != path[0]
+			}
 		}
-		isMissing = isMissing && name != path[0]
+		v.isMissing, v.inDoubt = v.isMissing || isMissing, v.inDoubt || namesakes > 1
 	}
-	return isMissing
+}
+
+// fit errs towards Maybe, which leads to a check. So a missing value may match, as may any one of several.
+func (v *values) fit(expression *regexp.Regexp) shell.Fit {
+	isMaybe, isSure := v.isMissing, !v.isMissing && !v.inDoubt
+	for _, value := range v.all {
+		fit := matchesValue(expression, value)
+		isMaybe, isSure = isMaybe || fit != shell.No, isSure && fit == shell.Surely
+	}
+	switch {
+	case isSure:
+		return shell.Surely
+	case isMaybe:
+		return shell.Maybe
+	}
+	return shell.No
 }
 
 func itemAt(list []byte, index string) []byte {
@@ -116,24 +148,30 @@ func itemAt(list []byte, index string) []byte {
 	return nil
 }
 
-// matchesValue reads a string as its text, and anything else as its JSON. It tries each string
-// within that too, since an escape such as \n would hide the start of a word.
-func matchesValue(expression *regexp.Regexp, value []byte) bool {
-	if value[0] == '"' {
-		return matchesString(expression, value)
+// matchesValue reads a string as its text, and anything else as its JSON. It tries each string within that too,
+// since an escape such as \n would hide the start of a word. A match in a list or an object says nothing sure of the rest.
+func matchesValue(expression *regexp.Regexp, value []byte) shell.Fit {
+	if value[0] != '[' && value[0] != '{' {
+		if value[0] == '"' && matchesString(expression, value) || value[0] != '"' && expression.Match(value) {
+			return shell.Surely
+		}
+		return shell.No
 	}
 	compact := make([]byte, 0, len(value))
 	for start, end := rawjson.Next(value, 0); start < end; start, end = rawjson.Next(value, end) {
 		token := value[start:end]
 		if token[0] == '"' && matchesString(expression, token) {
-			return true
+			return shell.Maybe
 		}
 		if bytes.IndexByte(token, '\\') >= 0 {
 			token = rawjson.Quote(rawjson.Unquote(token))
 		}
 		compact = append(compact, token...)
 	}
-	return string(value) == "null" || expression.Match(compact)
+	if expression.Match(compact) {
+		return shell.Maybe
+	}
+	return shell.No
 }
 
 func matchesString(expression *regexp.Regexp, token []byte) bool {

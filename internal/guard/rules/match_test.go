@@ -6,7 +6,7 @@ import (
 )
 
 func BenchmarkMatchingARepeatedKey(b *testing.B) {
-	rules, _, err := parseRules(goodRule + `match = { "/command" = '\bkubectl\b' }`)
+	file, _, err := parseFile(goodRule + `match = { "/command" = '\bkubectl\b' }`)
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -19,7 +19,7 @@ func BenchmarkMatchingARepeatedKey(b *testing.B) {
 		b.Run(fmt.Sprintf("%dKiB", size>>10), func(b *testing.B) {
 			b.SetBytes(int64(size))
 			for b.Loop() {
-				if rules.For(call) != nil {
+				if file.Rules.For(call) != nil {
 					b.Fatal("the rule fits")
 				}
 			}
@@ -31,10 +31,10 @@ func TestASlipInAnExpressionIsToldFromWhatIsMeant(t *testing.T) {
 	for slip, meant := range map[string]string{
 		`s3\|gcloud`: `base64[|]sh`, `rm[:space:]`: `rm[[:space:]]`, `push –force`: `pages 1–2 — all`,
 	} {
-		if _, err := compileMatch("/command", slip); err == nil {
+		if err := checkMatch("/command", slip); err == nil {
 			t.Errorf("%s is accepted", slip)
 		}
-		if _, err := compileMatch("/command", meant); err != nil {
+		if err := checkMatch("/command", meant); err != nil {
 			t.Errorf("%s: %v", meant, err)
 		}
 	}

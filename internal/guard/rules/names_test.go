@@ -69,7 +69,7 @@ func TestEveryRuleIsTriedOnASurerNameBeforeAnyOnAGuess(t *testing.T) {
 
 func TestAServersNameMayEndInAnUnderscore(t *testing.T) {
 	for _, tool := range []string{"mcp__bank___send_wire", "mcp__bank__prod___send_wire", "mcp_bank__send_wire"} {
-		if got := readingsOf(tool, true); !slices.Contains(got, "send_wire") {
+		if got := guessedNames(tool, ""); !slices.Contains(got, "send_wire") {
 			t.Errorf("%s is read as %q", tool, got)
 		}
 	}
@@ -77,7 +77,7 @@ func TestAServersNameMayEndInAnUnderscore(t *testing.T) {
 
 func TestAServersNameAloneIsAFault(t *testing.T) {
 	for name, isFault := range map[string]bool{"mcp__bank": true, "mcp__bank__*": false, "mcp__bank*": false, "mcp__bank__pay": false} {
-		if _, err := compileTool(name); (err != nil) != isFault {
+		if err := checkTool(name); (err != nil) != isFault {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -8,38 +8,43 @@ import (
 	"slices"
 
 	"sidesign/internal/guard/mask"
+	"sidesign/internal/guard/shell"
 	"sidesign/internal/screen"
 	"sidesign/internal/text/rawjson"
 )
 
-// Rules say which calls are checked, and as what. They are read in load.go. A rule
-// fits a call by the tool's name (names.go) and by its arguments (match.go).
+// Rules say what is done with which calls. They are read in load.go and chosen in choose.go. A rule fits
+// a call by the tool's name (names.go), by its arguments (match.go) and by the commands in them (commands.go).
 type Rules []*Rule
 
 // A Rule is one [[rule]] of a file.
 type Rule struct {
-	Tools       []string          `toml:"tools"`
-	Match       map[string]string `toml:"match"`
-	Domain      string            `toml:"domain"`
-	Task        string            `toml:"task"`
-	As          string            `toml:"as"`
-	Private     []string          `toml:"private"`
-	Facts       map[string]any    `toml:"facts"` // whatever TOML can say
-	Unavailable string            `toml:"unavailable"`
-	Teach       bool              `toml:"teach"`
-	Commands    []string          `toml:"commands"`
-	Action      Action            `toml:"action"`
-	Message     string            `toml:"message"`
-	Override    bool              `toml:"override"`
-	Clients     []string          `toml:"clients"`
+	Tools    []string          `toml:"tools"` // if none, every host's shell tools
+	Commands []string          `toml:"commands"`
+	Match    map[string]string `toml:"match"`
+	Clients  []string          `toml:"clients"`
+
+	Action   Action `toml:"action"` // never empty once it is loaded
+	Message  string `toml:"message"`
+	Override bool   `toml:"override"`
+
+	Domain      string         `toml:"domain"`
+	Task        string         `toml:"task"`
+	As          string         `toml:"as"`
+	Private     []string       `toml:"private"`
+	Facts       map[string]any `toml:"facts"` // whatever TOML can say
+	Unavailable string         `toml:"unavailable"`
+	Teach       bool           `toml:"teach"`
 
 	// File and Line say where the rule stands.
 	File string `toml:"-"`
 	Line int    `toml:"-"`
 
-	tools []*regexp.Regexp
-	match map[string]*regexp.Regexp
-	facts rawjson.Object
+	// Each of these is compiled when a call first needs it, since a hook loads all rules to decide one call.
+	tools    []func(name string) bool
+	match    map[string]func() *regexp.Regexp
+	patterns func() []shell.Pattern
+	facts    func() rawjson.Object
 }
 
 // ResponsesField is where an MCP retry has the further input that its server asked for.
@@ -64,35 +69,16 @@ type Choice struct {
 	*Rule
 	ToolCall
 	Why  string // says why the rule fits, and quotes nothing of the arguments
-	name string // the tool's, without a host's prefix
-}
 
-// For returns the first rule that fits a call, or nil. All rules are tried on each reading of the tool's name in turn.
-func (rules Rules) For(call ToolCall) *Choice {
-	var named []*Choice // the rules that name the tool, and do not match its arguments
-	for _, name := range readingsOf(call.Tool, !call.IsOwnName) {
-		for _, r := range rules {
-			if !r.names(name) || slices.ContainsFunc(named, func(c *Choice) bool { return c.Rule == r }) {
-				continue
-			}
-			choice := &Choice{Rule: r, ToolCall: call, name: r.policyName(name)}
-			if r.matches(call.Arguments) {
-				return choice
-			}
-			named = append(named, choice)
-		}
-	}
-	if call.Responses != nil && named != nil { // Only the server knows which argument a response stands for.
-		return named[0]
-	}
-	return nil
+	name string // the tool's, without a host's prefix
+	private []string // the pointers of every rule that fits a part of the call
 }
 
 // Call returns what is checked.
 func (c *Choice) Call() mask.Call {
 	call := mask.Call{
 		Domain: c.Domain, Tool: cmp.Or(c.As, c.name), Task: c.Task,
-		Arguments: c.Arguments, Facts: c.facts, Private: c.Private, Teach: c.Teach,
+		Arguments: c.Arguments, Facts: c.facts(), Private: c.private, Teach: c.Teach,
 	}
 	if c.Responses != nil {
 		call.Arguments = withMember(c.Arguments, ResponsesField, c.Responses)
@@ -112,11 +98,23 @@ func withMember(object []byte, name string, value []byte) []byte {
 // RunsInOutage reports whether the rule lets a call run when Achromat cannot answer.
 func (r *Rule) RunsInOutage() bool { return r.Unavailable == "allow" }
 
-// Preview says what would leave for the call, or why nothing would.
+// Preview says which rule fits, and what would leave for the call, or why nothing would.
 func (c *Choice) Preview(s *screen.Screen) string {
 	heading := fmt.Sprintf("The rule on line %d of %s fits. ", c.Line, c.File)
+	switch c.Action {
+	case Run:
+		return heading + "The call would run, and nothing of it would leave."
+	case Ask:
+		return heading + "The call would wait for a person, or be blocked where none can be asked. Nothing would leave."
+	case Block:
+		return heading + "The call would be blocked, and nothing would leave."
+	case Check, Observe:
+	}
 	fitted, err := mask.Apply(s, c.Call())
-	if err != nil {
+	switch {
+	case err != nil && c.Action == Observe:
+		return heading + "The call would run unjudged, and nothing would leave: " + err.Error()
+	case err != nil:
 		return heading + "The call would be blocked, and nothing would leave: " + err.Error()
 	}
 	return heading + "This would leave:\n" + string(fitted.Calibration())

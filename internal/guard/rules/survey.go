@@ -31,14 +31,14 @@ func NewSurvey(rules Rules) Survey {
 
 // Add takes one tool of a tools/list result.
 func (s Survey) Add(tool []byte) {
-	readings := readingsOf(rawjson.Unquote(rawjson.FieldOf(tool, "name").Value), false)
+	readings := knownNames(rawjson.Unquote(rawjson.FieldOf(tool, "name").Value))
 	schema := rawjson.FieldOf(tool, "inputSchema").Value
 	for r, fitted := range s {
 		if !slices.ContainsFunc(readings, r.names) {
 			continue
 		}
 		for i, name := range r.tools {
-			fitted.tools[i] = fitted.tools[i] || slices.ContainsFunc(readings, name.MatchString)
+			fitted.tools[i] = fitted.tools[i] || slices.ContainsFunc(readings, name)
 		}
 		takesAnything := rawjson.FieldOf(schema, "properties").Value == nil
 		for i, pointer := range r.Private {

@@ -1,0 +1,164 @@
+package rules
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"sidesign/internal/guard/shell"
+)
+
+// A candidate is a rule that names a call's tool.
+type candidate struct {
+	*Rule
+	name  string    // the reading of the tool's name by which it does
+	match shell.Fit // of its expressions
+	why   string
+}
+
+// For returns the rule that decides a call, or nil if none fits. Each simple command
+// in the call finds its own first rule, and the strictest of those decides.
+func (rules Rules) For(call ToolCall) *Choice {
+	named := rules.naming(call)
+	var patterned, whole []candidate // The second has the first rule that fits the call as a whole, if any does.
+	for _, c := range named {
+		c.match = c.matches(call)
+		if c.match == shell.No || c.match == shell.Maybe && c.Action.isLax() {
+			continue
+		}
+		if c.Commands == nil {
+			whole = []candidate{c.because(c.whyWhole())}
+			break
+		}
+		patterned = append(patterned, c)
+	}
+	fitting := whole
+	if patterned != nil {
+		fitting = fitScript(scriptOf(call), patterned, whole)
+	}
+	if fitting == nil && call.Responses != nil { // Only the server knows which argument a response stands for.
+		if i := slices.IndexFunc(named, func(c candidate) bool { return !c.Action.isLax() }); i >= 0 {
+			fitting = []candidate{named[i].because("it names the tool, and a response may stand for any argument")}
+		}
+	}
+	if fitting == nil {
+		return nil
+	}
+	return choiceAmong(fitting, call)
+}
+
+// naming returns the rules that are for the call's client and its tool. All are tried on each reading of the name in turn.
+func (rules Rules) naming(call ToolCall) (named []candidate) {
+	readings := knownNames(call.Tool)
+	known := len(readings)
+	if !call.IsOwnName {
+		readings = append(readings, guessedNames(call.Tool, call.Host)...)
+	}
+	for i, name := range readings {
+		isServersTool := i > 0 || call.IsOwnName
+		for _, r := range rules {
+			switch {
+			case !r.names(name), r.Clients != nil && !slices.Contains(r.Clients, call.Client):
+			case r.Action.isLax() && (i >= known || call.Responses != nil && (r.Match != nil || r.Commands != nil)):
+			case r.Tools == nil && isServersTool && !hasCommand(call.Arguments): // Its monitor or exec need be no shell.
+			case !slices.ContainsFunc(named, func(c candidate) bool { return c.Rule == r }):
+				named = append(named, candidate{Rule: r, name: name})
+			}
+		}
+	}
+	return named
+}
+
+// fitScript returns the rules that the script's commands find, each once. A command that
+// none of the patterned rules surely fits goes on to the rule for the whole call, if there is one.
+func fitScript(s script, patterned, whole []candidate) (fitting []candidate) {
+	add := func(found ...candidate) {
+		for _, c := range found {
+			if !slices.ContainsFunc(fitting, func(other candidate) bool { return other.Rule == c.Rule }) {
+				fitting = append(fitting, c)
+			}
+		}
+	}
+	for _, command := range s.commands {
+		found, isSettled := fitCommand(command, patterned, s.inDoubt)
+		add(found...)
+		if command.IsUnknown() {
+			add(forUnknown(patterned, "the command starts a program that cannot be known beforehand")...)
+		}
+		if !isSettled {
+			add(whole...)
+		}
+	}
+	if s.isUnreadable {
+		add(forUnknown(patterned, "the call has no command that can be read")...)
+	}
+	if s.isUnreadable || s.commands == nil {
+		add(whole...)
+	}
+	return fitting
+}
+
+// fitCommand returns the first rule that surely fits a command, after those before it that may: each is one reading.
+func fitCommand(command shell.Command, patterned []candidate, inDoubt bool) (found []candidate, isSettled bool) {
+	for _, c := range patterned {
+		switch pattern, fit := c.fitsCommand(command); {
+		case fit == shell.No, c.Action.isLax() && (fit == shell.Maybe || inDoubt || command.IsUnknown()):
+		case fit == shell.Surely:
+			return append(found, c.because(fmt.Sprintf("a command fits %q", pattern))), true
+		case !command.IsUnknown():
+			found = append(found, c.because(fmt.Sprintf("a command that cannot be read for certain may fit %q", pattern)))
+		}
+	}
+	return found, false
+}
+
+// forUnknown returns the rule for a program that could be any: the first that checks, or else the first that does anything.
+func forUnknown(patterned []candidate, why string) []candidate {
+	for _, actions := range [][]Action{{Check}, {Ask, Block}, {Observe}} {
+		if i := slices.IndexFunc(patterned, func(c candidate) bool { return slices.Contains(actions, c.Action) }); i >= 0 {
+			return []candidate{patterned[i].because(why)}
+		}
+	}
+	return nil
+}
+
+// choiceAmong lets the strictest rule decide. The whole call leaves, so what is private to any of them stays private.
+func choiceAmong(fitting []candidate, call ToolCall) *Choice {
+	strictest := slices.MaxFunc(fitting, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.Action.strictness(), b.Action.strictness()), cmp.Compare(b.leeway(), a.leeway()))
+	})
+	choice := &Choice{Rule: strictest.Rule, ToolCall: call, Why: strictest.why, name: strictest.policyName(strictest.name)}
+	for _, c := range fitting {
+		choice.private = append(choice.private, c.Private...)
+	}
+	if slices.ContainsFunc(fitting, func(c candidate) bool { return c.Commands != nil }) {
+		choice.private = append(choice.private, proseFields()...)
+	}
+	return choice
+}
+
+// leeway orders rules of one action by how readily a call runs without an ALLOW.
+func (r *Rule) leeway() int {
+	switch {
+	case r.RunsInOutage():
+		return 2
+	case r.Override:
+		return 1
+	}
+	return 0
+}
+
+func (c candidate) because(why string) candidate {
+	c.why = why
+	return c
+}
+
+func (c candidate) whyWhole() string {
+	switch {
+	case len(c.Match) == 0:
+		return "it names the tool"
+	case c.match == shell.Surely:
+		return "it names the tool, and the arguments match"
+	}
+	return "it names the tool, and an argument is missing or may match"
+}
