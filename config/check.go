@@ -20,6 +20,10 @@ type checker struct {
 }
 
 func (c checker) check(purpose Purpose) {
+	if purpose == Serve || purpose == Run { // A hook or a wrapper may have rules of its own, and ask through a signer.
+		c.require(c.Mode != Relay || c.RulesFiles == nil, rulesVariable,
+			"belongs on the signer, and SIDESIGN_SIGNER_URL makes this a relay; unset one of the two")
+	}
 	switch purpose {
 	case Serve:
 		c.checkExposure()

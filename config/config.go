@@ -62,6 +62,8 @@ type Config struct {
 	ReceiptKeys        []string `env:"SIDESIGN_RECEIPT_KEYS" help:"Evaluator keys to trust beside the built-in one, as KID=KEY in hex or base64 SPKI, comma-separated"`
 	AuditFile          string   `env:"SIDESIGN_AUDIT_FILE" help:"Where audit records go; - is standard output, under serve only"`
 
+	RulesFiles []string `env:"SIDESIGN_RULES_FILE" help:"The guard's rules where no --rules is given, comma-separated"`
+
 	RecallMissTTL   time.Duration `env:"SIDESIGN_RECALL_MISS_TTL" envDefault:"0" help:"How long to reuse recall misses; 0 is off"`
 	OIDCIssuer      string        `env:"SIDESIGN_OIDC_ISSUER" help:"Accept clients' tokens from this issuer's URL, or from kubernetes"`
 	OIDCAudience    string        `env:"SIDESIGN_OIDC_AUDIENCE" envDefault:"sidesign" help:"The audience that such a token must have"`

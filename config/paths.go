@@ -10,10 +10,32 @@ import (
 // validatePaths covers every setting whose name says that it is a path.
 func (c *Config) validatePaths(r *report) {
 	for field, value := range reflect.ValueOf(c).Elem().Fields() {
-		if name := field.Tag.Get("env"); strings.HasSuffix(name, "_FILE") || strings.HasSuffix(name, "_DIR") {
+		name := field.Tag.Get("env")
+		if value.Kind() == reflect.String && (strings.HasSuffix(name, "_FILE") || strings.HasSuffix(name, "_DIR")) {
 			value.SetString(r.path(name, value.String()))
 		}
 	}
+	c.RulesFiles = r.paths(rulesVariable, c.RulesFiles)
+}
+
+const rulesVariable = "SIDESIGN_RULES_FILE"
+
+// RulesFiles returns the files that --rules names, or else those of SIDESIGN_RULES_FILE. It reads no other setting.
+func RulesFiles(flagValues []string) ([]string, error) {
+	var r report
+	if len(flagValues) == 0 {
+		files := r.paths(rulesVariable, strings.Split(os.Getenv(rulesVariable), ","))
+		return files, r.err()
+	}
+	var files []string
+	for _, value := range flagValues {
+		files = append(files, r.path("--rules", value))
+	}
+	return files, r.err()
+}
+
+func (r *report) paths(name string, values []string) []string {
+	return each(values, func(value string) string { return r.path(name, value) })
 }
 
 // ExpandPath reads a flag's path as the settings' paths are read.

@@ -155,7 +155,6 @@ func (f *File) entriesOf(name string) []*entry {
 }
 
 // CheckName admits what needs no escaping in a URL's user part, a shell or a label.
-// CheckName reports why no client can have a name.
 func CheckName(name string) error {
 	switch {
 	case strings.Contains(name, tokenPrefix):

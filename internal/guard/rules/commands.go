@@ -15,7 +15,9 @@ func isShellTool(name string) bool {
 }
 
 // proseFields point to the model's own words about a command, by which a policy should not be swayed.
-func proseFields() []string { return []string{"/description", "/justification", "/explanation", "/goal"} }
+func proseFields() []string {
+	return []string{"/description", "/justification", "/explanation", "/goal"}
+}
 
 // CommandArguments returns the arguments by which a shell tool is given a command.
 func CommandArguments(command string) []byte {

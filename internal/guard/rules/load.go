@@ -2,20 +2,20 @@ package rules
 
 import (
 	"cmp"
-"encoding/json"
-"errors"
-"regexp"
-"sync"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pelletier/go-toml/v2"
 
-"sidesign/internal/guard/shell"
-"sidesign/internal/text/rawjson"
+	"sidesign/internal/guard/shell"
+	"sidesign/internal/text/rawjson"
 	"sidesign/internal/text/textfile"
 )
 

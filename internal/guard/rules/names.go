@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-"sync"
+	"sync"
 	"unicode"
 )
 

@@ -68,9 +68,9 @@ func (r *Rule) Where() string { return fmt.Sprintf("%s:%d", r.File, r.Line) }
 type Choice struct {
 	*Rule
 	ToolCall
-	Why  string // says why the rule fits, and quotes nothing of the arguments
+	Why string // says why the rule fits, and quotes nothing of the arguments
 
-	name string // the tool's, without a host's prefix
+	name    string   // the tool's, without a host's prefix
 	private []string // the pointers of every rule that fits a part of the call
 }
 
