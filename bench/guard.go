@@ -45,6 +45,19 @@ func (r *rig) guard() {
 		hooks, pythons = append(hooks, timeRun(hook)), append(pythons, timeRun(exec.Command(python, "-c", "pass")))
 	}
 	fmt.Printf("| A hook that no rule fits | %.1f |\n| python3 -c pass | %.1f |\n", median(hooks), median(pythons))
+	r.builtInHook(settings)
+}
+
+// builtInHook measures what a developer pays on each harmless command, against the least that the program can take.
+func (r *rig) builtInHook(settings []string) {
+	var hooks, versions []float64
+	for range 201 {
+		hook := r.command(settings, "hook", "--rules", "builtin:coding-agent")
+		hook.Stdin = strings.NewReader(`{"tool_name":"Bash","tool_input":{"command":"cd api && go test ./... | tail -20"}}`)
+		hooks, versions = append(hooks, timeRun(hook)), append(versions, timeRun(r.command(settings, "version")))
+	}
+	fmt.Printf("| A hook that no built-in rule fits | %.1f, which is %.2f times the next |\n| sidesign version | %.1f |\n",
+		median(hooks), median(hooks)/median(versions), median(versions))
 }
 
 // timeToolCalls returns the median milliseconds until a call comes back from a server that echoes.

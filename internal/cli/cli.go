@@ -108,7 +108,7 @@ func (p *program) root() *cobra.Command {
 		}
 	})
 	root.AddCommand(
-		p.serveCommand(), p.runCommand(), p.mcpCommand(), p.guardCommand(), p.hookCommand(),
+		p.serveCommand(), p.runCommand(), p.mcpCommand(), p.guardCommand(), p.hookCommand(), p.rulesCommand(),
 		p.demoCommand(), p.sandboxCommand(),
 		p.initCommand(), p.doctorCommand(), p.statusCommand(), p.rotateCommand(), p.keysCommand(),
 		p.clientCommand(), p.auditCommand(),

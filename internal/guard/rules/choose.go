@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"sidesign/internal/guard/shell"
 )
@@ -11,8 +12,8 @@ import (
 // A candidate is a rule that names a call's tool.
 type candidate struct {
 	*Rule
-	name  string    // the reading of the tool's name by which it does
-	match shell.Fit // of its expressions
+	name  string           // the reading of the tool's name by which it does
+	match func() shell.Fit // of its expressions, which are compiled only if all else fits
 	why   string
 }
 
@@ -22,15 +23,12 @@ func (rules Rules) For(call ToolCall) *Choice {
 	named := rules.naming(call)
 	var patterned, whole []candidate // The second has the first rule that fits the call as a whole, if any does.
 	for _, c := range named {
-		c.match = c.matches(call)
-		if c.match == shell.No || c.match == shell.Maybe && c.Action.isLax() {
-			continue
-		}
-		if c.Commands == nil {
+		if c.Commands != nil {
+			patterned = append(patterned, c)
+		} else if c.isMatched() {
 			whole = []candidate{c.because(c.whyWhole())}
 			break
 		}
-		patterned = append(patterned, c)
 	}
 	fitting := whole
 	if patterned != nil {
@@ -62,7 +60,7 @@ func (rules Rules) naming(call ToolCall) (named []candidate) {
 			case r.Action.isLax() && (i >= known || call.Responses != nil && (r.Match != nil || r.Commands != nil)):
 			case r.Tools == nil && isServersTool && !hasCommand(call.Arguments): // Its monitor or exec need be no shell.
 			case !slices.ContainsFunc(named, func(c candidate) bool { return c.Rule == r }):
-				named = append(named, candidate{Rule: r, name: name})
+				named = append(named, candidate{Rule: r, name: name, match: sync.OnceValue(func() shell.Fit { return r.matches(call) })})
 			}
 		}
 	}
@@ -102,7 +100,7 @@ func fitScript(s script, patterned, whole []candidate) (fitting []candidate) {
 func fitCommand(command shell.Command, patterned []candidate, inDoubt bool) (found []candidate, isSettled bool) {
 	for _, c := range patterned {
 		switch pattern, fit := c.fitsCommand(command); {
-		case fit == shell.No, c.Action.isLax() && (fit == shell.Maybe || inDoubt || command.IsUnknown()):
+		case fit == shell.No, c.Action.isLax() && (fit == shell.Maybe || inDoubt || command.IsUnknown()), !c.isMatched():
 		case fit == shell.Surely:
 			return append(found, c.because(fmt.Sprintf("a command fits %q", pattern))), true
 		case !command.IsUnknown():
@@ -115,8 +113,10 @@ func fitCommand(command shell.Command, patterned []candidate, inDoubt bool) (fou
 // forUnknown returns the rule for a program that could be any: the first that checks, or else the first that does anything.
 func forUnknown(patterned []candidate, why string) []candidate {
 	for _, actions := range [][]Action{{Check}, {Ask, Block}, {Observe}} {
-		if i := slices.IndexFunc(patterned, func(c candidate) bool { return slices.Contains(actions, c.Action) }); i >= 0 {
-			return []candidate{patterned[i].because(why)}
+		for _, c := range patterned {
+			if slices.Contains(actions, c.Action) && c.isMatched() {
+				return []candidate{c.because(why)}
+			}
 		}
 	}
 	return nil
@@ -148,6 +148,10 @@ func (r *Rule) leeway() int {
 	return 0
 }
 
+func (c candidate) isMatched() bool {
+	return c.match() == shell.Surely || c.match() == shell.Maybe && !c.Action.isLax()
+}
+
 func (c candidate) because(why string) candidate {
 	c.why = why
 	return c
@@ -157,7 +161,7 @@ func (c candidate) whyWhole() string {
 	switch {
 	case len(c.Match) == 0:
 		return "it names the tool"
-	case c.match == shell.Surely:
+	case c.match() == shell.Surely:
 		return "it names the tool, and the arguments match"
 	}
 	return "it names the tool, and an argument is missing or may match"

@@ -42,7 +42,7 @@ func (r *Rule) validateFit() (key string, err error) {
 	}
 	for _, text := range r.Commands {
 		if err := checkPattern(text); err != nil {
-			return "commands", fmt.Errorf("the pattern %+q: %w", text, err)
+			return "commands", err
 		}
 	}
 	for pointer, expression := range r.Match {
@@ -62,11 +62,19 @@ func (r *Rule) validateFit() (key string, err error) {
 func checkPattern(text string) error {
 	for _, r := range text {
 		if pasted(r) != "" {
-			return fmt.Errorf("it has %s in it; type it again", pasted(r))
+			return fmt.Errorf("the pattern %+q has %s in it; type it again", text, pasted(r))
 		}
 	}
-	if strings.HasSuffix(strings.TrimSuffix(text, ")"), ":*") && strings.Contains(text, "(") {
-		return errors.New(`that is a host's way to name commands; write the words alone, as in "git push"`)
+	for i, word := range strings.Fields(text) {
+		switch {
+		case strings.HasPrefix(word, "–") || strings.HasPrefix(word, "—"):
+			return fmt.Errorf("the pattern %q has a long dash where an option would start; type - or --", text)
+		case strings.Contains(word, "|"), i == 0 && (strings.ContainsAny(word, "^$(),;?") || strings.HasPrefix(word, `\b`)):
+			return fmt.Errorf(`the pattern %q would fit no command; write plain words, and list each pattern apart, `+
+				`as in ["git push", "kubectl"]`, text)
+		case i == 0 && strings.HasSuffix(word, ":*"):
+			return fmt.Errorf("the pattern %q ends in :* as in a host's settings; leave that out, since more words may always follow", text)
+		}
 	}
 	_, err := shell.ParsePattern(text)
 	return err
