@@ -99,7 +99,7 @@ func fitScript(s script, patterned, whole []candidate) (fitting []candidate) {
 // fitCommand returns the first rule that surely fits a command, after those before it that may: each is one reading.
 func fitCommand(command shell.Command, patterned []candidate, inDoubt bool) (found []candidate, isSettled bool) {
 	for _, c := range patterned {
-		switch pattern, fit := c.fitsCommand(command); {
+		switch pattern, fit := command.BestFit(c.Commands); {
 		case fit == shell.No, c.Action.isLax() && (fit == shell.Maybe || inDoubt || command.IsUnknown()), !c.isMatched():
 		case fit == shell.Surely:
 			return append(found, c.because(fmt.Sprintf("a command fits %q", pattern))), true

@@ -94,17 +94,3 @@ func mayBePowerShell(call ToolCall, system string) bool {
 	tool := withoutKnownPrefix(unpadded(call.Tool))
 	return isAmong(tool, "PowerShell", "pwsh") || system == "windows" && call.Host != "" && call.Host != "claude"
 }
-
-// fitsCommand returns the pattern of the rule's that fits a command best.
-func (r *Rule) fitsCommand(command shell.Command) (pattern string, fit shell.Fit) {
-	fit = shell.No
-	for i, p := range r.patterns() {
-		switch next := p.Fit(command); {
-		case next == shell.Surely:
-			return r.Commands[i], next
-		case next == shell.Maybe && fit == shell.No:
-			pattern, fit = r.Commands[i], next
-		}
-	}
-	return pattern, fit
-}

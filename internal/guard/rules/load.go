@@ -14,7 +14,6 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"sidesign/internal/guard/shell"
 	"sidesign/internal/text/rawjson"
 	"sidesign/internal/text/textfile"
 )
@@ -162,13 +161,6 @@ func (r *Rule) prepare(line int) {
 	for pointer, expression := range r.Match {
 		r.match[pointer] = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 	}
-	r.patterns = sync.OnceValue(func() []shell.Pattern {
-		patterns := make([]shell.Pattern, len(r.Commands))
-		for i, text := range r.Commands {
-			patterns[i], _ = shell.ParsePattern(text)
-		}
-		return patterns
-	})
 	r.facts = sync.OnceValue(func() rawjson.Object {
 		text, _ := json.Marshal(r.Facts)
 		facts, _ := rawjson.ParseObject(text)

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"sidesign/internal/guard/mask"
-	"sidesign/internal/guard/shell"
 	"sidesign/internal/screen"
 	"sidesign/internal/text/rawjson"
 )
@@ -41,10 +40,9 @@ type Rule struct {
 	Line int    `toml:"-"`
 
 	// Each of these is compiled when a call first needs it, since a hook loads all rules to decide one call.
-	tools    []func(name string) bool
-	match    map[string]func() *regexp.Regexp
-	patterns func() []shell.Pattern
-	facts    func() rawjson.Object
+	tools []func(name string) bool
+	match map[string]func() *regexp.Regexp
+	facts func() rawjson.Object
 }
 
 // ResponsesField is where an MCP retry has the further input that its server asked for.
