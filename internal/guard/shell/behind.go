@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -17,6 +16,8 @@ func (f *finder) behind(program string, args []word, stdin input) {
 		}
 	case "eval":
 		f.parse(joinWords(afterDashes(args)))
+	case "--": // the parser leaves it of `time -- COMMAND`
+		f.start(args, stdin)
 	case "trap":
 		if args = afterDashes(args); len(args) > 0 && !isOption(args[0].text) {
 			f.parse(args[0].text)
@@ -75,7 +76,7 @@ func (f *finder) changeDirectory(args []word) {
 // shell finds what sh and its like run: the text after -c, a script file, or their input.
 func (f *finder) shell(args []word, stdin input) {
 	defer func(outer []string) { f.directories = outer }(f.directories)
-	letters := ""
+	var options strings.Builder
 	for len(args) > 0 && (strings.HasPrefix(args[0].text, "-") || strings.HasPrefix(args[0].text, "+")) {
 		option, values := args[0].text, 0
 		args = args[1:]
@@ -90,9 +91,9 @@ func (f *finder) shell(args []word, stdin input) {
 		case option == "--rcfile" || option == "--init-file":
 			values = 1
 		case option == "--command":
-			letters += "c"
+			options.WriteString("-c")
 		case !strings.HasPrefix(option, "--"):
-			letters += option
+			options.WriteString(option)
 			values = strings.Count(strings.ToLower(option), "o")
 		}
 		values = min(values, len(args))
@@ -101,7 +102,7 @@ func (f *finder) shell(args []word, stdin input) {
 		}
 		args = args[values:]
 	}
-	switch {
+	switch letters := options.String(); {
 	case letters == "-n": // it only checks the syntax
 	case strings.Contains(letters, "c") && len(args) > 0:
 		f.parse(args[0].text)
@@ -141,9 +142,12 @@ func (f *finder) interpreter(program string, args []word, stdin input) {
 	if stdin.isPipe && (len(args) == 0 || args[0].text == "-") {
 		f.unknown()
 	}
-	w := wrapper{idle: "-e -E -p -r --eval --print"}
+	w := wrapper{idle: "-e -E -p -r -pe -ne -le -lne -nle -ple -lpe -ane -lane --eval --print"}
 	if strings.HasPrefix(program, "py") {
 		w = wrapper{grammar: grammar{flags: "-m -u -B -E -I -O -s -S", valued: "-W -X"}, idle: "-c"}
+		if len(args) > 0 && strings.HasPrefix(args[0].text, "-m") && args[0].text != "-m" {
+			args = slices.Concat([]word{{text: args[0].text[len("-m"):]}}, args[1:])
+		}
 	}
 	for _, at := range f.commandPlaces(w, args) {
 		if at < len(args) && args[at].text != "-" {
@@ -178,168 +182,4 @@ func (f *finder) findActions(args []word) {
 		}
 		f.start(command, input{})
 	}
-}
-
-// unwrap finds the command behind a wrapper, in each reading of the wrapper's options.
-func (f *finder) unwrap(name string, args []word, stdin input) {
-	w, ok := wrapperNamed(name)
-	if !ok || !f.spend(len(args)) {
-		return
-	}
-	if !listed("command builtin time", name) { // the others start a process, whose directory is its own
-		defer func(outer []string) { f.directories = outer }(f.directories)
-	}
-	for _, at := range f.commandPlaces(w, args) {
-		command := args[at:]
-		switch {
-		case !f.spend(len(args)):
-			return
-		case len(command) == 0:
-			if w.opensShell {
-				f.readInput(stdin)
-			}
-		case w.verbs != "" && listed(w.verbs, command[0].text):
-			f.unwrap(name+" "+command[0].text, command[1:], stdin)
-		case w.verbs != "" && (name != "pnpm" && name != "yarn" || !isLiteral(command[0].text)):
-		case name == "su" || name == "runuser" && !slices.Contains(args, word{text: "-u"}):
-			if !slices.ContainsFunc(args, func(a word) bool { return strings.Contains(a.text, "c") && isOption(a.text) }) {
-				f.readInput(stdin)
-			}
-			f.unwrap(name, command[1:], input{document: new("")})
-			return
-		case name == "xargs":
-			f.start(withInputWords(args[:at], command), input{})
-		case name == "parallel":
-			f.parse(strings.ReplaceAll(joinWords(command), "{}", `"$_"`) + ` "$@"`)
-		case w.joins:
-			f.joined(command, stdin)
-		default:
-			f.start(withoutVersion(command), stdin)
-		}
-	}
-}
-
-// joined finds the commands in words that a shell reads again. A plain command keeps its input, as in `ssh host bash`.
-func (f *finder) joined(command []word, stdin input) {
-	if slices.ContainsFunc(command, func(w word) bool { return strings.ContainsAny(w.text, " \t\n;&|<>()$`\\\"'{*?[=#!"+gaps) }) {
-		f.parse(joinWords(command))
-		return
-	}
-	f.start(command, stdin)
-}
-
-// withoutVersion reads `npx prisma@5` as prisma.
-func withoutVersion(command []word) []word {
-	name := command[0].text
-	if at := strings.LastIndexByte(name, '@'); at > strings.LastIndexByte(name, '/')+1 && isLiteral(name) {
-		return slices.Concat([]word{{text: name[:at]}}, command[1:])
-	}
-	return command
-}
-
-// withInputWords adds the words that xargs reads: at the end, or in place of the mark that -I names.
-func withInputWords(options, command []word) []word {
-	mark := ""
-	for i, o := range options {
-		isShort := isOption(o.text) && o.text[1] != '-'
-		switch letter := strings.IndexAny(o.text, "IJi"); {
-		case strings.HasPrefix(o.text, "--replace"):
-			_, mark, _ = strings.Cut(o.text, "=")
-			mark = cmp.Or(mark, "{}")
-		case !isShort || letter < 0:
-		case o.text[letter] == 'i':
-			mark = cmp.Or(o.text[letter+1:], "{}")
-		case i+1 < len(options):
-			mark = cmp.Or(o.text[letter+1:], options[i+1].text)
-		default:
-			mark = o.text[letter+1:]
-		}
-	}
-	if !isLiteral(mark) {
-		return []word{anyWords()}
-	}
-	command = slices.Clone(command)
-	for i := range command {
-		if mark != "" {
-			command[i].text = strings.ReplaceAll(command[i].text, mark, anyText)
-		}
-	}
-	return append(command, anyWords()) // a later option can turn the mark off
-}
-
-// commandPlaces gives each place at which a wrapper's command may begin, with len(args) if there may be none.
-// On the way it follows the options that give a script or a directory.
-func (f *finder) commandPlaces(w wrapper, args []word) (places []int) {
-	type reading struct{ at, operands int }
-	w.valued += " " + w.script
-	seen := map[reading]bool{}
-	for queue := []reading{{0, w.operands}}; len(queue) > 0; queue = queue[1:] {
-		r := queue[0]
-		if r.at > len(args) || seen[r] {
-			continue
-		}
-		seen[r] = true
-		if r.at == len(args) {
-			places = append(places, r.at)
-			continue
-		}
-		next, a := reading{r.at + 1, r.operands}, args[r.at]
-		switch name, _, isAssignment := strings.Cut(a.text, "="); {
-		case listed(w.idle, a.text):
-		case a.text == "--" || a.text == "-" && w.idle == "":
-			queue = append(queue, next)
-		case isOption(a.text):
-			role := w.next(a.text)
-			if f.followOption(w, args[r.at:]) {
-				continue
-			}
-			if role != isValue {
-				queue = append(queue, next)
-			}
-			if role != noValue && next.at < len(args) {
-				if args[next.at].text == anyText && args[next.at].many && w.verbs == "" {
-					f.unknown()
-				}
-				queue = append(queue, reading{r.at + 2, r.operands})
-			}
-		case r.operands > 0:
-			if a.many {
-				f.unknown()
-			}
-			queue = append(queue, reading{r.at + 1, r.operands - 1})
-		case isAssignment && isLiteral(name) && !strings.ContainsAny(name, " /;"):
-			queue = append(queue, next)
-		default:
-			places = append(places, r.at)
-		}
-	}
-	return places
-}
-
-// followOption follows the option that args begins with, and reports whether it gave the wrapper's command as a script.
-func (f *finder) followOption(w wrapper, args []word) bool {
-	given := argument{word: args[0], grammar: w.grammar}
-	for name := range strings.FieldsSeq(w.script + " " + w.directory) {
-		named, value, isAttached := option{name: name}.find(given)
-		rest := args[1:]
-		if named == No {
-			continue
-		}
-		if !isAttached && len(rest) > 0 {
-			value, rest = rest[0].text, rest[1:]
-		}
-		switch {
-		case listed(w.directory, name):
-			f.enter(value)
-		case name == "--entrypoint":
-			f.start([]word{{text: value}, anyWords()}, input{})
-		case name == "-S" || name == "--split-string":
-			f.parse("env " + value + strings.Repeat(` "$@"`, min(len(rest), 1)))
-			return named == Surely
-		default:
-			f.parse(value)
-			return named == Surely
-		}
-	}
-	return false
 }

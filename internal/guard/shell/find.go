@@ -26,6 +26,7 @@ type finder struct {
 	repeated    []int    // the commands in loops and functions, which may run after a later cd
 	setsPlaces  bool     // the script may set HOME or PWD
 	isUnparsed  bool
+	isDisputed  bool // bash may find a command where the parser finds none
 
 	work, depth, wrappers int
 	isOverLimit           bool
@@ -39,10 +40,10 @@ type input struct {
 }
 
 func (f *finder) finish(text string) Script {
-	if f.isOverLimit {
+	if f.isOverLimit || f.isDisputed {
 		f.unknown()
 	}
-	if f.isOverLimit || f.isUnparsed {
+	if f.isOverLimit || f.isDisputed || f.isUnparsed {
 		f.commands = append(f.commands, Search(text).Commands...)
 	}
 	for _, i := range f.repeated {
@@ -89,9 +90,13 @@ func (f *finder) parse(script string) {
 		script = strings.NewReplacer(anyText, "${_}", anyName, "${_}").Replace(script)
 	}
 	f.setsPlaces = f.setsPlaces || maySet(script, "HOME") || maySet(script, "PWD")
+	f.isDisputed = f.isDisputed || splitsExpansion(script)
+	if plain := withPlainReturns(script); plain != script {
+		defer f.parse(plain)
+	}
 
 	reader := &shallowReader{Reader: strings.NewReader(script)}
-	file, err := syntax.NewParser().Parse(reader, "")
+	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(reader, "")
 	if reader.isTooDeep {
 		f.isOverLimit = true
 		return
@@ -123,11 +128,12 @@ func maySet(script, name string) bool {
 
 func (f *finder) walk(root syntax.Node) {
 	type visit struct {
-		node        syntax.Node
-		first       int // the first command found below the node
-		directories []string
+		node            syntax.Node
+		first           int // the first command found below the node
+		directories     []string
+		isExpandedAgain bool
 	}
-	var open []visit
+	open := []visit{{}}
 	syntax.Walk(root, func(node syntax.Node) bool {
 		if node == nil {
 			left := open[len(open)-1]
@@ -143,14 +149,13 @@ func (f *finder) walk(root syntax.Node) {
 		if !f.spend(0) {
 			return false
 		}
-		var parent syntax.Node
-		if len(open) > 0 {
-			parent = open[len(open)-1].node
-		}
-		open, f.depth = append(open, visit{node, len(f.commands), f.directories}), f.depth+1
+		parent := open[len(open)-1]
+		open = append(open, visit{node, len(f.commands), f.directories, expandsAgain(node, parent.isExpandedAgain)})
+		f.depth++
+		f.isDisputed = f.isDisputed || hidesCommand(node, parent.isExpandedAgain)
 		switch node := node.(type) {
 		case *syntax.Stmt:
-			list, ok := parent.(*syntax.BinaryCmd)
+			list, ok := parent.node.(*syntax.BinaryCmd)
 			f.statement(node, input{isPipe: ok && list.Y == node && (list.Op == syntax.Pipe || list.Op == syntax.PipeAll)})
 		case *syntax.DeclClause:
 			f.add([]word{{text: node.Variant.Value}, anyWords()})
@@ -215,14 +220,15 @@ func (f *finder) hereDocument(redirect *syntax.Redirect) string {
 		escapes = ""
 	}
 	text := f.quoted(redirect.Hdoc.Parts, escapes)
-	if redirect.Op != syntax.DashHdoc {
-		return text
+	if redirect.Op == syntax.DashHdoc {
+		var trimmed strings.Builder
+		for line := range strings.Lines(text) {
+			trimmed.WriteString(strings.TrimLeft(line, "\t"))
+		}
+		text = trimmed.String()
 	}
-	var trimmed strings.Builder
-	for line := range strings.Lines(text) {
-		trimmed.WriteString(strings.TrimLeft(line, "\t"))
-	}
-	return trimmed.String()
+	f.isDisputed = f.isDisputed || escapes != "" && endsEarly(text, redirect.Word.Lit())
+	return text
 }
 
 // add notes a command, and returns its program, or "" if there is no more to find behind it.
@@ -257,5 +263,5 @@ func (f *finder) enter(directory string) {
 	if len(others) >= maxDirectories || len(directory) > 256 {
 		others, directory = nil, anyText
 	}
-	f.directories = append(others, directory)
+	f.directories = slices.Concat(others, []string{directory})
 }

@@ -23,6 +23,9 @@ func (p Pattern) Fit(c Command) Fit {
 		fit = Maybe
 	}
 	for _, o := range p.options {
+		if slices.ContainsFunc(p.operands, func(v operand) bool { return v.after == o.name && v.isGivenAsValue(c, Surely) }) {
+			continue
+		}
 		if fit = min(fit, o.fit(c)); fit == No {
 			return No
 		}
@@ -92,25 +95,45 @@ func (p Pattern) operandsFit(c Command, level Fit) bool {
 // step gives the places in the pattern after one more argument.
 func (p Pattern) step(places uint64, c Command, at int, level Fit) (next uint64) {
 	a := c.arguments[at]
-	isPassed := a.isOption == Surely || a.role == isValue && !a.many
-	mayBePassed := a.isOption != No || a.role != noValue || a.many
 	for i, o := range p.operands {
 		if places&(1<<i) == 0 {
 			continue
 		}
-		if o.text == anyOperands || isPassed && !a.many || level == Maybe && mayBePassed {
+		if o.text == anyOperands || a.standsBetween() >= level {
 			next |= 1 << i
 		}
-		// After ... a word counts wherever it stands, since an option before it is one of any number of words.
-		isFree := i > 0 && p.operands[i-1].text == anyOperands && a.isOption != Surely
-		isPaired := at > 0 && o.after != "" && o.after == c.arguments[at-1].text && a.isOption == No
-		isOperand := !isPassed && (level == Maybe || !mayBePassed)
-		if (isFree || isPaired || isOperand) && (level == Maybe || !a.many || isFree && a.isOption == No) &&
-			fitOperand(o.text, a.text, c.directories) >= level {
+		if p.canTake(i, c, at) >= level && fitOperand(o.text, a.text, c.directories) >= level {
 			next |= 1 << (i + 1)
 		}
 	}
 	return next
+}
+
+// standsBetween says whether the argument is an option or an option's value, or no word at all.
+func (a argument) standsBetween() Fit {
+	switch {
+	case a.many:
+		return Maybe
+	case a.isOption == Surely || a.role == isValue:
+		return Surely
+	case a.isOption == Maybe || a.role == maybeValue:
+		return Maybe
+	}
+	return No
+}
+
+// canTake says whether an argument's place in the command lets it be the pattern's operand i.
+func (p Pattern) canTake(i int, c Command, at int) Fit {
+	a, between := c.arguments[at], c.arguments[at].standsBetween()
+	isFree := i > 0 && p.operands[i-1].text == anyOperands // an option before it is one of any number of words
+	isPaired := at > 0 && p.operands[i].after != "" && p.operands[i].after == c.arguments[at-1].text
+	switch {
+	case between == No || a.isOption == No && (isFree && a.role != isValue || isPaired && !a.many):
+		return Surely
+	case between == Maybe || isFree && a.isOption != Surely:
+		return Maybe
+	}
+	return No
 }
 
 // isGivenAsValue reports whether the command has the operand as the value of the option before it in the pattern.

@@ -94,6 +94,10 @@ func TestPatternsFit(t *testing.T) {
 		maybe:   []string{"tool x --mode wipe"},
 		no:      []string{"tool --mode=keep", "tool --mode keep", "tool wipe"},
 	}, {
+		pattern: "aws ... describe-*",
+		surely:  []string{"aws --profile a ec2 describe-instances"},
+		maybe:   []string{"aws --profile describe-x s3 rm y"},
+	}, {
 		pattern: "find -delete",
 		surely:  []string{"find /srv -name x -delete"},
 		no:      []string{"find . -depth -name delete"},

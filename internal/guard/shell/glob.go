@@ -89,9 +89,8 @@ func fitOperand(pattern, text string, directories []string) Fit {
 // fitPath knows that the home directory is an absolute path, and where systems keep it.
 func fitPath(pattern, text string) Fit {
 	if isInHome(text) && strings.HasPrefix(pattern, "/") {
-		rest := text[1:]
-		return either(fitText(pattern, "/root"+rest),
-			either(fitText(pattern, "/home/"+anyName+rest), fitText(pattern, "/Users/"+anyName+rest)))
+		below := func(home string) Fit { return fitText(pattern, path.Clean(home+text[1:])) }
+		return either(below("/root"), either(below("/home/"+anyName), below("/Users/"+anyName)))
 	}
 	return fitText(pattern, text)
 }
