@@ -28,6 +28,7 @@ func (p *program) doctor(ctx context.Context, asJSON bool) error {
 		r.Expect("settings", err, "")
 		findings = r.Findings
 	}
+	findings = append(findings, doctor.Hooks(loadRules)...)
 
 	passed := doctor.Passed(findings)
 	if asJSON {

@@ -52,15 +52,22 @@ type reply struct {
 	ForEvent eventPermission `json:"hookSpecificOutput,omitzero"`
 }
 
+type geminiReply struct {
+	Decision string `json:"decision"`
+	Reason   string `json:"reason"`
+}
+
 // Stop tells the host that the call must not run, and the model why. It returns the exit code.
 func (h Host) Stop(stdout, stderr io.Writer, message string) (exitCode int) {
 	fmt.Fprintln(stderr, message)
-	// The exit code stops the call even if these cannot be written. They are for the hosts that drop standard error.
+	// The exit code stops the call even if standard output cannot be written. They are for the hosts that look for the reason there.
 	switch deny := (permission{"deny", message}); h {
 	case Copilot:
 		_ = json.NewEncoder(stdout).Encode(reply{permission: deny})
 	case Claude: // Copilot, Cursor and VS Code load its settings too.
 		_ = json.NewEncoder(stdout).Encode(reply{deny, eventPermission{"PreToolUse", deny}})
+	case Gemini:
+		_ = json.NewEncoder(stdout).Encode(geminiReply{"deny", message})
 	}
 	return exitBlock
 }

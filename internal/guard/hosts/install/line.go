@@ -34,8 +34,8 @@ func NewLine(program string, host hosts.Host, o Options) Line {
 // Options returns what [NewLine] was given.
 func (l Line) Options() Options {
 	o := Options{Observe: slices.Contains(l, "--observe"), Sandbox: slices.Contains(l, "--sandbox")}
-	for i, word := range l[1:] {
-		if l[i] == "--rules" {
+	for i, word := range l {
+		if i > 0 && l[i-1] == "--rules" {
 			o.Rules = append(o.Rules, word)
 		}
 	}

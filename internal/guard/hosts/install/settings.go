@@ -23,6 +23,7 @@ type handler struct {
 	PowerShell string `json:"powershell,omitempty"`
 	Timeout    int    `json:"timeout,omitempty"`
 	TimeoutSec int    `json:"timeoutSec,omitempty"`
+	OnFailure  string `json:"onFailure,omitempty"`
 }
 
 // settings is the format of the hosts that list their hooks in JSON, under "hooks" and the name of an event.
@@ -55,13 +56,18 @@ func (s settings) handler(line Line) handler {
 	if s.isWindows {
 		h.Command = powerShell().write(line)
 	}
-	switch {
-	case s.host == hosts.Copilot:
+	switch s.host {
+	case hosts.Copilot:
 		return handler{Type: "command", Bash: posix().write(line), PowerShell: powerShell().write(line), TimeoutSec: hostTimeout}
-	case s.host == hosts.Gemini:
+	case hosts.Gemini:
 		h.Name, h.Timeout = "sidesign", hostTimeout*1000
-	case s.host == hosts.Claude && s.isWindows:
-		h.Shell = "powershell" // It would take Git Bash, and the hosts that load its settings take PowerShell.
+	case hosts.Claude:
+		if s.isWindows {
+			h.Shell = "powershell" // It would take Git Bash, and the hosts that load its settings take PowerShell.
+		}
+		if !line.Options().Observe {
+			h.OnFailure = "block" // It covers the host's own timeout.
+		}
 	}
 	return h
 }
