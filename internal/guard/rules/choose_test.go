@@ -144,7 +144,7 @@ func TestOfTwoChecksTheOneWithLessLeewayDecidesAndBothKeepTheirSecrets(t *testin
 
 func TestCommandsAreForEveryHostsShellTools(t *testing.T) {
 	rules := everyAction(t)
-	for _, tool := range strings.Fields("Bash bash PowerShell Monitor Shell run_shell_command run_in_terminal exec mcp__box__exec") {
+	for tool := range strings.FieldsSeq("Bash bash PowerShell Monitor Shell run_shell_command run_in_terminal exec mcp__box__exec") {
 		wantAction(t, rules, toolCall(tool, `{"command":"git push"}`), Check)
 	}
 	for _, tool := range []string{"Read", "mcp__uptime__monitor", "sql-exec"} {

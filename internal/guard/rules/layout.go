@@ -96,33 +96,44 @@ func isOfFormat1(keys []string) bool {
 func (l layout) check() (line int, err error) {
 	var given []string // the keys of the rule so far
 	for _, e := range l {
-		isRuleKey := e.kind == unstable.KeyValue &&
-			(slices.Contains(ruleKeys(), strings.ToLower(e.name)) || strings.HasPrefix(e.name, "match./"))
-		isList := strings.EqualFold(e.name, "private") || strings.EqualFold(e.name, "tools")
 		switch {
 		case e.kind == unstable.Table && e.name == e.in.header && l.has(block{e.name, 1}):
 			return e.line, fmt.Errorf("write [[%s]] with two brackets, since there is more than one %[1]s", e.name)
-		case e.kind != unstable.KeyValue && strings.EqualFold(e.name, "rule"):
-			given = nil
-		case e.kind == unstable.KeyValue && e.table == "rule" && slices.Contains([]string{"expect", "arguments"}, e.name):
+		case e.kind != unstable.KeyValue:
+			if strings.EqualFold(e.name, "rule") {
+				given = nil
+			}
+		case e.table == "rule" && (e.name == "expect" || e.name == "arguments"):
 			return e.line, fmt.Errorf("%s is a key of a test; put a line with [[test]] above that test's keys", e.name)
-		case !isRuleKey:
-		case strings.HasPrefix(e.table, "rule.facts") && isLaterKey(e.name) && isOfFormat1(given):
-			// The first format had no such key, so it is a fact.
-		case e.table == "":
-			return e.line, fmt.Errorf("%s belongs to no rule; put a line with [[rule]] above it", e.name)
-		case e.table == "rule" && slices.Contains(given, e.name):
-			return e.line, fmt.Errorf("this rule has %s already; give it once, or start another rule with a line [[rule]]", e.name)
-		case e.table == "rule":
-			given = append(given, e.name)
-		case e.table == "rule.facts" && slices.Contains(given, strings.ToLower(e.name)) && !isList:
-			// It is a fact of the same name. A second list would more likely be meant to add to the first.
-		case e.table == "rule.facts":
-			return e.line, fmt.Errorf("%s is below [rule.facts], so it would be sent as a fact and do nothing else; "+
-				"move it above that line, or write facts = { %[1]s = ... } if it is a fact", e.name)
-		case strings.HasPrefix(e.table, "rule.match"), strings.HasPrefix(e.table, "rule.facts.") && !slices.Contains(given, e.name):
-			return e.line, fmt.Errorf("%s is below [%s], so it is no key of the rule; move it above that line", e.name, e.table)
+		case slices.Contains(ruleKeys(), strings.ToLower(e.name)) || strings.HasPrefix(e.name, "match./"):
+			if err := e.checkPlace(given); err != nil {
+				return e.line, err
+			}
+			if e.table == "rule" {
+				given = append(given, e.name)
+			}
 		}
 	}
 	return 0, nil
+}
+
+// checkPlace refuses a rule's key that stands where it would not count. The rule has been given some keys before it.
+func (e entry) checkPlace(given []string) error {
+	isList := isAmong(e.name, "private", "tools", "commands", "clients")
+	switch {
+	case e.table == "":
+		return fmt.Errorf("%s belongs to no rule; put a line with [[rule]] above it", e.name)
+	case e.table == "rule" && slices.Contains(given, e.name):
+		return fmt.Errorf("this rule has %s already; give it once, or start another rule with a line [[rule]]", e.name)
+	case strings.HasPrefix(e.table, "rule.facts") && isLaterKey(e.name) && isOfFormat1(given):
+		// The first format had no such key, so it is a fact.
+	case e.table == "rule.facts" && slices.Contains(given, strings.ToLower(e.name)) && !isList:
+		// It is a fact of the same name. A second list would more likely be meant to add to the first.
+	case e.table == "rule.facts":
+		return fmt.Errorf("%s is below [rule.facts], so it would be sent as a fact and do nothing else; "+
+			"move it above that line, or write facts = { %[1]s = ... } if it is a fact", e.name)
+	case strings.HasPrefix(e.table, "rule.match"), strings.HasPrefix(e.table, "rule.facts.") && !slices.Contains(given, e.name):
+		return fmt.Errorf("%s is below [%s], so it is no key of the rule; move it above that line", e.name, e.table)
+	}
+	return nil
 }
