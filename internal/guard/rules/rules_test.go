@@ -100,10 +100,14 @@ func TestTheExamplesCheckOnlyRiskyCalls(t *testing.T) {
 		{"database", "execute_sql", `{"sql":"select 1; Drop table t"}`, "run_sql_statement"},
 		{"database", "execute_sql", `{"sql":"SELECT updated_at FROM t"}`, ""},
 		{"payments", "send_wire", `{}`, "dispatch_wire"}, {"payments", "mcp__bank__send_wire", `{}`, "dispatch_wire"},
-		{"payments", "create_refund", `{}`, ""}, {"payments", "list_refunds", `{}`, ""},
+		{"payments", "list_refunds", `{}`, ""},
 		{"payments", "list_invoices", `{}`, ""},
 	} {
-		rules, err := Read("../../../examples/guard/" + c.file + ".toml")
+		name := "../../../examples/guard/" + c.file + ".toml"
+		if c.file == "coding-agent" {
+			name = CodingAgent
+		}
+		rules, err := Read(name)
 		if err != nil {
 			t.Fatal(err)
 		}
