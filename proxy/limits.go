@@ -29,8 +29,8 @@ const (
 	// maxSockets leaves room beside the clients' connections for those that have yet to send a request.
 	maxSockets = maxConnections + maxConnections/4 + 64
 
-	// firstRequestGrace is how long a connection within the limit is safe from giving way to a later one.
-	firstRequestGrace = 2 * time.Second
+	// evictionTimeout is for telling an evicted connection why. It has been sent nothing else, so the write does not wait.
+	evictionTimeout = 100 * time.Millisecond
 
 	readTimeout  = 10 * time.Second // for a request's headers and body
 	writeTimeout = time.Minute      // for an agent to take the next piece of a reply

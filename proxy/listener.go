@@ -36,8 +36,8 @@ type listener struct {
 
 	// Each newcomer is in one of these lists of *socket, the oldest first.
 	turnedAway list.List // has had a request refused
-	within     list.List // came while there was room for another connection
-	beyond     list.List // came while there was none
+	within     list.List // came while the clients' sockets and this list were under maxConnections
+	beyond     list.List // came while they were not
 }
 
 // A socket is an accepted connection, below any TLS or tunnel.
@@ -49,7 +49,6 @@ type socket struct {
 
 	isOwnUsers bool // the user at its other end has been checked
 	client     string
-	accepted   time.Time
 	queue      *list.List    // of the listener's newcomers; nil once it is a client's
 	place      *list.Element // in queue
 
@@ -62,19 +61,16 @@ func (l *listener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &socket{Conn: raw, listener: l, accepted: time.Now()}
+	s := &socket{Conn: raw, listener: l}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.markIdle()
-
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if len(l.sockets) >= maxSockets {
-		l.makeRoom()
-	}
-	if l.sockets[s] = struct{}{}; len(l.sockets) <= maxConnections {
-		s.moveTo(&l.within)
-	} else {
-		s.moveTo(&l.beyond)
+	if evicted, from := l.add(s); evicted != nil {
+		if from == &l.beyond && l.tls == nil { // It can no longer be admitted, so it is true that nothing was sent.
+			_ = evicted.SetWriteDeadline(time.Now().Add(evictionTimeout))
+			writeRefusal(evicted.Conn, tooManyConnections())
+		}
+		_ = evicted.Conn.Close()
+		l.evicted.Inc()
 	}
 	if l.tls != nil {
 		return newMeteredConn(tls.Server(s, l.tls), s), nil
@@ -82,26 +78,23 @@ func (l *listener) Accept() (net.Conn, error) {
 	return newMeteredConn(s, s), nil
 }
 
-// makeRoom closes the newcomer with the least claim. One that came within the limit has a little time to send its
-// first request. Otherwise a flood of connections would close each other before any had spoken.
-func (l *listener) makeRoom() {
-	first := cmp.Or(l.turnedAway.Front(), l.beyond.Front(), l.within.Front())
-	if oldest := l.within.Front(); l.turnedAway.Len() == 0 && oldest != nil && oldest.Value.(*socket).hasHadItsTime() {
-		first = oldest
+// add counts a socket as a newcomer. If there is no room, it takes the newcomer with the least claim from its queue, for
+// the caller to close. Those within the limit go last, or a flood of connections would close each other before any had spoken.
+func (l *listener) add(s *socket) (evicted *socket, from *list.List) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if first := cmp.Or(l.turnedAway.Front(), l.beyond.Front(), l.within.Front()); len(l.sockets) >= maxSockets && first != nil {
+		evicted = first.Value.(*socket)
+		from = evicted.queue
+		evicted.remove()
 	}
-	if first == nil {
-		return
+	if l.sockets[s] = struct{}{}; len(l.sockets)-l.turnedAway.Len()-l.beyond.Len() <= maxConnections {
+		s.moveTo(&l.within)
+	} else {
+		s.moveTo(&l.beyond)
 	}
-	s := first.Value.(*socket)
-	if s.queue == &l.beyond && l.tls == nil { // It can no longer be admitted, so it is true that nothing was sent.
-		_ = s.SetWriteDeadline(time.Now().Add(time.Millisecond))
-		writeRefusal(s.Conn, tooManyConnections())
-	}
-	_ = s.closeLocked()
-	l.evicted.Inc()
+	return evicted, from
 }
-
-func (s *socket) hasHadItsTime() bool { return time.Since(s.accepted) > firstRequestGrace }
 
 // moveTo puts a newcomer at the end of a queue, or in none. The listener's lock must be held.
 func (s *socket) moveTo(queue *list.List) {
@@ -146,11 +139,13 @@ func (s *socket) claim(client string) bool {
 
 func (s *socket) Close() error {
 	s.listener.mu.Lock()
-	defer s.listener.mu.Unlock()
-	return s.closeLocked()
+	s.remove()
+	s.listener.mu.Unlock()
+	return s.Conn.Close() // It waits for those who are reading or writing, so no lock is held.
 }
 
-func (s *socket) closeLocked() error {
+// remove gives up the socket's place, after which no request on it is admitted. The listener's lock must be held.
+func (s *socket) remove() {
 	switch l := s.listener; {
 	case s.ctx.Err() != nil:
 	case s.queue != nil:
@@ -160,7 +155,6 @@ func (s *socket) closeLocked() error {
 	}
 	delete(s.listener.sockets, s)
 	s.cancel()
-	return s.Conn.Close()
 }
 
 // CloseWrite lets net/http end a reply gently, and a tunnel close one direction.

@@ -39,8 +39,13 @@ func TestOfAFloodOfConnectionsThoseWithinTheLimitAreServed(t *testing.T) {
 		conns[i] = testkit.Dial(t, p.URL)
 	}
 	awaitMetric(t, p.Process, "sidesign_evicted_connections_total", len(conns)-2624)
-	if time.Since(began) > 2*time.Second {
-		t.Skip("this machine took so long to connect that the first connections count as silent")
+	time.Sleep(time.Until(began.Add(3 * time.Second))) // It takes that long on a busy machine.
+	for range 500 {                                    // It replaces some of those that it has lost.
+		conns = append(conns, testkit.Dial(t, p.URL))
+	}
+	awaitMetric(t, p.Process, "sidesign_evicted_connections_total", len(conns)-2624)
+	if time.Since(began) > 6*time.Second {
+		t.Skip("this machine took so long to connect that the first connections are about to time out")
 	}
 	wantOverloaded(t, conns[maxConnections].Reply(), "2048 connections")
 	for _, conn := range conns[:maxConnections] {
