@@ -7,6 +7,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"runtime"
 	"runtime/debug"
 
 	"sidesign/internal/cli"
@@ -23,5 +24,6 @@ func main() {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(80 << 20)
 	}
+	runtime.MemProfileRate = 0 // Nothing reads the samples.
 	os.Exit(cli.Main(context.Background(), version, os.Args[1:]))
 }

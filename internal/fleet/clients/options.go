@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"sidesign/internal/achromat"
 	"sidesign/internal/aigent"
@@ -19,10 +20,10 @@ const (
 )
 
 var (
-	domainName = regexp.MustCompile(`^[a-z0-9_.-]{2,64}$`)
+	domainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z0-9_.-]{2,64}$`) })
 
 	// optionLike matches a field whose start is safe to quote, as no token looks so.
-	optionLike = regexp.MustCompile(`^[A-Za-z_-]{1,16}=[^=]`)
+	optionLike = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z_-]{1,16}=[^=]`) })
 )
 
 // checkOptions finds the first fault in the options of one line.
@@ -65,7 +66,7 @@ func setRule(rules *chain.Rules, option string) (err error) {
 		rules.Allow, err = parsePermissions(value)
 	case name == "domains":
 		rules.Domains, err = parseDomains(value)
-	case optionLike.MatchString(option):
+	case optionLike().MatchString(option):
 		err = fmt.Errorf("there is no option %s=; the options are %s", name, optionNames)
 	default:
 		err = errors.New("expected an option, one of " + optionNames + ", with no space in it; start a comment with #")
@@ -111,7 +112,7 @@ func parseDomains(value string) ([]string, error) {
 	}
 	var domains []string
 	for name := range strings.SplitSeq(value, ",") {
-		if !domainName.MatchString(name) {
+		if !domainName().MatchString(name) {
 			return nil, errors.New("domains= takes names in lower case, such as fintech, with commas and no spaces between, " +
 				"or * for all")
 		}
