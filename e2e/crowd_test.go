@@ -108,6 +108,20 @@ func TestOfManyHooksOnAFirstStartOneRegisters(t *testing.T) {
 	testkit.Equal(t, "challenges", len(services.Seen(pathChallenge)), 1)
 }
 
+func TestHooksWaitOutASlowRegistration(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	services := testkit.NewServices(t, sandbox.Options{})
+	services.Once(pathChallenge, func(w http.ResponseWriter, r *http.Request) {
+		time.Sleep(11 * time.Second) // A proxy's request would have given up.
+		services.Sandbox.ServeHTTP(w, r)
+	})
+	for _, p := range launchHooks(t, trusting(services), 3) {
+		testkit.Equal(t, "exit code", p.Wait(), 0)
+	}
+	testkit.Equal(t, "challenges", len(services.Seen(pathChallenge)), 1)
+}
+
 func TestAHookThatDiesOrStopsWhileItRegistersHoldsNobodyForLong(t *testing.T) {
 	testkit.Slow(t)
 	t.Parallel()

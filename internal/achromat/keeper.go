@@ -25,7 +25,7 @@ type Options struct {
 	Log    *zap.Logger
 	// Dir, if set, is shared with other processes that may have the same key. Only one of them registers at a time.
 	Dir state.Dir
-	// Lazy asks nothing about the key until the service refuses it, which saves a process that makes one call a request.
+	// Lazy is for a process that makes one call. It saves a request, by asking nothing about the key until the service refuses it.
 	Lazy bool
 }
 

@@ -83,7 +83,7 @@ func (id *identity) step(ctx context.Context, pace *pace) (wait time.Duration, s
 			return 0, false
 		}
 		f := id.register(ctx)
-		finish(f == nil || ctx.Err() != nil)
+		finish(f != nil && ctx.Err() == nil) // To be interrupted is not to fail.
 		if ctx.Err() != nil {
 			return 0, true
 		}

@@ -27,6 +27,9 @@ type Transport struct {
 func NewTransport(keeper *Keeper) *Transport {
 	api := keeper.opts.Client
 	t := &Transport{keeper: keeper, api: api, pages: api, registrationWait: 10 * time.Second}
+	if keeper.opts.Lazy { // Its process ends with the request, and would take an unfinished registration with it.
+		t.registrationWait = 30 * time.Second
+	}
 	if api.Origin().String() == "https://"+apiHost {
 		t.pages = api.At(&url.URL{Scheme: "https", Host: canonicalHost})
 	}

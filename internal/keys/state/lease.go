@@ -44,8 +44,8 @@ func (l *Lease) Mark() LeaseMark {
 
 // Take waits while another process holds the lease. It reports false if another has been at work since the mark,
 // and so may have done the work, or if ctx has ended. Otherwise the caller holds the lease until it calls finish.
-// After work that has failed, the lease is left to lapse, so that the others do not all fail in quick succession.
-func (l *Lease) Take(ctx context.Context, since LeaseMark) (finish func(succeeded bool), ok bool) {
+// After work that has failed, finish leaves the lease to lapse, so that the others do not all fail in quick succession.
+func (l *Lease) Take(ctx context.Context, since LeaseMark) (finish func(failed bool), ok bool) {
 	if _, err := os.Stat(string(l.dir)); err != nil {
 		return func(bool) {}, true
 	}
@@ -61,8 +61,9 @@ func (l *Lease) Take(ctx context.Context, since LeaseMark) (finish func(succeede
 	}
 	renewing, stop := context.WithCancel(context.Background())
 	go l.renew(renewing)
-	return func(succeeded bool) {
-		if stop(); succeeded {
+	return func(failed bool) {
+		stop()
+		if !failed {
 			_ = os.WriteFile(l.path(), []byte(released+rand.Text()), 0o600)
 		}
 	}, true
