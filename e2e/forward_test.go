@@ -259,6 +259,7 @@ func TestAStreamIsRelayedAsItComesAndACutOneNeverLooksComplete(t *testing.T) {
 }
 
 func TestFailuresSayWhetherTheRequestMayHaveRun(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, services := sidecar(t, "SIDESIGN_UPSTREAM_TIMEOUT", "1s", "SIDESIGN_AIGENT_URL", "http://127.0.0.1:1")
 	services.Handle("/api/lost", services.LoseReply())

@@ -102,6 +102,7 @@ func TestRequestsWaitForARegistrationButPublicRoutesDoNot(t *testing.T) {
 }
 
 func TestAKeyThatTheServiceForgetsIsRegisteredAgainOnce(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, services := sidecar(t)
 	amnesiac := sandbox.New(sandbox.Options{Difficulty: 16})

@@ -88,6 +88,7 @@ func TestAHungLogReaderHoldsUpNeitherRequestsNorTheExit(t *testing.T) {
 }
 
 func TestTheLastErrorDoesNotWaitForAHungLogReader(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	r, w, err := os.Pipe()
 	if err != nil {

@@ -125,6 +125,7 @@ func TestAfterSIGTERMTheProxyIsNotReadyYetServesForTheDelay(t *testing.T) {
 }
 
 func TestSIGTERMDuringAProofOfWorkExitsZero(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	services := testkit.NewServices(t, sandbox.Options{Difficulty: 40})
 	proxy := testkit.Start(t, services.Env().With("GOMAXPROCS", "1")).WaitForState(chain.Registering)

@@ -75,6 +75,7 @@ func TestEachCallIsDescribedOnASignerAndItsRelay(t *testing.T) {
 }
 
 func TestASpentClientIsNamedFirstAndAnEmptyFileIsAWarning(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, _, tokens := meteredSigner(t, 300, "SIDESIGN_RECALL_LIMIT", "4")
 	recallUntilRefused(t, proxy, tokens[280])

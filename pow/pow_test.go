@@ -67,6 +67,9 @@ func TestSolveRefusesDifficultyOutOfRange(t *testing.T) {
 }
 
 func TestSolveReportsProgressUntilCanceled(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it keeps a core busy, which -short leaves out")
+	}
 	cause := errors.New("shutting down")
 	ctx, cancel := context.WithCancelCause(t.Context())
 	defer cancel(nil)

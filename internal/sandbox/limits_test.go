@@ -125,6 +125,9 @@ func TestPublicRoutesAreLimitedByNetwork(t *testing.T) {
 }
 
 func TestUnsignedRecallsShareAnAllowanceThatSignedOnesDoNotNeed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it keeps a core busy, which -short leaves out")
+	}
 	f := start(t, Options{Quotas: true})
 	for n := range 3000 {
 		f.from(fmt.Sprintf("10.0.%d.1", n/30)).post(recallPath, sharedCall).want(200)
@@ -134,6 +137,9 @@ func TestUnsignedRecallsShareAnAllowanceThatSignedOnesDoNotNeed(t *testing.T) {
 }
 
 func TestCalibrateCapacityIsSharedAndCostsTheKeyToo(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it keeps a core busy, which -short leaves out")
+	}
 	f := start(t, Options{Quotas: true})
 	var k testKey
 	for range 10 {
