@@ -36,6 +36,8 @@ type Settings struct {
 	// Bundle, if set, takes the place of the plan's CABundleFile. MoreRoots are further files of certificates for it.
 	Bundle    string
 	MoreRoots []string
+	// KeepsJournal is for a hook and a wrapper.
+	KeepsJournal bool
 	// MoreServices are served beside the built-in ones. Each comes with its Transport.
 	MoreServices chain.List
 }
@@ -46,6 +48,7 @@ type App struct {
 	Tools *server.Server
 
 	settings Settings
+	guarding guard.Options // made before a sandbox changes the settings
 	home     *keys.Home
 	inputs   *setup.Inputs
 	metrics  *prometheus.Registry
@@ -81,7 +84,7 @@ func Open(s Settings) (*App, error) {
 }
 
 func newApp(s Settings) *App {
-	a := &App{settings: s, metrics: prometheus.NewRegistry()}
+	a := &App{settings: s, guarding: s.guardOptions(), metrics: prometheus.NewRegistry()}
 	a.ctx, a.cancel = context.WithCancel(context.Background())
 	a.metrics.MustRegister(s.Collectors...)
 	return a

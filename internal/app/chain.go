@@ -18,13 +18,13 @@ func (a *App) connect() error {
 		return err
 	}
 	record, auditOutcome := a.traffic.InProcess(), a.startAudit()
+	opts := a.guarding
+	opts.Backend, opts.Screen, opts.Metrics, opts.Witnesses = a, a.inputs.Screen, a.metrics, []chain.Step{record, auditOutcome}
+	a.Guard = guard.New(opts)
 	a.chain = a.newChain(auditOutcome)
 	a.inProcess = chain.Before(a.chain, record)
 
 	a.Tools = server.New(a, a.settings.Version)
-	a.Guard = guard.New(guard.Options{
-		Backend: a, Screen: a.inputs.Screen, Metrics: a.metrics, Witnesses: []chain.Step{record, auditOutcome},
-	})
 	a.services = slices.Insert(a.services, 0, chain.OwnService(a.Guard, a.Tools.Endpoint()))
 
 	if clients := a.inputs.Clients; clients != nil && clients.Issuer != nil {
@@ -38,11 +38,12 @@ func (a *App) connect() error {
 // back from bottom to top. After the last step comes the Transport of its service.
 func (a *App) newChain(auditOutcome chain.Step) chain.Handler {
 	if a.settings.Mode == config.Relay {
-		return chain.Chain()
+		return chain.Chain(standin.OnReset(a.Guard.Restart))
 	}
 	return chain.Chain(
 		auditOutcome,
 		chain.Authorise{},
+		standin.OnReset(a.Guard.Restart),
 		standin.Control{Achromat: a.achromat, AIgent: a.aigent},
 		screen.NewStep(a.inputs.Screen, screen.Mode(a.settings.Screen), a.metrics),
 	)

@@ -22,27 +22,19 @@ type guardFlags struct {
 
 func (p *program) offerRules(cmd *cobra.Command) *guardFlags {
 	var f guardFlags
-	cmd.Flags().StringArrayVar(&f.rules, "rules", nil, "a TOML `FILE` that says which calls are checked; repeat it to add more")
+	cmd.Flags().StringArrayVar(&f.rules, "rules", nil, "a TOML `FILE` of rules, or builtin:coding-agent; repeat it to add more")
 	cmd.Flags().BoolVar(&f.observe, "observe", false, "decide and log, and stop nothing")
-	_ = cmd.MarkFlagRequired("rules") // The flag exists.
 	p.offerSandbox(cmd)
 	return &f
 }
 
-// read returns the rules of all the files, in order.
-func (f *guardFlags) read() (all rules.Rules, _ error) {
-	for _, name := range f.rules {
-		path, err := config.ExpandPath("--rules", name)
-		if err != nil {
-			return nil, err
-		}
-		more, err := rules.Read(path)
-		if err != nil {
-			return nil, config.SettingError{Err: err}
-		}
-		all = append(all, more...)
+// read returns the rules. Having none is a fault, since every call would run.
+func (f *guardFlags) read() (rules.Rules, error) {
+	loaded, err := loadRules(f.rules)
+	if err == nil && len(loaded) == 0 {
+		err = usagef("there are no rules; give --rules FILE or --rules builtin:coding-agent, or set SIDESIGN_RULES_FILE")
 	}
-	return all, nil
+	return loaded, err
 }
 
 func (p *program) guardCommand() *cobra.Command {
@@ -68,11 +60,13 @@ func wrapServer(ctx context.Context, s app.Settings, w *wrapper.Wrapper, args []
 	if err != nil {
 		return supervise.Exit{}, err
 	}
+	s.KeepsJournal = true
 	a, err := app.Open(s)
 	if err != nil {
 		return supervise.Exit{}, err
 	}
 	defer func() { err = errors.Join(err, a.Close()) }()
 	w.Guard = a.Guard
+	w.Directory, _ = os.Getwd() // The journal can do without.
 	return w.Run(ctx, server, supervise.WithoutSecrets(!s.HasDefaultKeys))
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"io"
 	"os"
 	"slices"
@@ -11,9 +10,9 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/app"
-	"sidesign/internal/app/setup"
 	"sidesign/internal/guard"
 	"sidesign/internal/guard/hook"
+	"sidesign/internal/guard/hosts"
 	"sidesign/internal/guard/rules"
 	"sidesign/internal/screen"
 )
@@ -25,6 +24,10 @@ func (p *program) hookCommand() *cobra.Command {
 	f, h := p.offerRules(cmd), &hook.Hook{In: os.Stdin, Out: os.Stdout, Messages: p.stderr}
 	cmd.Flags().DurationVar(&h.Timeout, "timeout", 40*time.Second, "block the call after this long; keep it under the host's own limit")
 	cmd.Flags().BoolVar(&h.DryRun, "dry-run", false, "print the rule and what would leave, and send nothing")
+	cmd.Flags().Func("host", "read and answer as `HOST` does: claude, codex, copilot, gemini or opencode", func(name string) (err error) {
+		h.Host, err = hosts.Named(name)
+		return err
+	})
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		h.Observe, h.Process = f.observe, &hookProcess{program: p, flags: f}
 		return exitCode(h.Run(cmd.Context()))
@@ -38,30 +41,46 @@ func (p *program) hookCommand() *cobra.Command {
 // A hookProcess gives a hook the parts of the program, each when it is first needed.
 type hookProcess struct {
 	*program
-	flags    *guardFlags
-	settings app.Settings
+	flags *guardFlags
 }
 
-// Load implements [hook.Process].
-func (h *hookProcess) Load() (_ rules.Rules, err error) {
+// Rules implements [hook.Process].
+func (h *hookProcess) Rules() (rules.Rules, error) { return h.flags.read() }
+
+func (h *hookProcess) settings() (app.Settings, error) {
 	purpose := config.Hook
 	if h.flags.observe {
 		purpose = config.Guard // It logs.
 	}
-	loaded, rulesErr := h.flags.read()
-	h.settings, err = h.load(purpose)
-	return loaded, errors.Join(rulesErr, err)
+	s, err := h.load(purpose)
+	s.KeepsJournal = true
+	return s, err
 }
 
 // Screen implements [hook.Process].
 func (h *hookProcess) Screen() (*screen.Screen, error) {
-	inputs := setup.NewInputs(h.settings.Plan, nil, h.settings.Log)
-	return inputs.Screen, inputs.LoadPatterns()
+	s, err := h.settings()
+	if err != nil {
+		return nil, err
+	}
+	return s.LoadScreen()
+}
+
+// Local implements [hook.Process].
+func (h *hookProcess) Local() (guard.Decider, error) {
+	s, err := h.settings()
+	if err != nil {
+		return nil, err
+	}
+	return app.LocalGuard(s)
 }
 
 // Open implements [hook.Process].
-func (h *hookProcess) Open(patience time.Duration) (*guard.Guard, io.Closer, error) {
-	s := h.settings
+func (h *hookProcess) Open(patience time.Duration) (guard.Decider, io.Closer, error) {
+	s, err := h.settings()
+	if err != nil {
+		return nil, nil, err
+	}
 	s.MakesOneCall, s.UpstreamTimeout, s.ShutdownTimeout = true, min(s.UpstreamTimeout, patience), 0
 	a, err := app.Open(s)
 	if err != nil {

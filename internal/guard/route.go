@@ -12,6 +12,7 @@ import (
 
 	"sidesign/internal/chain"
 	"sidesign/internal/guard/mask"
+	"sidesign/internal/guard/rules"
 )
 
 const (
@@ -32,7 +33,7 @@ func (g *Guard) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, e
 	if err != nil {
 		return nil, chain.BadRequest(err.Error(), "")
 	}
-	d := g.decide(ctx, req, call)
+	d := g.decide(ctx, req, &Case{Choice: &rules.Choice{Rule: &rules.Rule{Action: rules.Check}}, call: call})
 	body, _ := json.Marshal(d) // A lesson has been parsed, and all else always marshals.
 	return d.reply(append(body, '\n')), nil
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"sidesign/internal/guard"
@@ -15,24 +16,24 @@ import (
 	"sidesign/internal/screen"
 )
 
-// exitBlock is the exit code by which a hook stops a call in every host. Go's runtime gives it for a panic too.
-const exitBlock = 2
-
 // auditGrace is how long a hook that has run out of time may take to write its audit record.
 const auditGrace = 2 * time.Second
 
 // A Process is the rest of the program. A hook asks for each part only when it needs that, since most calls fit no rule.
 type Process interface {
-	// Load reads the rules and the settings. It is called first.
-	Load() (rules.Rules, error)
+	// Rules reads the rules, and nothing else.
+	Rules() (rules.Rules, error)
 	Screen() (*screen.Screen, error)
+	// Local returns a guard for a case that its rule decides. It has no key.
+	Local() (guard.Decider, error)
 	// Open returns a guard that waits for Achromat no longer than patience, and that closes without waiting.
-	Open(patience time.Duration) (*guard.Guard, io.Closer, error)
+	Open(patience time.Duration) (guard.Decider, io.Closer, error)
 }
 
 // A Hook decides one call.
 type Hook struct {
 	Process Process
+	Host    hosts.Host
 	Timeout time.Duration
 	Observe bool // decide, and stop nothing
 	DryRun  bool // print what would leave, and send nothing
@@ -40,29 +41,34 @@ type Hook struct {
 	In       io.Reader
 	Out      io.Writer
 	Messages io.Writer // for the model
+
+	ruleObserves atomic.Bool // the call's rule stops nothing, so neither may a failure
 }
 
-// A stopped is the message for a call that the guard has decided against.
-type stopped string
+// A stopped is a call that the guard has decided against.
+type stopped struct{ guard.Decision }
 
-func (s stopped) Error() string { return string(s) }
+func (s stopped) Error() string { return s.Message }
 
 // Run decides the call, and returns the exit code.
 func (h *Hook) Run(ctx context.Context) int {
 	err := h.decideInTime(ctx)
-	switch message, isDecided := errors.AsType[stopped](err); {
+	switch d, isDecided := errors.AsType[stopped](err); {
 	case err == nil:
 		return 0
 	case h.Observe:
 		fmt.Fprintf(h.Messages, "sidesign's hook failed, and stops nothing because of --observe: %v\n", err)
 		return 0
+	case h.ruleObserves.Load():
+		fmt.Fprintf(h.Messages, "sidesign's hook failed, and stops nothing because the rule only observes: %v\n", err)
+		return 0
+	case isDecided && d.Prompt != "":
+		return h.Host.Ask(h.Out, d.Prompt)
 	case isDecided:
-		fmt.Fprintln(h.Messages, message)
-	default:
-		fmt.Fprintf(h.Messages, "This tool call has not run, because sidesign's hook failed: %v\n"+
-			"Do not work around it. Tell the user.\n", err)
+		return h.Host.Stop(h.Out, h.Messages, d.Message)
 	}
-	return exitBlock
+	return h.Host.Stop(h.Out, h.Messages,
+		fmt.Sprintf("This tool call has not run, because sidesign's hook failed: %v\nDo not work around it. Tell the user.", err))
 }
 
 // decideInTime returns by the timeout, whatever hangs, since a host runs the call after its own.
@@ -87,34 +93,49 @@ func (h *Hook) decideInTime(ctx context.Context) (err error) {
 }
 
 func (h *Hook) decide(ctx context.Context) error {
-	input, inputErr := hosts.Host("").Read(h.In)
-	loaded, err := h.Process.Load()
+	input, inputErr := h.Host.Read(h.In)
+	loaded, err := h.Process.Rules()
 	if err := errors.Join(inputErr, err); err != nil {
 		return err
 	}
-	choice := loaded.For(input.Call)
-	switch {
-	case h.DryRun:
-		return h.preview(choice)
-	case choice == nil:
+	if h.DryRun {
+		return h.preview(loaded.For(input.Call))
+	}
+	c := guard.CaseOf(loaded, input.Call)
+	if c == nil {
 		return nil
+	}
+	c.Directory, c.CanAsk, c.Observe = input.Directory, input.CanAsk, h.Observe
+	h.ruleObserves.Store(c.OnlyObserves())
+	switch d, err := h.consult(ctx, c); {
+	case err != nil:
+		return err
+	case ctx.Err() != nil && d.Answer != guard.Block:
+		return context.Cause(ctx)
+	case d.Answer != guard.Allow:
+		return stopped{d}
+	}
+	return nil
+}
+
+// consult puts a case to as little of a guard as it needs.
+func (h *Hook) consult(ctx context.Context, c *guard.Case) (guard.Decision, error) {
+	if c.IsLocal() {
+		g, err := h.Process.Local()
+		if err != nil {
+			return guard.Decision{}, err
+		}
+		return g.Decide(ctx, c), nil
 	}
 	// Achromat's silence must become a decision while there is still time to give one.
 	g, process, err := h.Process.Open(h.Timeout * 7 / 8)
 	if err != nil {
-		return err
+		return guard.Decision{}, err
 	}
 	closeProcess := sync.OnceFunc(func() { _ = process.Close() })
 	defer closeProcess()
 	context.AfterFunc(ctx, closeProcess) // It cuts an audited calibration, which is then recorded as interrupted.
-	switch d, mayRun := g.Decide(ctx, choice); {
-	case mayRun || h.Observe:
-		return nil
-	case ctx.Err() != nil && d.Answer != guard.Block:
-		return context.Cause(ctx)
-	default:
-		return stopped(d.Message)
-	}
+	return g.Decide(ctx, c), nil
 }
 
 func (h *Hook) preview(choice *rules.Choice) error {

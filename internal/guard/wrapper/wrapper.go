@@ -33,9 +33,11 @@ const (
 // that a rule fits until that is allowed, and passes every other message byte for byte and at once.
 type Wrapper struct {
 	Rules   rules.Rules
-	Guard   *guard.Guard
+	Guard   guard.Decider
 	Observe bool // decide, and stop nothing
 	Log     *zap.Logger
+
+	Directory string // where the server works, for the journal
 
 	ToServer io.WriteCloser
 	ToClient io.Writer
@@ -63,18 +65,22 @@ func (w *Wrapper) FromClient(ctx context.Context, in io.Reader) {
 	defer w.deciding.Wait()
 	for line, tooLong := range mcp.Lines(in) {
 		m, err := parseLine(line)
-		var choice *rules.Choice
+		var c *guard.Case
 		if err == nil && m.method == methodCall {
-			if choice = w.Rules.For(m.call); choice != nil && m.call.Arguments[0] != '{' {
-				choice, err = nil, errors.New("the arguments of a call that is checked must be an object")
+			if c = guard.CaseOf(w.Rules, m.call); c != nil && m.call.Arguments[0] != '{' {
+				if !c.OnlyObserves() {
+					err = errors.New("the arguments of a call that is checked must be an object")
+				}
+				c = nil
 			}
 		}
 		switch err = cmp.Or(tooLong, err); {
 		case err != nil && (!w.Observe || tooLong != nil):
 			w.Log.Warn("refused a line from the client", zap.Error(err))
 			w.answer(m.refusal(err))
-		case choice != nil:
-			w.hold(ctx, line, m, choice)
+		case c != nil:
+			c.Observe, c.Directory = w.Observe, w.Directory
+			w.hold(ctx, line, m, c)
 		default:
 			w.note(m)
 			w.forward(ctx, line)
@@ -105,7 +111,7 @@ func (w *Wrapper) note(m message) {
 }
 
 // hold has a call decided while later lines pass.
-func (w *Wrapper) hold(ctx context.Context, line []byte, m message, choice *rules.Choice) {
+func (w *Wrapper) hold(ctx context.Context, line []byte, m message, c *guard.Case) {
 	ctx, cancel := context.WithCancel(ctx)
 	call := &waitingCall{keyOf(m.id), cancel}
 	w.mu.Lock()
@@ -116,14 +122,13 @@ func (w *Wrapper) hold(ctx context.Context, line []byte, m message, choice *rule
 	}
 	w.mu.Unlock()
 	if isFull {
-		w.Log.Warn("too many calls are waiting, so one more was not checked", zap.String("file", choice.File), zap.Int("line", choice.Line))
-		w.conclude(ctx, line, m, guard.Outage("SIDESIGN_OVERLOADED", "Too many calls are waiting to be checked.", time.Second), false)
+		w.Log.Warn("too many calls are waiting, so one more was not checked", zap.String("file", c.File), zap.Int("line", c.Line))
+		w.conclude(ctx, line, m, c, guard.Outage("SIDESIGN_OVERLOADED", "Too many calls are waiting to be checked.", time.Second))
 		cancel()
 		return
 	}
 	w.deciding.Go(func() {
-		d, mayRun := w.Guard.Decide(ctx, choice)
-		w.conclude(ctx, line, m, d, mayRun)
+		w.conclude(ctx, line, m, c, w.Guard.Decide(ctx, c))
 		cancel()
 		w.mu.Lock()
 		defer w.mu.Unlock()
@@ -132,9 +137,9 @@ func (w *Wrapper) hold(ctx context.Context, line []byte, m message, choice *rule
 	})
 }
 
-func (w *Wrapper) conclude(ctx context.Context, line []byte, m message, d guard.Decision, mayRun bool) {
+func (w *Wrapper) conclude(ctx context.Context, line []byte, m message, c *guard.Case, d guard.Decision) {
 	switch {
-	case mayRun || w.Observe:
+	case d.Answer == guard.Allow || c.OnlyObserves():
 		w.forward(ctx, line)
 	case m.id != nil && ctx.Err() == nil:
 		w.answer(m.stopped(d.Message))

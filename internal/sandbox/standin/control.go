@@ -11,6 +11,8 @@ import (
 	"sidesign/internal/net/target"
 )
 
+const pathReset = "/sandbox/reset"
+
 // Control is the step that keeps a test's control requests from leaving the
 // machine, and builds again whatever remembers something that they make untrue.
 type Control struct {
@@ -30,19 +32,32 @@ func (c Control) Handle(ctx context.Context, req *chain.Request, next chain.Hand
 	}
 	req.Route.StaysHere = true
 	reply, err := next.Handle(ctx, req)
-	if err != nil || req.Method != http.MethodPost || reply.StatusCode != http.StatusOK {
-		return reply, err
-	}
-	if reply.Header.Get(chain.SourceHeader) == "sandbox" {
+	if err == nil && isCarriedOut(req, reply) {
 		c.follow(target.Loosely(req.URL))
 	}
-	return reply, nil
+	return reply, err
+}
+
+func isCarriedOut(req *chain.Request, reply *chain.Reply) bool {
+	return req.Method == http.MethodPost && reply.StatusCode == http.StatusOK && reply.Header.Get(chain.SourceHeader) == "sandbox"
+}
+
+// OnReset is the step that calls itself once a sandbox has been reset. Unlike [Control], it also serves in a relay.
+type OnReset func()
+
+// Handle implements [chain.Step].
+func (restart OnReset) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
+	reply, err := next.Handle(ctx, req)
+	if err == nil && isCarriedOut(req, reply) && target.Loosely(req.URL) == pathReset {
+		restart()
+	}
+	return reply, err
 }
 
 // follow acts on a control request that the sandbox has carried out.
 func (c Control) follow(path string) {
 	switch path {
-	case "/sandbox/reset":
+	case pathReset:
 		if c.AIgent != nil {
 			c.AIgent.Restart()
 		}

@@ -1,0 +1,98 @@
+package journal
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"sidesign/internal/text/rawjson"
+)
+
+// Span is how long an entry can bear on later calls.
+const Span = time.Hour
+
+// maxTurn is how long a call waits for the verdict on its twin.
+const maxTurn = 3 * time.Second
+
+// Recent is what the journal knows that bears on a call. An entry that it does not have is the zero value.
+type Recent struct {
+	Block    Entry // the POLICY block of the same call, within the span
+	Pause    Entry // the failure after which the service is still being left alone
+	Failures int   // how many of the latest two requests to the service failed, in a row
+}
+
+// Recent looks up the call with a key, and the service that judges it.
+func (j *Journal) Recent(service, key string, now time.Time) (Recent, error) {
+	type result struct {
+		Recent
+		err error
+	}
+	r, err := inTime(j, patience, func() (r result) {
+		r.Recent, r.err = j.search(service, key, now)
+		return r
+	})
+	return r.Recent, errors.Join(err, r.err)
+}
+
+// search parses only the few lines that count, since parsing them all would take longer than many a check.
+func (j *Journal) search(service, key string, now time.Time) (r Recent, err error) {
+	isRecent := func(t time.Time) bool { return now.Sub(t).Abs() < Span } // A clock may have been set back.
+	ofService, ofKey := append([]byte(`"service":`), rawjson.Quote(service)...), []byte(key)
+	var pause, last, lastButOne []byte
+	err = j.scan(now.Add(-Span), func(line []byte) {
+		head, _, _ := bytes.Cut(line, []byte(`call":`))
+		if !bytes.Contains(head, []byte(`sent":true`)) {
+			return
+		}
+		if bytes.Contains(head, ofKey) && bytes.Contains(head, []byte(codePolicy)) {
+			if e, _ := parse(line); e.Key == key && e.Service == service && e.Code == codePolicy && isRecent(e.Time) {
+				r.Block = e
+			}
+		}
+		if bytes.Contains(head, ofService) {
+			last, lastButOne = append(lastButOne[:0], line...), last
+			if bytes.Contains(head, []byte(`paused_until":`)) {
+				pause = append(pause[:0], line...)
+			}
+		}
+	})
+	if e, _ := parse(pause); e.PausedUntil.After(now) && isRecent(e.Time) {
+		r.Pause = e
+	}
+	for _, line := range [][]byte{last, lastButOne} {
+		if e, _ := parse(line); e.Decision != unavailable || !isRecent(e.Time) {
+			break
+		}
+		r.Failures++
+	}
+	return r, err
+}
+
+// TakeTurn waits a little while another process is deciding the call with the same key, so that
+// its entry is there to be found. If none is, others wait for this one until it calls done.
+func (j *Journal) TakeTurn(ctx context.Context, key string) (done func()) {
+	turn := flock.New(j.dir.Path("." + File + "." + key + ".lock"))
+	isFirst, err := inTime(j, patience, func() bool {
+		isFirst, err := turn.TryLock()
+		return isFirst || err != nil
+	})
+	switch {
+	case err != nil:
+	case isFirst:
+		return func() {
+			_, _ = inTime(j, patience, func() error { return errors.Join(turn.Unlock(), os.Remove(turn.Path())) })
+		}
+	default:
+		ctx, cancel := context.WithTimeout(ctx, maxTurn)
+		defer cancel()
+		_, _ = inTime(j, maxTurn+patience, func() error {
+			_, _ = turn.TryRLockContext(ctx, 20*time.Millisecond)
+			return errors.Join(turn.Unlock(), os.Remove(turn.Path())) // Trying has made the file again.
+		})
+	}
+	return func() {}
+}
