@@ -9,12 +9,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"unicode"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"sidesign/signer"
+
+	"sidesign/internal/text/rawjson"
 )
 
 const (
@@ -42,7 +40,7 @@ func (r record) seal(ctx context.Context, key signer.Signer, previous string) ([
 	if err := encoder.Encode(r); err != nil {
 		return nil, err
 	}
-	line := escapeUnprintable(bytes.TrimSuffix(buf.Bytes(), []byte("}\n")))
+	line := rawjson.EscapeUnprintable(bytes.TrimSuffix(buf.Bytes(), []byte("}\n")))
 	signature, err := key.SignMessage(ctx, signedMessage(line))
 	if err != nil {
 		return nil, fmt.Errorf("cannot sign a record: %w", err)
@@ -95,21 +93,3 @@ func trimLine(line []byte) []byte {
 }
 
 const blank = " \t\r\n"
-
-// escapeUnprintable writes each character that a terminal would hide or obey as a JSON escape.
-func escapeUnprintable(text []byte) []byte {
-	if !slices.ContainsFunc(text, func(b byte) bool { return b < ' ' || b > '~' }) {
-		return text
-	}
-	var out []byte
-	for _, r := range string(text) {
-		if unicode.IsPrint(r) {
-			out = utf8.AppendRune(out, r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			out = fmt.Appendf(out, `\u%04x`, unit)
-		}
-	}
-	return out
-}

@@ -12,6 +12,8 @@ import (
 	"sort"
 	"strings"
 	"time"
+
+	"sidesign/internal/text/rawjson"
 )
 
 // A Printer shows records. It checks no signature.
@@ -83,7 +85,7 @@ func (p *Printer) find(ctx context.Context, in *Input) (r record, found bool, er
 // steer it or pass for a line of its own.
 func printLines(out io.Writer, lines ...string) error {
 	for _, text := range lines {
-		if _, err := out.Write(append(escapeUnprintable([]byte(text)), '\n')); err != nil {
+		if _, err := out.Write(append(rawjson.EscapeUnprintable([]byte(text)), '\n')); err != nil {
 			return err
 		}
 	}

@@ -22,13 +22,7 @@ func (p *program) auditCommand() *cobra.Command {
 	show := &cobra.Command{Use: "show [FILE...]", Short: "Print audit records", Long: "Print audit records." + files}
 	show.Flags().StringVar(&printer.Client, "client", "", "only this client's")
 	show.Flags().BoolVar(&printer.JSON, "json", false, "print the records as they are")
-	show.Flags().Func("since", "only those of the last `DURATION`", func(value string) error {
-		since, err := time.ParseDuration(value)
-		if printer.Since = time.Now().Add(-since); err != nil || since < 0 {
-			return errors.New("give a duration such as 90m or 48h")
-		}
-		return nil
-	})
+	offerSince(show, &printer.Since)
 	show.RunE = withAuditFiles(func(ctx context.Context, _ *config.Plan, inputs audit.Inputs) (skipped error) {
 		printer.Skip = func(bad *audit.BadLine) {
 			fmt.Fprintln(os.Stderr, "sidesign:", bad)
@@ -74,6 +68,17 @@ func (p *program) auditCommand() *cobra.Command {
 		p.declare(cmd, behaviour{signals: pipeFilter})
 	}
 	return group("audit", "Read the audit file", show, verify, export)
+}
+
+// offerSince gives a command the flag --since, which sets a time.
+func offerSince(cmd *cobra.Command, start *time.Time) {
+	cmd.Flags().Func("since", "only those of the last `DURATION`", func(value string) error {
+		since, err := time.ParseDuration(value)
+		if *start = time.Now().Add(-since); err != nil || since < 0 {
+			return errors.New("give a duration such as 90m or 48h")
+		}
+		return nil
+	})
 }
 
 // readKeyList returns the first word of each line.

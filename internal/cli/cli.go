@@ -111,7 +111,7 @@ func (p *program) root() *cobra.Command {
 		p.serveCommand(), p.runCommand(), p.mcpCommand(), p.guardCommand(), p.hookCommand(), p.rulesCommand(),
 		p.demoCommand(), p.sandboxCommand(),
 		p.initCommand(), p.doctorCommand(), p.statusCommand(), p.rotateCommand(), p.keysCommand(),
-		p.clientCommand(), p.auditCommand(),
+		p.clientCommand(), p.auditCommand(), p.decisionsCommand(),
 		&cobra.Command{Use: "version", Short: "Print the version", Args: noArgs, RunE: p.printVersion},
 	)
 	return root

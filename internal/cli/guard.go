@@ -9,7 +9,6 @@ import (
 
 	"sidesign/config"
 	"sidesign/internal/app"
-	"sidesign/internal/guard/rules"
 	"sidesign/internal/guard/wrapper"
 	"sidesign/internal/supervise"
 )
@@ -28,15 +27,6 @@ func (p *program) offerRules(cmd *cobra.Command) *guardFlags {
 	return &f
 }
 
-// read returns the rules. Having none is a fault, since every call would run.
-func (f *guardFlags) read() (rules.Rules, error) {
-	loaded, err := loadRules(f.rules)
-	if err == nil && len(loaded) == 0 {
-		err = usagef("there are no rules; give --rules FILE or --rules builtin:coding-agent, or set SIDESIGN_RULES_FILE")
-	}
-	return loaded, err
-}
-
 func (p *program) guardCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "guard --rules FILE [flags] -- COMMAND", Short: "Wrap an MCP server, so that its tools run only on a verified ALLOW",
@@ -45,7 +35,7 @@ func (p *program) guardCommand() *cobra.Command {
 	cmd.Flags().SetInterspersed(false)
 	f := p.offerRules(cmd)
 	cmd.RunE = p.with(config.Guard, func(ctx context.Context, s app.Settings, args []string) error {
-		rules, err := f.read()
+		rules, err := loadRules(f.rules)
 		if err != nil {
 			return err
 		}

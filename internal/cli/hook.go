@@ -32,6 +32,7 @@ func (p *program) hookCommand() *cobra.Command {
 		h.Observe, h.Process = f.observe, &hookProcess{program: p, flags: f}
 		return exitCode(h.Run(cmd.Context()))
 	}
+	cmd.AddCommand(p.installCommands()...)
 	onlyObserves := func(args []string) bool {
 		return f.observe || !cmd.Flags().Changed("observe") && slices.Contains(args, "--observe")
 	}
@@ -45,7 +46,7 @@ type hookProcess struct {
 }
 
 // Rules implements [hook.Process].
-func (h *hookProcess) Rules() (rules.Rules, error) { return h.flags.read() }
+func (h *hookProcess) Rules() (rules.Rules, error) { return loadRules(h.flags.rules) }
 
 func (h *hookProcess) settings() (app.Settings, error) {
 	purpose := config.Hook

@@ -48,7 +48,8 @@ const (
 // WasStopped reports whether the call was kept from running, or left to the person.
 func (e Entry) WasStopped() bool { return e.Enforced && e.Decision != allow }
 
-func (e Entry) line() ([]byte, error) {
+// Line returns the entry as the journal has it.
+func (e Entry) Line() ([]byte, error) {
 	var line bytes.Buffer
 	encoder := json.NewEncoder(&line)
 	encoder.SetEscapeHTML(false)

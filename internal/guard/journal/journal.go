@@ -52,7 +52,7 @@ func SandboxDir() string {
 
 // Append adds an entry.
 func (j *Journal) Append(e Entry) error {
-	line, err := e.line()
+	line, err := e.Line()
 	if err != nil {
 		return err
 	}
