@@ -5,7 +5,7 @@
 //
 //	go run ./bench [-rounds N] [-sigv4 BINARY] [-profile FILE] [PART...]
 //
-// The parts are cost, ways, features, scaling, endurance, startup, guard and pauses. The default is all.
+// The parts are cost, ways, features, scaling, endurance, startup, guard, journal and pauses. The default is all.
 package main
 
 import (
@@ -40,6 +40,7 @@ func main() {
 		{"endurance", r.endurance},
 		{"startup", r.startup},
 		{"guard", r.guard},
+		{"journal", r.journal},
 		{"pauses", func() { r.pauses(time.Second, time.Minute, 5*time.Minute) }},
 	} {
 		if flag.NArg() == 0 || slices.Contains(flag.Args(), part.name) {

@@ -94,15 +94,18 @@ func TestADecisionIsSeenEverywhereAndItsValuesNowhere(t *testing.T) {
 func TestCallsPairIntoALessonOnlyWhenAskedTo(t *testing.T) {
 	t.Parallel()
 	proxy, _ := guarding(t)
-	for _, c := range []struct{ teach, lesson bool }{{false, false}, {true, true}} {
+	unprovenFor := func(amount int) string { // A call that has been blocked is not sent again.
+		return fmt.Sprintf(`{"amount":%d,"approval":"[UNVERIFIED_STATE]"}`, amount)
+	}
+	for i, c := range []struct{ teach, lesson bool }{{false, false}, {true, true}} {
 		teach := fmt.Sprintf(`,"teach":%t`, c.teach)
-		testkit.Do(t, "POST", proxy.URL+pathCheck, checkOf(unproven, teach)).Want(403, "POLICY")
+		testkit.Do(t, "POST", proxy.URL+pathCheck, checkOf(unprovenFor(10+i), teach)).Want(403, "POLICY")
 		testkit.Do(t, "POST", proxy.URL+pathCheck, checkOf(`{"approval":"Zebulon's"}`, teach)).OK()
 		var d struct {
 			Message string
 			Lesson  json.RawMessage
 		}
-		testkit.Do(t, "POST", proxy.URL+pathCheck, checkOf(unproven)).Want(403, "POLICY").Decode(&d)
+		testkit.Do(t, "POST", proxy.URL+pathCheck, checkOf(unprovenFor(20+i))).Want(403, "POLICY").Decode(&d)
 		testkit.Equal(t, "there is a lesson", d.Lesson != nil, c.lesson)
 		testkit.Lacks(t, d.Message, "Zebulon")
 	}

@@ -121,7 +121,7 @@ func TestWhileACallWaitsOthersPassAndACancelledOneNeverRuns(t *testing.T) {
 		services.Sandbox.ServeHTTP(w, r)
 	})
 	w := wrap(t, trusting(services).With("SIDESIGN_AUDIT_FILE", filepath.Join(t.TempDir(), "audit.jsonl")), "cat")
-	w.send(toolRequest(1, "pay", approved), toolRequest(2, "pay", approved))
+	w.send(toolRequest(1, "pay", `{"amount":1}`), toolRequest(2, "pay", approved))
 	testkit.Eventually(t, "both calls", func() bool { return len(services.Seen(pathCalibrate)) == 2 })
 	w.send(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1.0}}`)
 	w.await("notifications/cancelled")

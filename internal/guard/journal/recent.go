@@ -15,8 +15,8 @@ import (
 // Span is how long an entry can bear on later calls.
 const Span = time.Hour
 
-// maxTurn is how long a call waits for the verdict on its twin.
-const maxTurn = 3 * time.Second
+// MaxTurn is how long a call waits for the verdict on its twin.
+const MaxTurn = 3 * time.Second
 
 // Recent is what the journal knows that bears on a call. An entry that it does not have is the zero value.
 type Recent struct {
@@ -87,9 +87,9 @@ func (j *Journal) TakeTurn(ctx context.Context, key string) (done func()) {
 			_, _ = inTime(j, patience, func() error { return errors.Join(turn.Unlock(), os.Remove(turn.Path())) })
 		}
 	default:
-		ctx, cancel := context.WithTimeout(ctx, maxTurn)
+		ctx, cancel := context.WithTimeout(ctx, MaxTurn)
 		defer cancel()
-		_, _ = inTime(j, maxTurn+patience, func() error {
+		_, _ = inTime(j, MaxTurn+patience, func() error {
 			_, _ = turn.TryRLockContext(ctx, 20*time.Millisecond)
 			return errors.Join(turn.Unlock(), os.Remove(turn.Path())) // Trying has made the file again.
 		})
