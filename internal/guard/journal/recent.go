@@ -44,18 +44,17 @@ func (j *Journal) search(service, key string, now time.Time) (r Recent, err erro
 	ofService, ofKey := append([]byte(`"service":`), rawjson.Quote(service)...), []byte(key)
 	var pause, last, lastButOne []byte
 	err = j.scan(now.Add(-Span), func(line []byte) {
-		head, _, _ := bytes.Cut(line, []byte(`call":`))
-		if !bytes.Contains(head, []byte(`sent":true`)) {
+		if !bytes.Contains(line, []byte(`sent":true`)) {
 			return
 		}
-		if bytes.Contains(head, ofKey) && bytes.Contains(head, []byte(codePolicy)) {
-			if e, _ := parse(line); e.Key == key && e.Service == service && e.Code == codePolicy && isRecent(e.Time) {
+		last, lastButOne = append(lastButOne[:0], line...), last
+		if bytes.Contains(line, []byte(codePolicy)) && bytes.Contains(line, ofKey) {
+			if e, _ := parse(line); e.Sent && e.Key == key && e.Service == service && e.Code == codePolicy && isRecent(e.Time) {
 				r.Block = e
 			}
 		}
-		if bytes.Contains(head, ofService) {
-			last, lastButOne = append(lastButOne[:0], line...), last
-			if bytes.Contains(head, []byte(`paused_until":`)) {
+		if at := bytes.Index(line, []byte(`_until":`)); at >= 0 {
+			if head := line[:at]; bytes.Contains(head, ofService) && !bytes.Contains(head, []byte(`"call":`)) {
 				pause = append(pause[:0], line...)
 			}
 		}
@@ -64,7 +63,7 @@ func (j *Journal) search(service, key string, now time.Time) (r Recent, err erro
 		r.Pause = e
 	}
 	for _, line := range [][]byte{last, lastButOne} {
-		if e, _ := parse(line); e.Decision != unavailable || !isRecent(e.Time) {
+		if e, _ := parse(line); e.Decision != unavailable || e.Service != service || !isRecent(e.Time) {
 			break
 		}
 		r.Failures++
