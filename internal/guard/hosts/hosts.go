@@ -37,8 +37,8 @@ const exitBlock = 2
 
 // A permission is a hook's decision, as Copilot reads it.
 type permission struct {
-	Decision string `json:"permissionDecision,omitempty"`
-	Reason   string `json:"permissionDecisionReason,omitempty"`
+	Decision string `json:"permissionDecision"`
+	Reason   string `json:"permissionDecisionReason"`
 }
 
 // An eventPermission is the same, as Claude Code reads it.
@@ -47,9 +47,8 @@ type eventPermission struct {
 	permission
 }
 
-type reply struct {
-	permission
-	ForEvent eventPermission `json:"hookSpecificOutput,omitzero"`
+type claudeReply struct {
+	ForEvent eventPermission `json:"hookSpecificOutput"`
 }
 
 type geminiReply struct {
@@ -60,12 +59,10 @@ type geminiReply struct {
 // Stop tells the host that the call must not run, and the model why. It returns the exit code.
 func (h Host) Stop(stdout, stderr io.Writer, message string) (exitCode int) {
 	fmt.Fprintln(stderr, message)
-	// The exit code stops the call even if standard output cannot be written. They are for the hosts that look for the reason there.
-	switch deny := (permission{"deny", message}); h {
-	case Copilot:
-		_ = json.NewEncoder(stdout).Encode(reply{permission: deny})
-	case Claude: // Copilot, Cursor and VS Code load its settings too.
-		_ = json.NewEncoder(stdout).Encode(reply{deny, eventPermission{"PreToolUse", deny}})
+	// The exit code stops the call even if standard output cannot be written. Some hosts look for the reason there.
+	switch h {
+	case Copilot, Claude: // Copilot loads Claude Code's settings too, and drops the reason if the reply has hookSpecificOutput.
+		_ = json.NewEncoder(stdout).Encode(permission{"deny", message})
 	case Gemini:
 		_ = json.NewEncoder(stdout).Encode(geminiReply{"deny", message})
 	}
@@ -74,7 +71,7 @@ func (h Host) Stop(stdout, stderr io.Writer, message string) (exitCode int) {
 
 // Ask has the host put the call to the person, and returns the exit code. It is only for an [Input] with CanAsk.
 func (h Host) Ask(stdout io.Writer, message string) (exitCode int) {
-	ask := reply{ForEvent: eventPermission{"PreToolUse", permission{"ask", message}}}
+	ask := claudeReply{eventPermission{"PreToolUse", permission{"ask", message}}}
 	if h != Claude || json.NewEncoder(stdout).Encode(ask) != nil {
 		return exitBlock
 	}

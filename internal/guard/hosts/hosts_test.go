@@ -70,7 +70,7 @@ func TestEachHostGetsTheReasonWhereItLooks(t *testing.T) {
 	for host, want := range map[hosts.Host]string{
 		"": "", hosts.Codex: "", hosts.OpenCode: "",
 		hosts.Copilot: "{" + deny + "}",
-		hosts.Claude:  "{" + deny + `,"hookSpecificOutput":{"hookEventName":"PreToolUse",` + deny + "}}",
+		hosts.Claude:  "{" + deny + "}",
 		hosts.Gemini:  `{"decision":"deny","reason":"no \"rm\""}`,
 	} {
 		var stdout, stderr strings.Builder

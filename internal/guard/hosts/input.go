@@ -27,8 +27,10 @@ type Input struct {
 	CanAsk    bool           // after [Host.Ask], the call waits for a person
 }
 
-// modesThatWait returns Claude Code's permission modes in which a test shows that a call waits for the person's answer.
-func modesThatWait() []string { return []string{"default"} }
+// modesThatWait returns Claude Code's permission modes in which e2e/hosts shows that a call waits for the person's answer.
+func modesThatWait() []string {
+	return []string{"default", "acceptEdits", "plan", "dontAsk", "bypassPermissions", "auto"}
+}
 
 // Read reads one JSON value, and does not wait for the end of in, which some hosts leave open.
 // It takes every host's form, since hosts load each other's settings.
