@@ -19,7 +19,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        part: [test, race, lint, api, scripts, packages, deploy]
+        part: [test, race, lint, api, scripts, hosts, packages, deploy]
     steps:
       - uses: actions/checkout@v5
         with:

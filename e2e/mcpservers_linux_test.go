@@ -43,9 +43,3 @@ func TestRealMCPServersWorkBehindTheWrapperAndABlockedWriteLeavesNoFile(t *testi
 		"progress: 2", "sampled: true", "resource read: true")
 	testkit.Equal(t, "files", namesIn(dir), "allowed.txt")
 }
-
-func TestGeminiCLIIsStoppedByTheHook(t *testing.T) {
-	out, dir := offline(t, "hooked_gemini.mjs", "run_shell_command", "/command")
-	testkit.Contains(t, out, "the model was told of a block: true")
-	testkit.Equal(t, "files", namesIn(dir), "allowed.txt")
-}
