@@ -15,18 +15,26 @@ type candidate struct {
 	name  string           // the reading of the tool's name by which it does
 	match func() shell.Fit // of its expressions, which are compiled only if all else fits
 	why   string
+
+	filesInScript func() bool // whether its expression for files matches anywhere in the call's command
 }
 
 // For returns the rule that decides a call, or nil if none fits. Each simple command
 // in the call finds its own first rule, and the strictest of those decides.
 func (rules Rules) For(call ToolCall) *Choice {
 	named := rules.naming(call)
-	var patterned, whole []candidate // The second has the first rule that fits the call as a whole, if any does.
+	var patterned, whole []candidate // The second has the rules that fit the call as a whole.
 	for _, c := range named {
-		if c.Commands != nil {
+		// After a rule that only may fit, as by a missing value, a stricter action still counts.
+		isStricter := whole == nil || c.Action.strictness() > whole[len(whole)-1].Action.strictness()
+		switch {
+		case !isStricter:
+		case c.Commands != nil:
 			patterned = append(patterned, c)
-		} else if c.isMatched() {
-			whole = []candidate{c.because(c.whyWhole())}
+		case c.isMatched():
+			whole = append(whole, c.because(c.whyWhole()))
+		}
+		if c.Commands == nil && c.match() == shell.Surely {
 			break
 		}
 	}
@@ -59,8 +67,13 @@ func (rules Rules) naming(call ToolCall) (named []candidate) {
 			case !r.names(name), r.Clients != nil && !slices.Contains(r.Clients, call.Client):
 			case r.Action.isLax() && (i >= known || call.Responses != nil && (r.Match != nil || r.Commands != nil)):
 			case r.Tools == nil && isServersTool && !hasCommand(call.Arguments): // Its monitor or exec need be no shell.
+			case i >= known && r.stopsFiles() && filesOf(call).all == nil: // Nor need jira-create be an editor.
 			case !slices.ContainsFunc(named, func(c candidate) bool { return c.Rule == r }):
-				named = append(named, candidate{Rule: r, name: name, match: sync.OnceValue(func() shell.Fit { return r.matches(call) })})
+				named = append(named, candidate{
+					Rule: r, name: name,
+					match:         sync.OnceValue(func() shell.Fit { return r.matches(call) }),
+					filesInScript: sync.OnceValue(func() bool { return r.matchesFilesInScript(call) }),
+				})
 			}
 		}
 	}
@@ -99,8 +112,8 @@ func fitScript(s script, patterned, whole []candidate) (fitting []candidate) {
 // fitCommand returns the first rule that surely fits a command, after those before it that may: each is one reading.
 func fitCommand(command shell.Command, patterned []candidate, inDoubt bool) (found []candidate, isSettled bool) {
 	for _, c := range patterned {
-		switch pattern, fit := command.BestFit(c.Commands); {
-		case fit == shell.No, c.Action.isLax() && (fit == shell.Maybe || inDoubt || command.IsUnknown()), !c.isMatched():
+		switch pattern, fit := c.fit(command); {
+		case fit == shell.No, c.Action.isLax() && (fit == shell.Maybe || inDoubt):
 		case fit == shell.Surely:
 			return append(found, c.because(fmt.Sprintf("a command fits %q", pattern))), true
 		case !command.IsUnknown():
@@ -108,6 +121,19 @@ func fitCommand(command shell.Command, patterned []candidate, inDoubt bool) (fou
 		}
 	}
 	return found, false
+}
+
+// fit says how well a command fits the rule's patterns and its expressions together.
+func (c candidate) fit(command shell.Command) (pattern string, fit shell.Fit) {
+	if c.Action.isLax() {
+		pattern, fit = command.BestPermit(c.Commands)
+	} else {
+		pattern, fit = command.BestFit(c.Commands)
+	}
+	if fit == shell.No || c.match() == shell.No {
+		return "", shell.No
+	}
+	return pattern, min(fit, c.match(), c.matchFilesOf(command))
 }
 
 // forUnknown returns the rule for a program that could be any: the first that checks, or else the first that does anything.

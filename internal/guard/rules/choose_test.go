@@ -201,3 +201,34 @@ func TestWhyQuotesThePatternAndNothingOfTheCall(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestAStricterRuleCountsAfterOneThatOnlyMayFit(t *testing.T) {
+	for _, fit := range []string{"tools = ['Bash']", "commands = ['helm']"} {
+		rules := mustRead(t, acting(Check, fit, "match = { '/env' = 'test' }")+acting(Block, fit))
+		wantAction(t, rules, toolCall("Bash", `{"command":"helm","env":"test"}`), Check)
+		wantAction(t, rules, toolCall("Bash", `{"command":"helm"}`), Block)
+		wantAction(t, rules, toolCall("Bash", `{"command":"helm","env":"test","env":"prod"}`), Block)
+	}
+}
+
+func TestALaxPatternPermitsOnlyTheTargetsThatItNames(t *testing.T) {
+	permitted := "commands = ['rm -r /tmp/*', 'rm -r dist', 'make test', 'make lint ...', 'git push origin fix/*', 'az ... show']"
+	rules := mustRead(t, acting(Run, permitted)+acting(Block, "commands = ['*']"))
+	for want, commands := range map[Action][]string{
+		Run: {"rm -r /tmp/x /tmp/y -f", "rm -r dist", "make -C a test", "make lint V=1", "git push -u origin fix/a", "az vm show -n a"},
+		Block: {
+			"rm -r /tmp/x /srv", "rm -r /tmp/x $MORE", "rm -r /tmp/{x,../srv}", "rm -r dist ~", "rm -r dist -- -x",
+			"make test deploy", "git push origin fix/a main", "az webapp up --name show",
+		},
+	} {
+		for _, command := range commands {
+			wantAction(t, rules, shellCall(command), want)
+		}
+	}
+}
+
+func TestTextThatDoesNotParseHidesNoProgram(t *testing.T) {
+	for command, want := range map[string]Action{"fi; $CMD": Check, "fi; cat x | sh": Check, "fi; kubect? delete": Check, "echo it's": ""} {
+		wantAction(t, everyAction(t), shellCall(command), want)
+	}
+}

@@ -2,8 +2,12 @@ package rules
 
 import (
 	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
+	"sidesign/internal/guard/shell"
 	"sidesign/internal/text/rawjson"
 )
 
@@ -45,4 +49,45 @@ func patchedFiles(arguments []byte) (files [][]byte) {
 		}
 	}
 	return files
+}
+
+// stopsFiles reports whether the rule asks about some files, or blocks them.
+func (r *Rule) stopsFiles() bool {
+	return (r.Action == Ask || r.Action == Block) && r.match[filePointer] != nil
+}
+
+// matchFilesOf tries the rule's expression for files, if it has one, on what a simple command names.
+func (c candidate) matchFilesOf(command shell.Command) shell.Fit {
+	expression := c.Rule.match[filePointer]
+	if expression == nil {
+		return shell.Surely
+	}
+	texts, isComplete := command.Mentions()
+	switch {
+	case !slices.ContainsFunc(texts, expression().MatchString) && (isComplete || !c.filesInScript()):
+		return shell.No
+	case !isComplete, c.Action.isLax() && slices.ContainsFunc(texts, func(text string) bool { return !expression().MatchString(text) }):
+		return shell.Maybe
+	}
+	return shell.Surely
+}
+
+func (r *Rule) matchesFilesInScript(call ToolCall) bool {
+	for name, value := range rawjson.Members(call.Arguments) {
+		if (isCommandField(name) || name == "args") && matchesValue(r.match[filePointer](), value) != shell.No {
+			return true
+		}
+	}
+	return false
+}
+
+// protect adds a rules file to the files that the built-in rules ask about. It is known
+// by its name in any directory, since the rules do not know where a relative path leads.
+func (rules Rules) protect(file string) {
+	for _, r := range rules {
+		if r.File == CodingAgent && r.stopsFiles() {
+			r.Match[filePointer] += `|(^|[^\w.-])` + regexp.QuoteMeta(strings.ToValidUTF8(filepath.Base(file), "\uFFFD")) + `($|[^\w./-])`
+			r.prepare(r.Line)
+		}
+	}
 }

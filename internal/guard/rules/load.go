@@ -32,7 +32,8 @@ type File struct {
 	Tests []*Test `toml:"test"`
 }
 
-// Load returns the rules of the files, in order. A name may also be [CodingAgent].
+// Load returns the rules of the files, in order. A name may also be [CodingAgent],
+// whose rules then ask before one of the other files is changed.
 func Load(names ...string) (all Rules, _ error) {
 	for _, name := range names {
 		more, err := Read(name)
@@ -40,6 +41,11 @@ func Load(names ...string) (all Rules, _ error) {
 			return nil, err
 		}
 		all = append(all, more...)
+	}
+	for _, name := range names {
+		if name != CodingAgent {
+			all.protect(name)
+		}
 	}
 	return all, nil
 }
@@ -154,8 +160,9 @@ func keyInOtherCase(text string) string {
 // prepare makes a decoded rule ready for calls. What it leaves for later cannot fail, once the rule is known to be valid.
 func (r *Rule) prepare(line int) {
 	r.Line, r.Action = line, cmp.Or(r.Action, Check)
-	for _, name := range r.Tools {
-		r.tools = append(r.tools, toolMatcher(name))
+	r.tools = make([]func(string) bool, len(r.Tools))
+	for i, name := range r.Tools {
+		r.tools[i] = toolMatcher(name)
 	}
 	r.match = map[string]func() *regexp.Regexp{}
 	for pointer, expression := range r.Match {

@@ -73,6 +73,9 @@ func atomsOf(expression string) []string {
 func (r *Rule) matches(call ToolCall) shell.Fit {
 	fit := shell.Surely
 	for pointer, expression := range r.match {
+		if pointer == filePointer && r.Commands != nil {
+			continue // Each simple command has its own files.
+		}
 		var found values
 		if pointer == filePointer {
 			found = filesOf(call)

@@ -2,9 +2,18 @@ package shell
 
 import "strings"
 
-// BestFit returns the first of some valid patterns that fits the command best. It parses only those
-// that name the command's program, since a hook tries hundreds on each call and most name another.
+// BestFit returns the first of some valid patterns that fits the command best.
 func (c Command) BestFit(patterns []string) (best string, fit Fit) {
+	return c.best(patterns, Pattern.Fit)
+}
+
+// BestPermit is BestFit for patterns that let a command run. Such a pattern is not sure of a command with further targets.
+func (c Command) BestPermit(patterns []string) (best string, fit Fit) {
+	return c.best(patterns, Pattern.permit)
+}
+
+// best parses only the patterns that name the command's program, since a hook tries hundreds on each call and most name another.
+func (c Command) best(patterns []string, fitOf func(Pattern, Command) Fit) (best string, fit Fit) {
 	program, isNamed := "", true
 	for _, text := range patterns {
 		if first := firstWord(text); first != program && !c.IsSearched() {
@@ -17,7 +26,7 @@ func (c Command) BestFit(patterns []string) (best string, fit Fit) {
 		if err != nil {
 			continue
 		}
-		if next := p.Fit(c); next > fit {
+		if next := fitOf(p, c); next > fit {
 			best, fit = text, next
 		}
 		if fit == Surely {

@@ -40,7 +40,7 @@ type input struct {
 }
 
 func (f *finder) finish(text string) Script {
-	if f.isOverLimit || f.isDisputed {
+	if f.isOverLimit || f.isDisputed || f.isUnparsed && !isPlainText(text) {
 		f.unknown()
 	}
 	if f.isOverLimit || f.isDisputed || f.isUnparsed {
@@ -51,6 +51,9 @@ func (f *finder) finish(text string) Script {
 	}
 	return Script{Commands: f.commands}
 }
+
+// isPlainText reports whether a text spells out its programs, so that a search finds them: it has no expansion, pipe or input.
+func isPlainText(text string) bool { return !strings.ContainsAny(text, "$`*?[{|<") }
 
 // spend counts work, and reports whether all limits still hold.
 func (f *finder) spend(bytes int) bool {
@@ -249,6 +252,10 @@ func (f *finder) add(words []word) string {
 func (f *finder) start(words []word, stdin input) {
 	f.wrappers++
 	if program := f.add(words); program != "" {
+		f.commands[len(f.commands)-1].stdin = stdin
+		if stdin.document != nil {
+			f.spend(len(*stdin.document))
+		}
 		f.behind(plainName(program), words[1:], stdin)
 	}
 	f.wrappers--

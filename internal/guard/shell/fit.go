@@ -39,6 +39,30 @@ func (p Pattern) Fit(c Command) Fit {
 	return Maybe
 }
 
+// permit is Fit, but a pattern that names targets is sure only if each operand of the command is one that it names.
+func (p Pattern) permit(c Command) Fit {
+	fit := p.Fit(c)
+	if fit != Surely || !p.namesTargets() {
+		return fit
+	}
+	for _, a := range c.arguments {
+		isNamed := func(o operand) bool { return fitOperand(o.text, a.text, c.directories) == Surely }
+		if a.standsBetween() != Surely && !slices.ContainsFunc(p.operands, isNamed) {
+			return Maybe
+		}
+	}
+	return Surely
+}
+
+// namesTargets reports whether the pattern ends in a path, or in an operand of a program that acts on each of its operands.
+func (p Pattern) namesTargets() bool {
+	if len(p.operands) == 0 {
+		return false
+	}
+	last := p.operands[len(p.operands)-1].text
+	return last != anyOperands && (strings.Contains(last, "/") || listed("rm rmdir shred make curl", p.program))
+}
+
 // lacksWords reports whether one word would have to be both an option and an operand, as in `rm -f "$FILE"`.
 func (p Pattern) lacksWords(c Command) bool {
 	needed := 0
@@ -128,7 +152,7 @@ func (p Pattern) canTake(i int, c Command, at int) Fit {
 	isFree := i > 0 && p.operands[i-1].text == anyOperands // an option before it is one of any number of words
 	isPaired := at > 0 && p.operands[i].after != "" && p.operands[i].after == c.arguments[at-1].text
 	switch {
-	case between == No || a.isOption == No && (isFree && a.role != isValue || isPaired && !a.many):
+	case between == No || a.isOption == No && (isFree && a.role == noValue || isPaired && !a.many):
 		return Surely
 	case between == Maybe || isFree && a.isOption != Surely:
 		return Maybe

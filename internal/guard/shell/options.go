@@ -131,8 +131,9 @@ func grammarOf(program, verb string) grammar {
 		return grammar{flags: "-B -k -n -s --dry-run", valued: "-C --directory -f --file"}
 	case "curl":
 		return grammar{
-			flags:  "-f -s -S -L -k -i -I -v -G -O --fail --silent --location",
-			valued: "-X --request -H --header -d --data -o --output -u --user -F --form -T --upload-file -A -w -m",
+			flags: "-f -s -S -L -k -i -I -v -G -O -N --fail --silent --show-error --location --insecure --compressed",
+			valued: "-X --request -H --header -d --data -o --output -u --user -F --form -T --upload-file -A -w -m " +
+				"--json --data-raw --data-binary --data-urlencode -b --cookie -c -D --max-time --connect-timeout --retry --write-out",
 		}
 	case "rm":
 		return grammar{flags: "-r -R -f -i -I -d -v --recursive --force --verbose --dir --no-preserve-root"}

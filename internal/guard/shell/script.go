@@ -19,6 +19,7 @@ type Command struct {
 	words       []word // with the program first
 	arguments   []argument
 	directories []string // where cd may have led, from the directory in which the script starts
+	stdin       input
 	searched    *index
 }
 
@@ -26,7 +27,7 @@ type Command struct {
 const redirection = ">"
 
 // Parse finds the commands of a bash script. Text that does not parse is searched as Search does.
-// Text that is too long or too deep is searched too, and also counts as an unknown command.
+// Unless it is plain words, it also counts as an unknown command, as does text that is too long or too deep.
 func Parse(script string) Script {
 	var f finder
 	f.parse(script)
@@ -64,6 +65,31 @@ func (c Command) String() string {
 		return c.searched.text
 	}
 	return strings.NewReplacer(anyText, "…", anyName, "*").Replace(joinWords(c.words))
+}
+
+// Mentions returns each text by which the command may name a file: its words, also as paths from where cd has led, and its
+// here-document. They are not complete if it may get a name from elsewhere in the script, as through a variable.
+func (c Command) Mentions() (texts []string, isComplete bool) {
+	if c.program == "" {
+		return nil, false
+	}
+	for _, a := range c.arguments {
+		texts = append(texts, a.text, resolve(".", a.text))
+		for _, directory := range c.directories {
+			texts = append(texts, resolve(directory, a.text))
+		}
+	}
+	if c.program != redirection {
+		texts = append(texts, c.directories...)
+	}
+	if c.stdin.document != nil {
+		texts = append(texts, *c.stdin.document)
+	}
+	isComplete = !c.stdin.isPipe || slices.ContainsFunc(c.arguments, func(a argument) bool { return !strings.HasPrefix(a.text, "-") })
+	for i, text := range texts {
+		texts[i], isComplete = strings.ReplaceAll(text, anyName, "*"), isComplete && !strings.Contains(text, anyText)
+	}
+	return texts, isComplete
 }
 
 func newCommand(words []word, directories []string) Command {
