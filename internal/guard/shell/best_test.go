@@ -1,10 +1,13 @@
 package shell
 
-import "testing"
+import (
+	"slices"
+	"testing"
+)
 
 func TestTheBestFitOfOnePatternIsItsOwnFit(t *testing.T) {
 	patterns := []string{"git push", " git\tpush -f", "/usr/bin/git", "GIT", "*", "g* push", "> *.env", "rm -r ... /*", "kubectl"}
-	commands := append(Parse(`git push > a.env; Git.exe push; git $VERB; $CMD; rm -rf /; ls`).Commands, Search("git push").Commands...)
+	commands := slices.Concat(Parse(`git push > a.env; Git.exe push; git $VERB; $CMD; rm -rf /; ls`).Commands, Search("git push").Commands)
 	for _, c := range commands {
 		strongest := No
 		for _, text := range patterns {
