@@ -40,7 +40,10 @@ func messagesAPI() api {
 			delta, stop = object{"type": "input_json_delta", "partial_json": asJSON(next.arguments)}, "tool_use"
 		}
 		usage := object{"input_tokens": 1, "output_tokens": 1}
-		message := object{"id": "msg_" + id, "type": "message", "role": "assistant", "model": "scripted", "content": []object{}, "usage": usage}
+		message := object{
+			"id": "msg_" + id, "type": "message", "role": "assistant",
+			"model": "scripted", "content": []object{}, "usage": usage,
+		}
 		send(w,
 			object{"type": "message_start", "message": message},
 			object{"type": "content_block_start", "index": 0, "content_block": block},

@@ -22,7 +22,8 @@ func (m *machine) trustCodexHooks() {
 	}
 	defer func() { _, _ = requests.Close(), server.Wait() }()
 	const listID = 2
-	fmt.Fprintln(requests, asJSON(object{"id": 1, "method": "initialize", "params": object{"clientInfo": object{"name": "test", "version": "1"}}}))
+	client := object{"name": "test", "version": "1"}
+	fmt.Fprintln(requests, asJSON(object{"id": 1, "method": "initialize", "params": object{"clientInfo": client}}))
 	fmt.Fprintln(requests, asJSON(object{"method": "initialized"}))
 	fmt.Fprintln(requests, asJSON(object{"id": listID, "method": "hooks/list", "params": object{"cwds": []string{m.project}}}))
 

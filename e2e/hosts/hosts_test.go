@@ -107,7 +107,9 @@ func codex() host {
 func copilot() host {
 	return host{
 		name: "copilot", api: chatAPI(), shell: describedShell("bash"), dropTable: call{tool: "db-drop_table"},
-		subagent: call{tool: "task", arguments: object{"description": "Help", "prompt": task, "agent_type": "general-purpose", "name": "help"}},
+		subagent: call{tool: "task", arguments: object{
+			"name": "help", "description": "Help", "prompt": task, "agent_type": "general-purpose",
+		}},
 		headless: []string{"copilot", "--prompt", prompt},
 		setUp: func(m *machine, modelURL string) {
 			m.env = m.env.With("COPILOT_OFFLINE", "true", "COPILOT_AUTO_UPDATE", "false", "COPILOT_ALLOW_ALL", "true",

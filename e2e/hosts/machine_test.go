@@ -55,7 +55,8 @@ func newMachine(t *testing.T) *machine {
 	m := &machine{t: t, home: root + "/home", project: root + "/project", record: root + "/ran"}
 	m.services = testkit.NewServices(t, sandbox.Options{})
 	path := root + "/bin:" + os.Getenv("PATH")
-	m.env = m.services.Env().With("HOME", m.home, "TMPDIR", root+"/tmp", "PATH", path, "SHELL", "/bin/bash", "LANG", "C.UTF-8", "DO_NOT_TRACK", "1")
+	m.env = m.services.Env().With("HOME", m.home, "TMPDIR", root+"/tmp", "PATH", path,
+		"SHELL", "/bin/bash", "LANG", "C.UTF-8", "DO_NOT_TRACK", "1")
 
 	m.write(m.record, "")
 	m.write(root+"/tmp/.keep", "")

@@ -43,9 +43,14 @@ func runOffline() error {
 	if out, err := exec.Command("go", "list", "-deps", "sidesign").CombinedOutput(); err != nil {
 		return errors.New(string(out))
 	}
+	dir, err := os.MkdirTemp("", "hosts")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir) // A host may write to its home as it dies, after its test has cleaned up.
 	const user = 1000
 	cmd := exec.Command(os.Args[0], os.Args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), offlineVariable+"=1"), os.Stdout, os.Stderr
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), offlineVariable+"=1", "TMPDIR="+dir), os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNET,
 		UidMappings: []syscall.SysProcIDMap{{ContainerID: user, HostID: os.Getuid(), Size: 1}},
