@@ -68,6 +68,9 @@ type Plan struct {
 	// HasDefaultKeys says that a sidesign with no key setting would have the same keys.
 	HasDefaultKeys bool
 
+	// ListenerRules are the RulesFiles of a command that has a listener. A hook and a wrapper read their own.
+	ListenerRules []string
+
 	// MakesOneCall says that the process ends after one call, so it need not ask about its key beforehand.
 	MakesOneCall bool
 
@@ -114,6 +117,9 @@ func Resolve(environ []string, command Command) (*Plan, error) {
 		if command.Sandbox {
 			p.CABundleFile = "" // Agents of a real proxy may rely on that file.
 		}
+	}
+	if (command.Purpose == Serve || command.Purpose == Run) && p.Mode != Relay {
+		p.ListenerRules = p.RulesFiles
 	}
 	if command.Purpose == Hook {
 		p.LogLevel = cmp.Or(p.LogLevel, "error")

@@ -82,7 +82,7 @@ func TestADecisionIsSeenEverywhereAndItsValuesNowhere(t *testing.T) {
 	testkit.Do(t, "POST", proxy.URL+pathCheck, checkOf(`{"a":"\u0000Zebulon"}`)).Want(403, "UNCHECKABLE")
 	testkit.Equal(t, "calibrations", len(services.Seen(pathCalibrate)), 1)
 
-	testkit.Contains(t, proxy.Metrics(), `sidesign_decisions_total{decision="block"} 2`)
+	testkit.Contains(t, proxy.Metrics(), `sidesign_decisions_total{client="",code="POLICY",decision="block"} 2`)
 	status := testkit.Do(t, "GET", proxy.AdminURL+"/status", "").Body
 	testkit.Contains(t, status, "UNCHECKABLE", "POLICY")
 	proxy.Stop()

@@ -20,6 +20,10 @@ func (a *App) connect() error {
 	record, auditOutcome := a.traffic.InProcess(), a.startAudit()
 	opts := a.guarding
 	opts.Backend, opts.Screen, opts.Metrics, opts.Witnesses = a, a.inputs.Screen, a.metrics, []chain.Step{record, auditOutcome}
+	opts.Rules = a.inputs.Rules.InForce
+	if clients := a.inputs.Clients; clients != nil {
+		opts.Clients = func() []string { return clients.File().Names() }
+	}
 	a.Guard = guard.New(opts)
 	a.chain = a.newChain(auditOutcome)
 	a.inProcess = chain.Before(a.chain, record)

@@ -12,6 +12,9 @@ import (
 // maxPrivate bounds the private fields that one record lists. The body's hash covers them all.
 const maxPrivate = 8
 
+// unchecked is the guard's code for a call that runs unjudged. It has a record only if a rule says so.
+const unchecked = "UNCHECKED"
+
 // OutcomeStep returns the chain's first step, which gives a short record to each refusal
 // and to each request that carries something of the agent's. It never waits.
 func (l *Log) OutcomeStep() chain.Step { return outcomeStep{l} }
@@ -30,10 +33,12 @@ func (l outcomeStep) Handle(ctx context.Context, req *chain.Request, next chain.
 
 	// What sidesign serves itself leaves only by a request of its own, which is recorded.
 	carries := req.Service.Origin != nil && (req.Route.Kind != chain.Plain || r.Request.Size+r.Query.Size > 0)
-	if !req.Outcome.IsAudited && (carries || err != nil || req.Outcome.Decision != "") {
+	o := &req.Outcome
+	isDecided := o.Rule != "" || o.Decision != "" && o.Reason != unchecked
+	if !o.IsAudited && (carries || err != nil || isDecided) {
 		r.describe(req)
 		r.conclude(req, reply, err)
-		if isRefusal := r.Status >= http.StatusBadRequest && req.Outcome.ReceiptID == ""; isRefusal {
+		if isRefusal := r.Status >= http.StatusBadRequest && o.ReceiptID == "" && o.Rule == ""; isRefusal {
 			l.refusals.note(r)
 		} else {
 			l.writer.add(r)
@@ -53,6 +58,7 @@ func (r *record) describe(req *chain.Request) {
 func (r *record) conclude(req *chain.Request, reply *chain.Reply, err error) {
 	r.Time, r.Event, r.Nonce = now(), eventOutcome, req.Outcome.Nonce
 	r.Decision, r.Reason = req.Outcome.Decision, req.Outcome.Reason
+	r.Rule, r.Would, r.Cause = req.Outcome.Rule, req.Outcome.Would, req.Outcome.Cause
 	if err != nil {
 		r.fail(chain.ErrorFrom(err, req.Method))
 		return

@@ -61,6 +61,10 @@ type record struct {
 	// Decision is the guard's, and Reason says why a request or a tool call was refused.
 	Decision string `json:"decision,omitempty"`
 	Reason   string `json:"reason,omitempty"`
+	// Rule is the one that fits, Would is what it found if it only observes, and Cause is Reason in a sentence.
+	Rule  string `json:"rule,omitempty"`
+	Would string `json:"would,omitempty"`
+	Cause string `json:"cause,omitempty"`
 	// ClockOffset is how many milliseconds the service's clock was ahead of Time.
 	ClockOffset int64 `json:"clock_offset_ms,omitempty"`
 

@@ -23,8 +23,14 @@ type Outcome struct {
 	// NotPaired is the service's reason why a fix has made no lesson.
 	NotPaired string
 
-	// Decision is the guard's.
-	Decision string
+	// The guard's part. Decision is what its caller was told, and Would is what a rule that only observes has found.
+	Decision, Would string
+	Rule            string // the one that fits, as FILE:LINE
+	Cause           string // why the call was stopped, or would have been; it holds no value
+	Directive       string // the policy's, after a BLOCK; the screen has masked it
+	// ForCheck marks a calibration or a recall that the guard has made for a check, which has an Outcome of its own.
+	ForCheck bool
+
 	// Reason says in a word or two why the request or its tool call was refused. It holds no value.
 	Reason string
 

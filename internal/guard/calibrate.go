@@ -50,7 +50,7 @@ func (g *Guard) calibrate(ctx context.Context, check *chain.Request, call mask.M
 func (g *Guard) request(check *chain.Request, path string, body []byte) *chain.Request {
 	req := g.backend.Services().Named(achromat.Name).NewRequest(check.Principal, http.MethodPost, &url.URL{Path: path})
 	req.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}
-	req.Body, req.TraceID = body, check.TraceID
+	req.Body, req.TraceID, req.Outcome.ForCheck = body, check.TraceID, true
 	return req
 }
 

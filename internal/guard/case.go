@@ -21,7 +21,9 @@ type Case struct {
 	CanAsk    bool   // a person can be asked, and the call then waits for the answer
 	Observe   bool   // stop nothing, whatever the rule's action is
 
-	call mask.Call
+	call       mask.Call
+	fault      error // why it cannot be checked, if that is known beforehand
+	isDemanded bool  // its caller has asked for a check itself, which a lax rule does not ease
 }
 
 // CaseOf returns the case for a call, or nil if the rules leave nothing to decide.
@@ -44,7 +46,15 @@ func CaseOf(all rules.Rules, call rules.ToolCall) *Case {
 func (c *Case) IsLocal() bool { return c.Action == rules.Block || c.Action == rules.Ask }
 
 // OnlyObserves reports whether the call runs, whatever is decided and whatever fails.
-func (c *Case) OnlyObserves() bool { return c.Observe || c.Action == rules.Observe }
+func (c *Case) OnlyObserves() bool { return c.Observe || c.Action == rules.Observe && !c.isDemanded }
+
+// place returns where the rule stands, or "" if the case has no rule of a file.
+func (c *Case) place() string {
+	if c.File == "" {
+		return ""
+	}
+	return c.Where()
+}
 
 // byRule returns the decision of a local rule.
 func (c *Case) byRule() Decision {
@@ -70,7 +80,7 @@ func (c *Case) enforce(ctx context.Context, found Decision) Decision {
 		d = allowed(codeObserved, "This tool call is only observed, and may run.")
 		d.Would, d.ReceiptID, d.Masked = found.Answer, found.ReceiptID, found.Masked
 	case ctx.Err() != nil:
-	case found.Answer == Unavailable && c.RunsInOutage():
+	case found.Answer == Unavailable && c.RunsInOutage() && !c.isDemanded:
 		d = allowed(codeUnchecked, "This tool call could not be checked, and its rule lets it run.")
 	case c.CanAsk && c.Action == rules.Ask:
 		d.Prompt = fmt.Sprintf("sidesign's rule at %s leaves this call to you. %s", c.Where(), found.why)

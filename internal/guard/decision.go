@@ -37,6 +37,7 @@ type Decision struct {
 	Code       string          `json:"code,omitempty"`
 	Would      Answer          `json:"would,omitempty"`    // what was observed, and not enforced
 	Repeated   bool            `json:"repeated,omitempty"` // it is a BLOCK that stands, and Achromat was not asked again
+	Rule       string          `json:"rule,omitempty"`     // the listener's that fits, as FILE:LINE
 	Directive  string          `json:"directive,omitempty"`
 	ReceiptID  string          `json:"receipt_id,omitempty"`
 	RetryAfter int             `json:"retry_after,omitempty"`
@@ -44,7 +45,7 @@ type Decision struct {
 	Lesson     json.RawMessage `json:"lesson,omitempty"`
 
 	// Prompt, if set, asks a person whether the call may run all the same. Only a [Case] with CanAsk gets one.
-	Prompt string `json:"-"`
+	Prompt string `json:"prompt,omitempty"`
 
 	why           string // the cause alone, without the advice to a model
 	isOverridable bool
@@ -62,6 +63,19 @@ func uncheckable(err error) Decision {
 	d := blocked(codeUncheckable, "It cannot be checked as it stands: "+err.Error()+".")
 	d.isOverridable = true
 	return d
+}
+
+// cause says why a call is stopped. Unlike why, it has none of a service's words.
+func (d Decision) cause() string {
+	switch d.Code {
+	case "", codeUnchecked, codeObserved:
+		return ""
+	case codePolicy:
+		return "Achromat's policy forbids it."
+	case codePolicyErrored, codeUnverified, codeUncheckable, codeRule, codeAsk:
+		return d.why
+	}
+	return "The check failed with " + d.Code + "."
 }
 
 // forbidden returns the decision on a call that Achromat's policy has blocked.

@@ -1,6 +1,7 @@
 // Package guard answers one question: may this tool call run?
 //
-// A call comes over HTTP (route.go), or from the hook or the MCP wrapper with the rule that fits it (case.go). Unless
+// A call comes over HTTP (route.go), where the listener's rules apply (central.go) or a relay passes it on (relay.go),
+// or it comes from the hook or the MCP wrapper with the rule that fits it (case.go). Unless
 // that rule decides by itself, the guard masks the call (package mask) and has it judged (calibrate.go), where only an
 // ALLOW with a verified receipt says yes. A BLOCK stands (standing.go), for other processes too (record.go).
 package guard
@@ -14,12 +15,12 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
 	"go.uber.org/zap"
 
 	"sidesign/internal/chain"
 	"sidesign/internal/guard/journal"
 	"sidesign/internal/guard/mask"
+	"sidesign/internal/guard/rules"
 	"sidesign/internal/screen"
 )
 
@@ -38,6 +39,10 @@ type Options struct {
 	Metrics prometheus.Registerer
 	Log     *zap.Logger
 
+	// Rules returns the listener's rules as they are now, and Clients the names of its clients. Each may be nil.
+	Rules   func() rules.Rules
+	Clients func() []string
+
 	// Witnesses log and audit a check from within the process, as the listener and the chain do one that comes over HTTP.
 	Witnesses []chain.Step
 
@@ -55,9 +60,10 @@ type Guard struct {
 	witnesses []chain.Step
 	journal   *journal.Journal
 	service   string
+	rules     func() rules.Rules
 
 	memory    atomic.Pointer[memory]
-	decisions *prometheus.CounterVec
+	decisions tally
 	fitting   chan struct{} // holds one for each call that is being masked
 }
 
@@ -66,12 +72,10 @@ func New(opts Options) *Guard {
 	g := &Guard{
 		backend: opts.Backend, screen: opts.Screen, log: opts.Log, witnesses: opts.Witnesses,
 		journal: opts.Journal, service: opts.Service, fitting: make(chan struct{}, maxFitting),
+		rules: opts.Rules, decisions: newTally(opts.Clients),
 	}
-	g.decisions = promauto.With(opts.Metrics).NewCounterVec(prometheus.CounterOpts{
-		Name: "sidesign_decisions_total", Help: "Tool calls that the guard has decided on.",
-	}, []string{"decision"})
-	for _, answer := range []Answer{Allow, Block, Unavailable} {
-		g.decisions.WithLabelValues(string(answer))
+	if opts.Metrics != nil {
+		opts.Metrics.MustRegister(g.decisions)
 	}
 	g.Restart()
 	return g
@@ -81,14 +85,19 @@ func New(opts Options) *Guard {
 func (g *Guard) Restart() { g.memory.Store(newMemory()) }
 
 // Decide implements [Decider]. The call is logged, counted and audited like one on the check route.
-func (g *Guard) Decide(ctx context.Context, c *Case) (d Decision) {
+func (g *Guard) Decide(ctx context.Context, c *Case) Decision {
 	if g.backend == nil {
 		return g.decide(ctx, &chain.Request{}, c)
 	}
-	check := g.backend.Services().Named(chain.Own).NewRequest(chain.Principal{}, http.MethodPost, &url.URL{Path: path})
+	return g.decideWitnessed(ctx, chain.Principal{}, c)
+}
+
+// decideWitnessed decides a case that has no request of its own.
+func (g *Guard) decideWitnessed(ctx context.Context, who chain.Principal, c *Case) (d Decision) {
+	check := g.backend.Services().Named(chain.Own).NewRequest(who, http.MethodPost, &url.URL{Path: path})
 	decide := chain.HandlerFunc(func(ctx context.Context, check *chain.Request) (*chain.Reply, error) {
 		d = g.decide(ctx, check, c)
-		return Decision{Answer: Answer(check.Outcome.Decision), RetryAfter: d.RetryAfter}.reply(nil), nil
+		return d.reply(nil), nil
 	})
 	if _, err := chain.Before(decide, g.witnesses...).Handle(ctx, check); err != nil {
 		return blocked(codeUncheckable, "It cannot be checked: "+err.Error()+".")
@@ -96,18 +105,22 @@ func (g *Guard) Decide(ctx context.Context, c *Case) (d Decision) {
 	return d
 }
 
-// decide decides a case, by whichever way it came in. The check's outcome has what was found, enforced or not.
+// decide decides a case, by whichever way it came in.
 func (g *Guard) decide(ctx context.Context, check *chain.Request, c *Case) Decision {
 	var found finding
-	var err error
-	if !c.IsLocal() {
+	err := c.fault
+	if err == nil && c.Action.Sends() {
 		err = c.call.Validate()
 	}
-	if err == nil {
+	if err == nil && (c.Action.Sends() || g.journal != nil) {
 		found.call, err = g.fitInTurn(check, c.call)
+	} else {
+		found.call = mask.Labels(g.screen.ForCaller(check.Principal.Token), c.call)
 	}
 	switch {
-	case c.IsLocal():
+	case c.Action == rules.Run:
+		found.Decision = allowed(codeUnchecked, "No rule asks for a check of this tool call, so it may run.")
+	case c.IsLocal() && c.fault == nil:
 		found.Decision = c.byRule()
 	case err != nil:
 		found.Decision = uncheckable(err)
@@ -118,14 +131,23 @@ func (g *Guard) decide(ctx context.Context, check *chain.Request, c *Case) Decis
 		found.Masked = found.call.Pointers
 	}
 	d := c.enforce(ctx, found.Decision)
+	d.Rule = c.place()
 	g.record(c, found, d)
-	g.decisions.WithLabelValues(string(found.Answer)).Inc()
+	g.note(check, found, d)
+	return d
+}
+
+// note counts a decision, and leaves it for the log, the status and the audit file.
+func (g *Guard) note(check *chain.Request, found finding, d Decision) {
+	g.decisions.count(check.Principal.Name, d)
+	safe := g.screen.ForCaller(check.Principal.Token).Mask
 	o := &check.Outcome
-	o.Domain, o.Tool, o.Decision, o.Reason = found.call.Domain, found.call.Tool, string(found.Answer), found.Code
+	o.Domain, o.Tool, o.Rule = found.call.Domain, found.call.Tool, d.Rule
+	o.Decision, o.Would, o.Reason = string(d.Answer), string(d.Would), d.Code
+	o.Cause, o.Directive = cut(safe(found.cause())), cut(safe(found.Directive))
 	if found.isSent {
 		o.ReceiptID = found.ReceiptID
 	}
-	return d
 }
 
 // takeTurn keeps two copies of a call from being two throws, in this process and among those that share a journal.

@@ -3,15 +3,11 @@ package guard
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
-	"strings"
 
 	"sidesign/internal/chain"
-	"sidesign/internal/guard/mask"
 	"sidesign/internal/guard/rules"
 )
 
@@ -29,13 +25,32 @@ func (g *Guard) Route(_ string, u *url.URL) (chain.Route, bool) {
 
 // Handle implements [chain.Endpoint].
 func (g *Guard) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, error) {
-	call, err := parseCall(req)
+	check, err := parseCheck(req)
 	if err != nil {
 		return nil, chain.BadRequest(err.Error(), "")
 	}
-	d := g.decide(ctx, req, &Case{Choice: &rules.Choice{Rule: &rules.Rule{Action: rules.Check}}, call: call})
+	var all rules.Rules
+	if g.rules != nil {
+		all = g.rules()
+	}
+	if all == nil && !check.isOwn() {
+		return nil, chain.BadRequest("this sidesign has no rules, so a check needs a domain and a task_description",
+			"give both, or set SIDESIGN_RULES_FILE on it (behind a relay, on the signer)")
+	}
+	deciding, observed := g.casesInTurn(all, req.Principal.Name, check)
+	if observed != nil {
+		g.decideWitnessed(ctx, req.Principal, observed)
+	}
+	d := g.decide(ctx, req, deciding)
 	body, _ := json.Marshal(d) // A lesson has been parsed, and all else always marshals.
 	return d.reply(append(body, '\n')), nil
+}
+
+// casesInTurn bounds how many commands are parsed at once, as [Guard.fitInTurn] does for masking.
+func (g *Guard) casesInTurn(all rules.Rules, client string, check Check) (deciding, observed *Case) {
+	g.fitting <- struct{}{}
+	defer func() { <-g.fitting }()
+	return casesOf(all, client, check)
 }
 
 // reply returns a reply with the decision's status.
@@ -51,25 +66,4 @@ func (d Decision) reply(body []byte) *chain.Reply {
 		reply.Header.Set("Retry-After", strconv.Itoa(d.RetryAfter))
 	}
 	return reply
-}
-
-// parseCall refuses a field that it does not know, since a mistyped "private" would send what was meant to stay.
-func parseCall(req *chain.Request) (call mask.Call, err error) {
-	names := []string{"domain", "tool", "task_description", "arguments", "private", "teach"}
-	fields := req.Fields()
-	if req.Method != http.MethodPost || fields == nil {
-		return call, errors.New("POST one JSON object, with domain, tool, task_description and arguments")
-	}
-	for name := range fields.All() {
-		if !slices.Contains(names, name) || fields.Count(name) > 1 {
-			return call, errors.New("a field is unknown or repeated; the fields are " + strings.Join(names, ", "))
-		}
-	}
-	if len(fields.Get("private")) > 4*mask.MaxPointerBytes { // Decoded, short strings take many times their size.
-		return call, mask.ErrManyPointers
-	}
-	if json.Unmarshal(fields.JSON(), &call) != nil {
-		return call, errors.New("domain, tool and task_description are strings, private is a list of strings, and teach is true or false")
-	}
-	return call, call.Validate()
 }

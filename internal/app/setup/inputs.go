@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -23,6 +24,7 @@ type Inputs struct {
 	// Watcher loads them again when their files change.
 	Watcher *state.Watcher
 	Screen  *screen.Screen
+	Rules   Rules
 
 	// Each of these is nil until it is loaded, and unless the plan calls for it.
 	Clients *clients.Registry
@@ -56,6 +58,7 @@ func (in *Inputs) List() (list []Input) {
 	}
 	p := in.plan
 	add("clients file", p.ClientsFile, in.loadClients, in.loadClients)
+	add("rules file", strings.Join(p.ListenerRules, ", "), in.loadRules, in.loadRules)
 	add("TLS files", p.TLSCertFile, in.loadTLS, in.loadTLS)
 	add("patterns file", p.ScreenPatternsFile, in.LoadPatterns, in.LoadPatterns)
 	add("audit file", p.AuditFile, in.openAudit, func() error { return audit.Check(p.AuditFile) })
@@ -93,6 +96,7 @@ func (in *Inputs) loadClients() error {
 			in.log.Warn(warning)
 		}
 		in.Clients.Use(file)
+		in.warnOfUnknownClients()
 		return nil
 	}, p.ClientsFile)
 }

@@ -23,8 +23,8 @@ type Masked struct {
 // Apply masks a call and fits it to Achromat. It never cuts a value, since the verdict would be on less
 // than what runs. Its error quotes no value, and even with one the domain and the tool are safe to show.
 func Apply(s *screen.Screen, call Call) (Masked, error) {
-	f := Masked{Call: call}
-	f.Domain, f.Tool, f.Task = s.Mask(call.Domain), LegalName(s.Mask(call.Tool)), s.Mask(call.Task)
+	f, labels := Masked{Call: call}, Labels(s, call)
+	f.Domain, f.Tool, f.Task = labels.Domain, labels.Tool, s.Mask(call.Task)
 	top := topOf(call)
 
 	w := rewriter{facts: call.Facts}
@@ -50,6 +50,11 @@ func Apply(s *screen.Screen, call Call) (Masked, error) {
 		}
 	}
 	return f, nil
+}
+
+// Labels returns a call's domain and tool alone, in a form that is safe to show.
+func Labels(s *screen.Screen, call Call) Masked {
+	return Masked{Call: Call{Domain: s.Mask(call.Domain), Tool: LegalName(s.Mask(call.Tool))}}
 }
 
 // Calibration returns what is sent to be judged.

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	privateMask = `"[PLACEHOLDER_PRIVATE]"`
+	privateName = "[PLACEHOLDER_PRIVATE]"
+	privateMask = `"` + privateName + `"`
 	noArguments = `{"no_arguments":true}` // Achromat wants a key.
 	usePrivate  = "have what does not bear on the policy listed as private"
 

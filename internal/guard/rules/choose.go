@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"sync"
@@ -150,9 +149,7 @@ func forUnknown(patterned []candidate, why string) []candidate {
 
 // choiceAmong lets the strictest rule decide. The whole call leaves, so what is private to any of them stays private.
 func choiceAmong(fitting []candidate, call ToolCall) *Choice {
-	strictest := slices.MaxFunc(fitting, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.Action.strictness(), b.Action.strictness()), cmp.Compare(b.leeway(), a.leeway()))
-	})
+	strictest := slices.MaxFunc(fitting, func(a, b candidate) int { return byStrictness(a.Rule, b.Rule) })
 	choice := &Choice{Rule: strictest.Rule, ToolCall: call, Why: strictest.why, name: strictest.policyName(strictest.name)}
 	for _, c := range fitting {
 		choice.private = append(choice.private, c.Private...)

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"slices"
 
+	"sidesign/internal/guard/mask"
 	"sidesign/internal/guard/shell"
 	"sidesign/internal/text/rawjson"
 )
@@ -48,7 +49,8 @@ func scriptOf(call ToolCall) (s script) {
 	if mayBePowerShell(call, runtime.GOOS) {
 		parse = shell.Search
 	}
-	args, _ := wordsOf(rawjson.FieldOf(call.Arguments, "args").Value) // Some tools take a program and its words apart.
+	rawArgs := rawjson.FieldOf(call.Arguments, "args").Value // Some tools take a program and its words apart.
+	args, _ := wordsOf(rawArgs)
 	for name, value := range rawjson.Members(call.Arguments) {
 		if !isCommandField(name) {
 			continue
@@ -62,7 +64,7 @@ func scriptOf(call ToolCall) (s script) {
 		if isList || words != nil && args != nil {
 			s.commands = append(s.commands, shell.ParseArgs(slices.Concat(words, args)).Commands...)
 		}
-		s.isUnreadable = s.isUnreadable || words == nil
+		s.isUnreadable = s.isUnreadable || words == nil || call.MayBeWithheld && (mask.IsWithheld(value) || mask.IsWithheld(rawArgs))
 		if found > maxCommandFields {
 			s.isUnreadable = true
 			break

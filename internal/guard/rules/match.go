@@ -82,6 +82,7 @@ func (r *Rule) matches(call ToolCall) shell.Fit {
 		} else if found.isMissing = call.Arguments[0] != '{'; !found.isMissing {
 			found.add(call.Arguments, rawjson.SplitPointer(pointer))
 		}
+		found.isMissing = found.isMissing || call.MayBeWithheld && slices.ContainsFunc(found.all, mask.IsWithheld)
 		switch found.fit(expression()) {
 		case shell.No:
 			return shell.No

@@ -57,6 +57,8 @@ type ToolCall struct {
 	IsOwnName bool   // Tool is as its server spells it, so no prefix is guessed at
 	Client    string // on a signer, who asks
 	Host      string // the hook's --host, if any
+
+	MayBeWithheld bool // a relay may have masked private values, which could then be anything
 }
 
 // Where returns the rule's place, as FILE:LINE.

@@ -201,6 +201,9 @@ func (e *Entry) fields(serviceName string, elapsed time.Duration, mask func(stri
 	}
 	if e.Request != nil {
 		add("decision", e.Request.Outcome.Decision)
+		add("would", e.Request.Outcome.Would)
+		add("rule", e.Request.Outcome.Rule)
+		add("cause", e.Request.Outcome.Cause)
 		add("result", e.Request.Outcome.Result)
 		add("verdict", e.Request.Outcome.Verdict)
 		add("receipt_id", e.Request.Outcome.ReceiptID)
