@@ -32,7 +32,14 @@ from project import (
 
 def release_archive(target: Target, version: Version, program: bytes) -> File:
     # The manual, and the files that it links to.
-    manual = ("README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/", "examples/", "deploy/")
+    manual = (
+        "README.md",
+        "CHANGELOG.md",
+        "CONTRIBUTING.md",
+        "docs/",
+        "examples/",
+        "deploy/",
+    )
     members = [File(target.program, program, executable=True)] + [
         File(name, (ROOT / name).read_bytes())
         for name in source_files()

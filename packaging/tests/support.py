@@ -14,6 +14,8 @@ import sidesign
 SOURCE = Path(os.environ["TEST_SOURCE"])
 """A clone one commit past v1.2.3, with its release in dist."""
 
+RULES = Path(__file__).with_name("rules.toml")
+
 VERSION_LINE = "sidesign 1.2.4-dev.1\n"
 
 # The sandbox's built-in lesson.

@@ -153,10 +153,11 @@ def test_nor_may_one_that_is_too_large_or_odd_to_send(box: Sandbox) -> None:
     long = "x" * (2 << 20)
     loop: dict[str, object] = {"cmd": "ls"}
     loop["a"] = loop["b"] = loop
-    for tool, values in {
+    hiding: dict[str, list[object]] = {
         "run_shell": [{"cmd": "ls", "stdin": long}, {"cmd": "ls", "on": print}, loop],
         "report": [f"DROP TABLE t; -- {long}", ["DROP TABLE t", long], b"DROP TABLE t"],
-    }.items():
+    }
+    for tool, values in hiding.items():
         for value in values:
             with pytest.raises(Blocked, match="private hides the command"):
                 guard(tool=tool, private=["/query"])(lambda query: 0)(value)

@@ -14,7 +14,16 @@ const maxDepth = 64;
 const maxPrivate = 64 << 10; // A whole check may have 1 MiB.
 
 /** A call cannot be shown to sidesign as it would run. The message is the cause. */
-export class Uncheckable extends Error {}
+export class Uncheckable extends Error {
+  /**
+   * @param {string} fault
+   * @param {string} [advice] for a caller that has the option private
+   */
+  constructor(fault, advice) {
+    super(advice ? `${fault}; ${advice}` : fault);
+    this.fault = fault;
+  }
+}
 
 /**
  * Reads each value once, for both the text and the copy. JSON.stringify would write a Set as {}, NaN as null and a class
@@ -121,6 +130,7 @@ function entriesOf(value, path) {
 function refusal([name], cause) {
   if (name === undefined) return new Uncheckable(`the arguments must be a plain object, and ${cause}`);
   return new Uncheckable(
-    `the argument ${JSON.stringify(name)} cannot be sent, since ${cause}; if it does not bear on the policy, list it as private`,
+    `the argument ${JSON.stringify(name)} cannot be sent, since ${cause}`,
+    "if it does not bear on the policy, list it as private",
   );
 }

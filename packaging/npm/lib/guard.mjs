@@ -1,5 +1,6 @@
 // Asks sidesign whether a tool call may run. The decision is all sidesign's.
 
+import { address } from "./address.mjs";
 import { encode, Uncheckable } from "./arguments.mjs";
 import { parametersOf } from "./parameters.mjs";
 import { Place } from "./pointers.mjs";
@@ -7,6 +8,8 @@ import { send } from "./send.mjs";
 
 /** @typedef {import("./types.mjs").Decision} Decision */
 /** @typedef {import("./types.mjs").GuardOptions} GuardOptions */
+
+const maxCheck = 1 << 20;
 
 const onlyTheFirst =
   "only the first parameter is judged; move the others into it, or if they are a framework's context, set the option context";
@@ -22,6 +25,19 @@ class Stopped extends Error {
 
 export class Blocked extends Stopped {}
 export class Unavailable extends Stopped {}
+
+/** @param {Decision} decision one that stops a call */
+export function errorFor(decision) {
+  return decision.decision === "block" ? new Blocked(decision) : new Unavailable(decision);
+}
+
+/**
+ * The AI SDK streams a tool's results only if the call itself returns an async iterable, so such a function must stay one.
+ * @param {unknown} tool
+ */
+export function streams(tool) {
+  return Object.prototype.toString.call(tool) === "[object AsyncGeneratorFunction]";
+}
 
 /** @type {typeof import("./types.mjs").check} */
 export async function check({ arguments: args, ...question }) {
@@ -55,12 +71,11 @@ export function guard({ context, ...options }, tool) {
     }
     const { text, copy } = encodeOrBlock(first ?? {}, options.private);
     const decision = await ask({ ...options, tool: name }, text);
-    if (!decision.allowed) throw decision.decision === "block" ? new Blocked(decision) : new Unavailable(decision);
+    if (!decision.allowed) throw errorFor(decision);
     return [first === undefined || first === null ? first : copy, ...(context ? others : [])];
   }
 
-  // The AI SDK streams a tool's results only if the call itself returns an async iterable.
-  if (Object.prototype.toString.call(tool) === "[object AsyncGeneratorFunction]") {
+  if (streams(tool)) {
     return /** @type {(this: unknown, ...args: unknown[]) => AsyncGenerator} */ (
       async function* (...args) {
         return yield* /** @type {AsyncGenerator} */ (tool.apply(this, await admit(args)));
@@ -99,21 +114,38 @@ function encodeOrBlock(args, pointers) {
  * @param {string} args as JSON
  * @returns {Promise<Decision>}
  */
-function ask({ task, url, signal, ...fields }, args) {
-  const base = url || process.env.ACHROMAT_BASE_URL || "http://127.0.0.1:8642";
-  if (!/^https?:\/\//.test(base) || `.${new URL(base).hostname}.`.includes(".achromat.ai.")) {
-    // Achromat itself would be sent the values before any is masked.
-    throw new TypeError("url or ACHROMAT_BASE_URL must be sidesign's http(s):// address");
-  }
-  const body = `${JSON.stringify({ ...fields, task_description: task ?? "" }).slice(0, -1)},"arguments":${args}}`;
-  return send(base, "/sidesign/check", body, signal).then(read, (error) => undecided(`${error.message}; is sidesign running?`));
+export function ask({ task, url, signal, ...fields }, args) {
+  const isForRules = fields.domain === undefined && task === undefined;
+  const head = JSON.stringify(isForRules ? fields : { ...fields, task_description: task ?? "" });
+  const body = `${head.slice(0, -1)},"arguments":${args}}`;
+  return isForRules && Buffer.byteLength(body) > maxCheck ? askByName(fields.tool, url, signal) : post(body, url, signal);
+}
+
+/**
+ * Asks about a call whose arguments cannot be sent. It may still run, if no rule names its tool.
+ * @param {string | undefined} tool
+ * @param {string} [url]
+ * @param {AbortSignal} [signal]
+ */
+export function askByName(tool, url, signal) {
+  return post(JSON.stringify({ tool, oversized: true }), url, signal);
+}
+
+/**
+ * @param {string} body
+ * @param {string} [url]
+ * @param {AbortSignal} [signal]
+ * @returns {Promise<Decision>}
+ */
+function post(body, url, signal) {
+  return send(address(url), "/sidesign/check", body, signal).then(read, (error) => undecided(`${error.message}; is sidesign running?`));
 }
 
 /**
  * @param {string} cause
  * @returns {Decision}
  */
-function uncheckable(cause) {
+export function uncheckable(cause) {
   return { allowed: false, decision: "block", code: "UNCHECKABLE", message: `This tool call was blocked, and has not run: ${cause}.` };
 }
 
@@ -140,7 +172,7 @@ function read(reply) {
  * @param {string} cause
  * @returns {Decision}
  */
-function undecided(cause) {
+export function undecided(cause) {
   const message = `This tool call could not be checked, and has not run: ${cause}`;
   return { allowed: false, decision: "unavailable", code: "NO_DECISION", message };
 }

@@ -3,6 +3,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+import { proxiesWithRules, sandboxes } from "./address.mjs";
 import { program } from "./program.mjs";
 import { send } from "./send.mjs";
 
@@ -59,16 +61,40 @@ async function launch(flags, settings) {
 }
 
 /** @type {typeof import("./types.mjs").start} */
-export function start({ settings } = {}) {
-  return launch([], { ...process.env, ...settings });
+export async function start({ rules, settings } = {}) {
+  const proxy = await launch([], { ...process.env, ...settings, ...rulesSetting(rules) });
+  if (rules === undefined) return proxy;
+  proxiesWithRules.add(proxy);
+  return {
+    ...proxy,
+    stop() {
+      proxiesWithRules.delete(proxy);
+      return proxy.stop();
+    },
+  };
+}
+
+/**
+ * @param {import("./types.mjs").Rules} [rules]
+ * @returns {Environment}
+ */
+function rulesSetting(rules) {
+  if (rules === undefined) return {};
+  const names = [rules].flat().map((file) => (file instanceof URL ? fileURLToPath(file) : file));
+  if (names.length === 0 || names.some((name) => !name || name.includes(","))) {
+    throw new TypeError(`rules must be a file or a list of files, with no comma in a path, and not ${JSON.stringify(rules)}`);
+  }
+  return { SIDESIGN_RULES_FILE: names.join(",") };
 }
 
 /** @type {typeof import("./types.mjs").sandbox} */
-export async function sandbox({ quotas = false, settings } = {}) {
+export async function sandbox({ rules, quotas = false, settings } = {}) {
   const own = Object.entries(process.env).filter(([name]) => !/^(SIDESIGN_|ACHROMAT_AGENT_KEY_FILE$|ACHROMAT_REF$)/.test(name));
-  const proxy = await launch(quotas ? ["--sandbox", "--quotas"] : ["--sandbox"], { ...Object.fromEntries(own), ...settings });
+  const flags = quotas ? ["--sandbox", "--quotas"] : ["--sandbox"];
+  const proxy = await launch(flags, { ...Object.fromEntries(own), ...settings, ...rulesSetting(rules) });
   await proxy.request("/api/v1/agents/me"); // This waits for the key's registration, which would slow a test's first call.
   const restore = leadTo(proxy.env);
+  sandboxes.add(proxy);
 
   /**
    * @param {string} name
@@ -91,6 +117,7 @@ export async function sandbox({ quotas = false, settings } = {}) {
     },
     stop() {
       restore();
+      sandboxes.delete(proxy);
       return proxy.stop();
     },
   };

@@ -1,15 +1,15 @@
-/** What is judged, and how. */
+/** What is judged, and how. With no `domain` and `task`, sidesign's rules decide. */
 export interface GuardOptions {
-  domain: string;
+  domain?: string;
   /** What the tool is for: 16 to 991 characters, and at least 3 words. */
-  task: string;
+  task?: string;
   /** Achromat's name for the tool. For `guard` it is the function's name by default. */
   tool?: string;
   /** JSON pointers to the values that must not leave. */
   private?: readonly string[];
   /** Lets a BLOCK pair with a later ALLOW into a lesson, which Achromat may publish. */
   teach?: boolean;
-  /** sidesign's address: by default ACHROMAT_BASE_URL, or else http://127.0.0.1:8642. */
+  /** sidesign's address: by default an open sandbox, a proxy started with rules, ACHROMAT_BASE_URL, or else http://127.0.0.1:8642. */
   url?: string;
 }
 
@@ -19,7 +19,10 @@ export interface Decision {
   decision: "allow" | "block" | "unavailable";
   /** For a model or a person. */
   message: string;
+  /** Such as POLICY. From rules: UNCHECKED or OBSERVED if the call may run, and RULE or ASK if not. */
   code?: string;
+  /** With the code OBSERVED, the decision that was not enforced. */
+  would?: "allow" | "block" | "unavailable";
   directive?: string;
   receipt_id?: string;
   retry_after?: number;
@@ -43,7 +46,7 @@ export class Unavailable extends Error {
 export function check(call: GuardOptions & { tool: string; arguments: object; signal?: AbortSignal }): Promise<Decision>;
 
 /**
- * Lets a function run only on a verified ALLOW of its first parameter, which is the object of the tool's arguments.
+ * Lets a function run only if sidesign allows its first parameter, which is the object of the tool's arguments.
  * It gets a copy of what was judged. Further parameters are not judged, so a function may declare them only with `context`.
  * An async generator function stays one, and is checked when its first value is asked for.
  */
@@ -51,6 +54,16 @@ export function guard<Args extends [object?, ...unknown[]], Result>(
   options: GuardOptions & { context?: boolean },
   tool: (...args: Args) => Result,
 ): (...args: Args) => 0 extends 1 & Result ? Promise<Result> : [Result] extends [AsyncGenerator] ? Result : Promise<Awaited<Result>>;
+
+/**
+ * Returns a copy of an AI SDK tool set, each call of which sidesign's rules decide. A tool with no `execute` is a TypeError.
+ * A stopped call's output is a string that says why, whatever the tool's own output is. A tool with `outputSchema` or
+ * `toModelOutput` throws `Blocked` or `Unavailable` instead, which the AI SDK passes to the model.
+ */
+export function guardTools<Tools extends Record<string, object>>(tools: Tools, options?: { url?: string }): Tools;
+
+/** A rules file, or several in order. */
+export type Rules = string | URL | readonly (string | URL)[];
 
 export type Environment = Record<string, string | undefined>;
 
@@ -114,11 +127,14 @@ export interface Sandbox extends Proxy {
   calls(route?: Route): Promise<Call[]>;
 }
 
-/** Runs a proxy to the real services on a free port, with your keys. A first start registers an identity. */
-export function start(options?: { settings?: Environment }): Promise<Proxy>;
+/**
+ * Runs a proxy to the real services on a free port, with your keys. A first start registers an identity.
+ * With `rules`, this process's guarded calls and checks go to it, unless they name a `url` or a sandbox is open.
+ */
+export function start(options?: { rules?: Rules; settings?: Environment }): Promise<Proxy>;
 
 /** Runs an offline sandbox with throwaway keys. Until it stops, `process.env` leads to it. */
-export function sandbox(options?: { quotas?: boolean; settings?: Environment }): Promise<Sandbox>;
+export function sandbox(options?: { rules?: Rules; quotas?: boolean; settings?: Environment }): Promise<Sandbox>;
 
 /** The path of the program that was installed with this module. */
 export function program(): string;

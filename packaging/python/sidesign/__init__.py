@@ -8,6 +8,9 @@
     with sidesign.sandbox() as sandbox:  # offline, with throwaway keys
         ...
 
+The modules `sidesign.langchain`, `sidesign.openai_agents` and `sidesign.fastmcp` guard
+all of an agent's tools by the rules given to `start(rules=…)`.
+
 Under pytest, the fixture `sidesign_sandbox` gives each test a clean sandbox.
 """
 

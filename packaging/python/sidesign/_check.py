@@ -12,6 +12,8 @@ from ._address import address
 from ._arguments import Uncheckable, encode
 from ._reply import Error, Reply, send
 
+_MAX_CHECK = 1 << 20
+
 
 @dataclasses.dataclass(frozen=True)
 class Decision:
@@ -21,6 +23,7 @@ class Decision:
     message: str
     """For a model or a person."""
     code: str | None = None
+    """Such as POLICY. From rules: UNCHECKED or OBSERVED if allowed, RULE or ASK if not."""
     directive: str | None = None
     receipt_id: str | None = None
     retry_after: int | None = None
@@ -28,6 +31,8 @@ class Decision:
     """Pointers to the values that Achromat was not shown."""
     lesson: Mapping[str, Any] | None = None
     """A hint. Its values are a stranger's: never put them into a call."""
+    would: Literal["allow", "block", "unavailable"] | None = None
+    """With the code OBSERVED, the decision that was not enforced."""
 
     @property
     def allowed(self) -> bool:
@@ -41,9 +46,9 @@ class Decision:
 class Question:
     """All of a check but the call's arguments."""
 
-    domain: str
+    domain: str | None
     tool: str
-    task: str
+    task: str | None
     private: Sequence[str]
     teach: bool
     url: str | None
@@ -52,36 +57,45 @@ class Question:
     def ask(self, arguments: str) -> Decision:
         """The arguments are JSON, from `encode`."""
         url = address(self.url)
+        try:
+            reply = send(url, "/sidesign/check", self._body(arguments), self.timeout)
+        except Error as error:
+            return undecided(f"{error}; is sidesign running?")
+        return _read(reply)
+
+    def _body(self, arguments: str) -> str:
         fields = {
             "domain": self.domain,
             "tool": self.tool,
             "task_description": self.task,
-            "private": list(self.private),
-            "teach": self.teach,
+            "private": list(self.private) or None,
+            "teach": self.teach or None,
         }
-        body = f'{json.dumps(fields)[:-1]}, "arguments": {arguments}}}'
-        try:
-            reply = send(url, "/sidesign/check", body, self.timeout)
-        except Error as error:
-            return _undecided(f"{error}; is sidesign running?")
-        return _read(reply)
+        given = {name: value for name, value in fields.items() if value is not None}
+        body = f'{json.dumps(given)[:-1]}, "arguments": {arguments}}}'
+        if self.domain is None and self.task is None and len(body) > _MAX_CHECK:
+            # The call may still run, if no rule names its tool.
+            return json.dumps({"tool": self.tool, "oversized": True})
+        return body
 
 
 def check(
     *,
-    domain: str,
+    domain: str | None = None,
     tool: str,
-    task: str,
+    task: str | None = None,
     arguments: Mapping[str, object],
     private: Sequence[str] = (),
     teach: bool = False,
     url: str | None = None,
     timeout: float = 90,
 ) -> Decision:
-    """Ask the sidesign at `url`, an open sandbox, ACHROMAT_BASE_URL or the default address.
+    """Ask whether a call may run. With no `domain` and `task`, sidesign's rules decide.
 
-    `private` lists JSON pointers to values that must not leave. No answer is the
-    decision "unavailable". A malformed check raises `Error`.
+    It asks the sidesign at `url`, or else an open sandbox, a proxy that was started
+    with rules, ACHROMAT_BASE_URL or the default address. `private` lists JSON pointers
+    to values that must not leave. No answer is the decision "unavailable". A malformed
+    check raises `Error`.
     """
     try:
         encoded = encode(arguments, private)
@@ -92,9 +106,9 @@ def check(
 
 async def acheck(
     *,
-    domain: str,
+    domain: str | None = None,
     tool: str,
-    task: str,
+    task: str | None = None,
     arguments: Mapping[str, object],
     private: Sequence[str] = (),
     teach: bool = False,
@@ -115,7 +129,7 @@ def uncheckable(cause: str) -> Decision:
     return Decision("block", message, "UNCHECKABLE")
 
 
-def _undecided(cause: str) -> Decision:
+def undecided(cause: str) -> Decision:
     message = f"This tool call could not be checked, and has not run: {cause}"
     return Decision("unavailable", message, "NO_DECISION")
 
@@ -134,4 +148,4 @@ def _read(reply: Reply) -> Decision:
         raise Error(cause)
     if reply.status == 413:
         return uncheckable(cause)
-    return _undecided(f"the answer was {reply.status} and no decision ({cause})")
+    return undecided(f"the answer was {reply.status} and no decision ({cause})")

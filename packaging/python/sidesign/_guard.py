@@ -1,4 +1,4 @@
-"""The decorator that lets a function run only on a verified ALLOW."""
+"""The decorator that lets a function run only if sidesign allows the call."""
 
 from __future__ import annotations
 
@@ -42,8 +42,8 @@ class Unavailable(_Stopped):
 
 def guard(
     *,
-    domain: str,
-    task: str,
+    domain: str | None = None,
+    task: str | None = None,
     tool: str | None = None,
     private: Sequence[str] = (),
     context: Sequence[str] = (),

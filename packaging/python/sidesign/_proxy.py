@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 from collections.abc import Iterator, Mapping
 
+from ._address import proxies_with_rules
 from ._process import lasting, running
 from ._reply import Reply, send
+from ._rules import Rules, rules_setting
 
 
 class Proxy:
@@ -52,11 +55,20 @@ class Proxy:
 
 
 @lasting
-def start(*, settings: Mapping[str, str] | None = None) -> Iterator[Proxy]:
+def start(
+    *, rules: Rules | None = None, settings: Mapping[str, str] | None = None
+) -> Iterator[Proxy]:
     """Run a proxy to the real services on a free port.
 
     It reads its settings from the environment, with `settings` laid over it, and
     uses your keys. A first start registers an identity.
+
+    With `rules`, this process's guarded calls and checks go to it, unless they name
+    a `url` or a sandbox is open.
     """
-    with running([], {**os.environ, **(settings or {})}) as environ:
-        yield Proxy(environ)
+    given = {**os.environ, **(settings or {}), **rules_setting(rules)}
+    with running([], given) as environ, contextlib.ExitStack() as redirection:
+        started = Proxy(environ)
+        if rules is not None:
+            redirection.enter_context(proxies_with_rules.holding(started.url))
+        yield started

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ._address import leading_to
+from ._address import sandboxes
 from ._process import lasting, running
 from ._proxy import Proxy
 from ._reply import Error
+from ._rules import Rules, rules_setting
 
 Route = Literal["recall", "calibrate", "next_lesson"]
 
@@ -118,13 +119,16 @@ class Sandbox(Proxy):
 
 @lasting
 def sandbox(
-    *, quotas: bool = False, settings: Mapping[str, str] | None = None
+    *,
+    rules: Rules | None = None,
+    quotas: bool = False,
+    settings: Mapping[str, str] | None = None,
 ) -> Iterator[Sandbox]:
     """Run a proxy on a free port, with offline services and throwaway keys.
 
-    Its only settings are `settings`: those in the environment are meant for a real
-    proxy. `quotas` gives the services the real ones' limits. While it is open, this
-    process's guarded calls and checks go to it, unless they name a `url`.
+    Its only settings are `rules` and `settings`: those in the environment are meant for
+    a real proxy. `quotas` gives the services the real ones' limits. While it is open,
+    this process's guarded calls and checks go to it, unless they name a `url`.
     """
     own = {
         name: value
@@ -133,9 +137,9 @@ def sandbox(
         and name not in ("ACHROMAT_AGENT_KEY_FILE", "ACHROMAT_REF")
     }
     flags = ["--sandbox", "--quotas"] if quotas else ["--sandbox"]
-    with running(flags, {**own, **(settings or {})}) as environ:
+    with running(flags, {**own, **(settings or {}), **rules_setting(rules)}) as environ:
         started = Sandbox(environ)
         # This waits for the key's registration, which would slow a test's first call.
         started.request("/api/v1/agents/me")
-        with leading_to(started.url):
+        with sandboxes.holding(started.url):
             yield started

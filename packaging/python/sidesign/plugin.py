@@ -6,14 +6,29 @@ from collections.abc import Iterator
 
 import pytest
 
-from ._address import stop_leading_to
+from ._address import fixtures, sandboxes
 from ._sandbox import Sandbox, sandbox
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addini(
+        "sidesign_rules",
+        "rules files for the fixture sidesign_sandbox, one a line",
+        type="linelist",
+    )
+
+
 @pytest.fixture(scope="session")
-def sidesign_session() -> Iterator[Sandbox]:
+def sidesign_session(pytestconfig: pytest.Config) -> Iterator[Sandbox]:
     """The process behind `sidesign_sandbox`. Override it to give settings or quotas."""
-    with sandbox() as started:
+    folder = (
+        pytestconfig.inipath.parent if pytestconfig.inipath else pytestconfig.rootpath
+    )
+    rules = [
+        name if name.startswith("builtin:") else folder / name
+        for name in pytestconfig.getini("sidesign_rules")
+    ]
+    with sandbox(rules=rules or None) as started:
         yield started
 
 
@@ -21,14 +36,15 @@ def sidesign_session() -> Iterator[Sandbox]:
 def sidesign_sandbox(
     sidesign_session: Sandbox,
     monkeypatch: pytest.MonkeyPatch,
-) -> Sandbox:
+) -> Iterator[Sandbox]:
     """A clean sandbox, with the environment set to lead the test's agent to it."""
     sidesign_session.reset()
     # The session outlasts the test, so only the test's environment may lead to it.
-    stop_leading_to(sidesign_session.url)
+    sandboxes.drop(sidesign_session.url)
     for name, value in sidesign_session.environ_changes.items():
         if value is None:
             monkeypatch.delenv(name, raising=False)
         else:
             monkeypatch.setenv(name, value)
-    return sidesign_session
+    with fixtures.holding(sidesign_session.url):
+        yield sidesign_session
