@@ -36,13 +36,13 @@ func guarding(t *testing.T, settings ...string) (*testkit.Process, *testkit.Serv
 func TestOnlyAVerifiedAllowIsA200OnEveryWayIn(t *testing.T) {
 	t.Parallel()
 	services := testkit.NewServices(t, sandbox.Options{})
-	file, tokens := enrol(t, 1)
+	file, tokens := enrol(t, 2)
 	// No setting lets an unproven verdict through the guard.
 	alone := testkit.Start(t, trusting(services).With("SIDESIGN_RECEIPTS", "report"))
 	signer := testkit.Start(t, trusting(services).With("SIDESIGN_CLIENTS_FILE", file))
 	relay := testkit.Start(t, relayEnv(t, signer.URL, tokens[0]).With("SIDESIGN_RECEIPT_KEYS", signer.Env["SIDESIGN_RECEIPT_KEYS"]))
 	testkit.Do(t, "POST", signer.URL+pathCheck, checkOf(approved)).Want(401, "SIDESIGN_UNAUTHENTICATED")
-	for url, headers := range map[string][]string{alone.URL: nil, signer.URL: {"Sidesign-Token", tokens[0]}, relay.URL: nil} {
+	for url, headers := range map[string][]string{alone.URL: nil, signer.URL: {"Sidesign-Token", tokens[1]}, relay.URL: nil} {
 		ask := func(arguments string) testkit.Reply {
 			return testkit.Do(t, "POST", url+pathCheck, checkOf(arguments), headers...)
 		}
@@ -82,7 +82,8 @@ func TestADecisionIsSeenEverywhereAndItsValuesNowhere(t *testing.T) {
 	testkit.Do(t, "POST", proxy.URL+pathCheck, checkOf(`{"a":"\u0000Zebulon"}`)).Want(403, "UNCHECKABLE")
 	testkit.Equal(t, "calibrations", len(services.Seen(pathCalibrate)), 1)
 
-	testkit.Contains(t, proxy.Metrics(), `sidesign_decisions_total{client="",code="POLICY",decision="block"} 2`)
+	testkit.Contains(t, proxy.Metrics(), `sidesign_decisions_total{client="",code="POLICY",decision="block"} 1`,
+		`sidesign_decisions_total{client="",code="UNCHECKABLE",decision="block"} 1`)
 	status := testkit.Do(t, "GET", proxy.AdminURL+"/status", "").Body
 	testkit.Contains(t, status, "UNCHECKABLE", "POLICY")
 	proxy.Stop()

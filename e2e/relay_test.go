@@ -201,3 +201,41 @@ func TestARelayDoesNotStartOnAFileThatItCannotUse(t *testing.T) {
 		testkit.Lacks(t, relay.Logs(), secret)
 	}
 }
+
+func TestARelayKeepsPrivateValuesFromItsSigner(t *testing.T) {
+	t.Parallel()
+	var got atomic.Value
+	relay := relayTo(t, func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		got.Store(r.URL.Path + " " + string(body))
+		w.Header().Set("Sidesign-Source", "proxy")
+		_, _ = io.WriteString(w, `{"decision":"allow"}`)
+	}, "token")
+	deep := strings.Repeat("[", 12) + `{"payee":"Zebulon"}` + strings.Repeat("]", 12)
+	arguments := `{"to":[{"payee":"Zebulon","sum":5}], "password":"hunter2x9","note":"it is hunter2x9 <now>","deep":` + deep + "}"
+	testkit.Do(t, "POST", relay.URL+pathCheck,
+		ruledCheck("pay", arguments, `,"private":["/payee","/password"],"input_responses":{"payee":"Zebulon"}`)).OK()
+	testkit.Contains(t, got.Load().(string), pathCheck+" ", `[{"payee":"[PLACEHOLDER_PRIVATE]","sum":5}]`,
+		`"it is [PLACEHOLDER_CREDENTIAL] <now>"`, `"input_responses":{"payee":"[PLACEHOLDER_PRIVATE]"}`)
+	testkit.Lacks(t, got.Load().(string), "Zebulon", "hunter2x9")
+}
+
+func TestARelayTakesNothingElseForItsSignersAllow(t *testing.T) {
+	t.Parallel()
+	replies := []struct {
+		source string
+		status int
+		body   string
+	}{{"", 200, `{"decision":"allow"}`}, {"proxy", 200, `{}`}, {"proxy", 200, `{"decision":"block"}`}, {"proxy", 502, `{"decision":"allow"}`}}
+	var next atomic.Int32
+	relay := relayTo(t, func(w http.ResponseWriter, _ *http.Request) {
+		reply := replies[next.Add(1)-1]
+		w.Header().Set("Sidesign-Source", reply.source)
+		w.WriteHeader(reply.status)
+		_, _ = io.WriteString(w, reply.body)
+	}, "token")
+	for range replies {
+		reply := testkit.Do(t, "POST", relay.URL+pathCheck, checkOf(approved))
+		testkit.Equal(t, reply.Body, reply.Status, http.StatusServiceUnavailable)
+	}
+}

@@ -57,6 +57,8 @@ func newSoakFleet(t *testing.T, services *hostileServices, exposed *exposure) *s
 		"SIDESIGN_RECEIPT_KEYS", fmt.Sprintf("%s=%x", kid, key))
 	replicaEnv := f.keyEnv.With("SIDESIGN_AUDIT_FILE", f.auditFile, "SIDESIGN_UPSTREAM_TIMEOUT", "1s",
 		"SIDESIGN_RECALL_LIMIT", "100000000", "SIDESIGN_CALIBRATE_LIMIT", "100000000", "SIDESIGN_RECALL_MISS_TTL", "10s")
+	replicaEnv["SIDESIGN_RULES_FILE"] = filepath.Join(dir, "rules.toml")
+	testkit.WriteFile(t, replicaEnv["SIDESIGN_RULES_FILE"], soakRules)
 	if f.hasStore {
 		replicaEnv["SIDESIGN_REDIS_URL"] = f.startValkey()
 	}

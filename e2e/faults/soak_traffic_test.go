@@ -29,6 +29,30 @@ type callKind struct {
 
 const pathCheck, allowed = "/sidesign/check", `"decision":"allow"`
 
+// These are in the replies to the checks that may run without an ALLOW, and to one that a rule blocks.
+const observed, unchecked, byRule = `"code":"OBSERVED"`, `"code":"UNCHECKED"`, `"code":"RULE"`
+
+// soakRules are the replicas'. None fits send_wire, whose checks bring their own domain.
+const soakRules = `
+[[rule]]
+tools = ["wipe"]
+clients = ["agent", "relay"]
+action = "block"
+
+[[rule]]
+tools = ["pay"]
+domain = "fintech"
+task = "Pay a supplier by wire"
+private = ["/account"]
+
+[[rule]]
+tools = ["refund"]
+action = "observe"
+domain = "fintech"
+task = "Refund a customer by wire"
+private = ["/account"]
+`
+
 func callKinds(exposed *exposure) []callKind {
 	const tools = "/sidesign/mcp"
 	task := func(toolField, value string) string {
@@ -37,6 +61,11 @@ func callKinds(exposed *exposure) []callKind {
 	}
 	tool := func(name, arguments string) string {
 		return `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"` + name + `","arguments":` + arguments + `}}`
+	}
+	account := exposed.invent("private account")
+	ruled := func(tool, approval, private string) string {
+		return `{"tool":"` + tool + `","private":[` + private + `],` +
+			`"arguments":{"approval":"[` + approval + `_STATE]","memo":"MARK","account":"` + account + `"}}`
 	}
 	const unit = `"unit_id":"01","instance_id":"MARK"`
 	return []callKind{
@@ -51,6 +80,12 @@ func callKinds(exposed *exposure) []callKind {
 		{"check", pathCheck, task("tool", "none"), `"decision":"block"`},
 		{"check of a call with a credential", pathCheck,
 			strings.Replace(task("tool", "ghp_"+exposed.invent("guarded token")), "UNVERIFIED", "VERIFIED", 1), allowed},
+		{"check by a rule", pathCheck, ruled("pay", "VERIFIED", `"/account"`), allowed},
+		{"check that fails a rule's policy", pathCheck, ruled("pay", "UNVERIFIED", ""), `"code":"POLICY"`},
+		{"check that hides too much", pathCheck, ruled("pay", "UNVERIFIED", `"/approval"`), `"code":"UNCHECKABLE"`},
+		{"check that a rule blocks", pathCheck, ruled("wipe", "VERIFIED", ""), byRule},
+		{"check that a rule observes", pathCheck, ruled("refund", "UNVERIFIED", ""), observed},
+		{"check that no rule fits", pathCheck, ruled("read", "UNVERIFIED", ""), unchecked},
 		{"calibration with a credential", auditedRoute, task("tool", "ghp_"+exposed.invent("GitHub token")), "screen found"},
 		{"recall tool with a credential", tools, tool("achromat_recall", task("tool_name", "postgres://app:"+exposed.invent("URL's password")+"@db")), "screen found"},
 	}
@@ -198,6 +233,18 @@ func (tr *agentCrowd) send(c *call) string {
 	text := string(body)
 	c.retryable = strings.Contains(text, `"SIDESIGN_`) && strings.Contains(text, `"retryable":true`)
 	c.gotVerdict = strings.Contains(text, `"BLOCK"`) || strings.Contains(text, allowed) || strings.Contains(text, `"code":"POLICY"`)
+	switch c.kind.want {
+	case observed:
+		c.gotVerdict = strings.Contains(text, `"would":"allow"`)
+		return text
+	case unchecked, byRule:
+		if c.runs.Load() > 0 {
+			tr.t.Errorf("%v: it reached the service", c)
+		}
+		if c.kind.want == unchecked {
+			return text
+		}
+	}
 	mayRun := c.kind.path == pathCheck && resp != nil && resp.StatusCode == http.StatusOK
 	if mayRun && (c.kind.want != allowed || c.fault != nil || c.runs.Load() == 0) {
 		tr.t.Errorf("%v: the guard allowed it, and the service did not", c)

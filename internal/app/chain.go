@@ -24,6 +24,9 @@ func (a *App) connect() error {
 	if clients := a.inputs.Clients; clients != nil {
 		opts.Clients = func() []string { return clients.File().Names() }
 	}
+	if a.relay != nil && a.settings.Achromat != nil {
+		opts.Signer = a.relay
+	}
 	a.Guard = guard.New(opts)
 	a.chain = a.newChain(auditOutcome)
 	a.inProcess = chain.Before(a.chain, record)

@@ -18,10 +18,11 @@ import (
 
 // A Printer shows records. It checks no signature.
 type Printer struct {
-	Out    io.Writer
-	Since  time.Time // earlier records are left out
-	Client string    // if set, so are those of other clients
-	JSON   bool      // print each line as it is stored
+	Out     io.Writer
+	Since   time.Time // earlier records are left out
+	Client  string    // if set, so are those of other clients
+	Stopped bool      // and all but the guard's decisions that stopped a call, or would have
+	JSON    bool      // print each line as it is stored
 
 	// Skip is told of each line that is not a record, apart from a torn last one.
 	Skip func(*BadLine)
@@ -74,11 +75,17 @@ func (p *Printer) find(ctx context.Context, in *Input) (r record, found bool, er
 		case in.line.torn:
 		case err != nil:
 			p.Skip(&BadLine{in.name, in.line.number, err.Error()})
-		case !r.Time.Before(p.Since) && (p.Client == "" || r.Client == p.Client):
+		case !r.Time.Before(p.Since) && (p.Client == "" || r.Client == p.Client) && (!p.Stopped || r.isStop()):
 			return r, true, nil
 		}
 	}
 	return r, false, nil
+}
+
+// isStop reports whether the guard stopped a call, or would have but for a rule that only observes.
+func (r *record) isStop() bool {
+	answer := cmp.Or(r.Would, r.Decision)
+	return answer != "" && answer != "allow"
 }
 
 // printLines is the one way to the terminal, so that nothing in a record can
@@ -109,6 +116,9 @@ func (r *record) show() []string {
 		add("receipt", r.ReceiptID)
 	}
 	add("reason", r.Reason)
+	add("would", r.Would)
+	add("rule", r.Rule)
+	add("cause", r.Cause)
 	add("failed check", r.ReceiptFault)
 	add("request", r.Request.show())
 	add("query", r.Query.show())

@@ -21,6 +21,7 @@ func (p *program) auditCommand() *cobra.Command {
 	printer := audit.Printer{Out: os.Stdout}
 	show := &cobra.Command{Use: "show [FILE...]", Short: "Print audit records", Long: "Print audit records." + files}
 	show.Flags().StringVar(&printer.Client, "client", "", "only this client's")
+	show.Flags().BoolVar(&printer.Stopped, "stopped", false, "only the tool calls that the guard stopped, or observed and would have stopped")
 	show.Flags().BoolVar(&printer.JSON, "json", false, "print the records as they are")
 	offerSince(show, &printer.Since)
 	show.RunE = withAuditFiles(func(ctx context.Context, _ *config.Plan, inputs audit.Inputs) (skipped error) {

@@ -11,6 +11,7 @@ import (
 	"sidesign/internal/chain"
 	"sidesign/internal/guard/mask"
 	"sidesign/internal/guard/rules"
+	"sidesign/internal/text/rawjson"
 )
 
 // A Check is the body of a request to the check route.
@@ -75,6 +76,9 @@ func (c Check) validate() error {
 	case c.Arguments == nil || c.Arguments[0] != '{':
 		return errors.New("arguments must be a JSON object")
 	}
+	if c.Responses != nil && rawjson.Object(c.Arguments).Count(rules.ResponsesField) > 0 {
+		return errors.New("input_responses would be judged as " + rules.ResponsesField + ", which the arguments have already")
+	}
 	if c.isOwn() {
 		return c.ownCall().Validate()
 	}
@@ -84,6 +88,11 @@ func (c Check) validate() error {
 // isOwn reports whether the caller asks for a check of its own.
 func (c Check) isOwn() bool { return c.Domain != "" || c.Task != "" }
 
+// ownCall returns the call as its caller would have it checked.
 func (c Check) ownCall() mask.Call {
-	return mask.Call{Domain: c.Domain, Tool: c.Tool, Task: c.Task, Arguments: c.Arguments, Private: c.Private, Teach: c.Teach}
+	call := mask.Call{Domain: c.Domain, Tool: c.Tool, Task: c.Task, Arguments: c.Arguments, Private: c.Private, Teach: c.Teach}
+	if c.Responses != nil {
+		call.Arguments = rawjson.Object(c.Arguments).With(rules.ResponsesField, c.Responses).JSON()
+	}
+	return call
 }

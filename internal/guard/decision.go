@@ -55,8 +55,10 @@ func allowed(code, why string) Decision {
 	return Decision{Answer: Allow, Code: code, Message: why, why: why}
 }
 
+const blockedLead = "This tool call was blocked, and has not run. "
+
 func blocked(code, why string) Decision {
-	return Decision{Answer: Block, Code: code, Message: "This tool call was blocked, and has not run. " + why, why: why}
+	return Decision{Answer: Block, Code: code, Message: blockedLead + why, why: why}
 }
 
 func uncheckable(err error) Decision {

@@ -43,6 +43,9 @@ type Options struct {
 	Rules   func() rules.Rules
 	Clients func() []string
 
+	// Signer decides the checks that come over HTTP, in a relay.
+	Signer chain.Handler
+
 	// Witnesses log and audit a check from within the process, as the listener and the chain do one that comes over HTTP.
 	Witnesses []chain.Step
 
@@ -60,6 +63,7 @@ type Guard struct {
 	witnesses []chain.Step
 	journal   *journal.Journal
 	service   string
+	signer    chain.Handler
 	rules     func() rules.Rules
 
 	memory    atomic.Pointer[memory]
@@ -72,7 +76,7 @@ func New(opts Options) *Guard {
 	g := &Guard{
 		backend: opts.Backend, screen: opts.Screen, log: opts.Log, witnesses: opts.Witnesses,
 		journal: opts.Journal, service: opts.Service, fitting: make(chan struct{}, maxFitting),
-		rules: opts.Rules, decisions: newTally(opts.Clients),
+		rules: opts.Rules, signer: opts.Signer, decisions: newTally(opts.Clients),
 	}
 	if opts.Metrics != nil {
 		opts.Metrics.MustRegister(g.decisions)

@@ -29,6 +29,9 @@ func (g *Guard) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, e
 	if err != nil {
 		return nil, chain.BadRequest(err.Error(), "")
 	}
+	if g.signer != nil {
+		return g.passOn(ctx, req, check)
+	}
 	var all rules.Rules
 	if g.rules != nil {
 		all = g.rules()
@@ -41,9 +44,7 @@ func (g *Guard) Handle(ctx context.Context, req *chain.Request) (*chain.Reply, e
 	if observed != nil {
 		g.decideWitnessed(ctx, req.Principal, observed)
 	}
-	d := g.decide(ctx, req, deciding)
-	body, _ := json.Marshal(d) // A lesson has been parsed, and all else always marshals.
-	return d.reply(append(body, '\n')), nil
+	return g.decide(ctx, req, deciding).replyInFull(), nil
 }
 
 // casesInTurn bounds how many commands are parsed at once, as [Guard.fitInTurn] does for masking.
@@ -53,15 +54,26 @@ func (g *Guard) casesInTurn(all rules.Rules, client string, check Check) (decidi
 	return casesOf(all, client, check)
 }
 
+func (a Answer) status() int {
+	switch a {
+	case Allow:
+		return http.StatusOK
+	case Block:
+		return http.StatusForbidden
+	default:
+		return http.StatusServiceUnavailable
+	}
+}
+
+func (d Decision) replyInFull() *chain.Reply {
+	body, _ := json.Marshal(d) // A lesson has been parsed, and all else always marshals.
+	return d.reply(append(body, '\n'))
+}
+
 // reply returns a reply with the decision's status.
 func (d Decision) reply(body []byte) *chain.Reply {
 	reply := chain.OwnReply(chain.FromProxy, body)
-	switch d.Answer {
-	case Block:
-		reply.StatusCode = http.StatusForbidden
-	case Unavailable:
-		reply.StatusCode = http.StatusServiceUnavailable
-	}
+	reply.StatusCode = d.Answer.status()
 	if d.RetryAfter > 0 {
 		reply.Header.Set("Retry-After", strconv.Itoa(d.RetryAfter))
 	}

@@ -43,6 +43,9 @@ func Diagnose(ctx context.Context, plan setup.Plan, version string, log *zap.Log
 	for _, input := range d.inputs.List() {
 		local.Expect(input.Name, input.Check(), input.Path)
 	}
+	for _, warning := range d.inputs.RuleWarnings() {
+		local.Add("rules file", Warn, "%s", warning)
+	}
 	local.Add("receipt keys", OK, "%d trusted", len(plan.EvaluatorKeys))
 	d.checkCertificate(local)
 	d.checkCA(local)
