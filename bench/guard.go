@@ -6,10 +6,13 @@ import (
 	"bufio"
 	"crypto/x509"
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -46,6 +49,36 @@ func (r *rig) guard() {
 	}
 	fmt.Printf("| A hook that no rule fits | %.1f |\n| python3 -c pass | %.1f |\n", median(hooks), median(pythons))
 	r.builtInHook(settings)
+	r.checkingHooks(stand, rules, settings[1])
+}
+
+// checkingHooks measures a hook that dials Achromat over TLS, beside hooks that ask a sidecar whose connection is warm.
+func (r *rig) checkingHooks(stand http.Handler, rules, receiptKeys string) {
+	server := httptest.NewUnstartedServer(stand)
+	server.EnableHTTP2 = true
+	server.StartTLS()
+	defer server.Close()
+	roots := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+	dialling := []string{
+		"SIDESIGN_ACHROMAT_URL=https://" + delayingRelay(server.Listener.Addr().String()), "SSL_CERT_FILE=" + r.write(string(roots)),
+		"SIDESIGN_STATE_DIR=" + r.path("hook-state"), receiptKeys,
+	}
+	sidecar := r.sidesign("sidecar", append(slices.Clone(dialling), "SIDESIGN_RULES_FILE="+rules)...)
+	beside := []string{"SIDESIGN_SIDECAR_URL=" + sidecar.url, "SIDESIGN_STATE_DIR=", "HOME=" + r.dir}
+	timeHook := func(settings []string, tool string, args ...string) float64 {
+		hook := r.command(settings, append([]string{"hook"}, args...)...)
+		hook.Stdin = strings.NewReader(`{"tool_name":"` + tool + `","tool_input":{"amount":1200}}`)
+		return timeRun(hook)
+	}
+	var dials, own, central, unfitted []float64
+	for range 31 { // Three checks each stay within the hour's quota.
+		dials, own = append(dials, timeHook(dialling, "pay", "--rules", rules)), append(own, timeHook(beside, "pay", "--rules", rules))
+		central, unfitted = append(central, timeHook(beside, "pay")), append(unfitted, timeHook(beside, "read"))
+	}
+	fmt.Printf("| A hook that dials, at a %s round trip | %.1f |\n", roundTrip, median(dials))
+	fmt.Printf("| Through a warm sidecar, by its own rules | %.1f, which is %.2f times as fast |\n", median(own), median(dials)/median(own))
+	fmt.Printf("| By the sidecar's rules | %.1f, which is %.2f times as fast |\n", median(central), median(dials)/median(central))
+	fmt.Printf("| A hook that none of the sidecar's rules fits | %.1f |\n", median(unfitted))
 }
 
 // builtInHook measures what a developer pays on each harmless command, against the least that the program can take.

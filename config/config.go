@@ -63,6 +63,7 @@ type Config struct {
 	AuditFile          string   `env:"SIDESIGN_AUDIT_FILE" help:"Where audit records go; - is standard output, under serve only"`
 
 	RulesFiles []string `env:"SIDESIGN_RULES_FILE" help:"The guard's rules where no --rules is given, comma-separated"`
+	SidecarURL string   `env:"SIDESIGN_SIDECAR_URL" help:"A running sidesign that hook, guard and mcp call through, making no key"`
 
 	RecallMissTTL   time.Duration `env:"SIDESIGN_RECALL_MISS_TTL" envDefault:"0" help:"How long to reuse recall misses; 0 is off"`
 	OIDCIssuer      string        `env:"SIDESIGN_OIDC_ISSUER" help:"Accept clients' tokens from this issuer's URL, or from kubernetes"`

@@ -46,7 +46,7 @@ type Mode int
 // The modes.
 const (
 	Signer  Mode = iota // in this process
-	Relay               // in a shared signer
+	Relay               // in a shared signer, or behind a sidecar
 	Sandbox             // in this process, and thrown away with it
 )
 
@@ -58,6 +58,13 @@ type Plan struct {
 
 	// Each of these is nil while it is off.
 	Achromat, AIgent, Signer *url.URL
+
+	// UsesSidecar says that Signer is the sidecar of SIDESIGN_SIDECAR_URL, which wants no token.
+	UsesSidecar bool
+	// SidecarShunnedFor names the flag or setting because of which a sidecar is not used, if there is one.
+	SidecarShunnedFor string
+	// SidecarIsSandbox says that the sidecar is that of `sidesign run --sandbox`.
+	SidecarIsSandbox bool
 
 	// AdoptKeyFile is the key of Achromat's own MCP server, if a first start should take that over.
 	AdoptKeyFile string
@@ -112,6 +119,7 @@ func Resolve(environ []string, command Command) (*Plan, error) {
 	case p.Signer != nil:
 		p.Mode = Relay
 	}
+	p.chooseSidecar(vars, command.Purpose, &r)
 	if command.Purpose == Run {
 		p.ForwardProxy, p.OtherHosts, p.LogLevel = true, cmp.Or(p.OtherHosts, "tunnel"), cmp.Or(p.LogLevel, "warn")
 		if command.Sandbox {

@@ -27,7 +27,7 @@ func LocalGuard(s Settings) (_ *guard.Guard, err error) {
 
 // JournalDir returns the directory of the journal, or "" if there is none. A sandbox has its own.
 func (s Settings) JournalDir() string {
-	if s.Mode == config.Sandbox {
+	if s.Mode == config.Sandbox || s.SidecarIsSandbox {
 		return journal.SandboxDir()
 	}
 	return s.StateDir

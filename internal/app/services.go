@@ -61,11 +61,14 @@ func (a *App) connectAchromat(svc *chain.Service) error {
 
 func (a *App) connectRelay(toAIgent, toAchromat *chain.Service) (err error) {
 	s := a.settings
+	if s.UsesSidecar {
+		a.home.Egress.Proxy = nil
+	}
 	a.relay, err = a.home.NewRelay(a.inputs.Watcher)
 	if a.onClose(a.relay.Close); err != nil {
 		return err
 	}
-	if s.Signer.Scheme == "http" && !target.IsLoopback(s.Signer.Hostname()) {
+	if !s.UsesSidecar && s.Signer.Scheme == "http" && !target.IsLoopback(s.Signer.Hostname()) {
 		s.Log.Warn("the token for the signer crosses the network in plain HTTP; " +
 			"give SIDESIGN_SIGNER_URL as https, unless a mesh encrypts it")
 	}

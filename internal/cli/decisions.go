@@ -72,7 +72,7 @@ func describeEntry(e journal.Entry) []string {
 	headline := fmt.Sprintf("%s  %s  %s", e.Time.Local().Format(time.DateTime), fateOf(e), e.Tool)
 	lines := []string{headline}
 	for _, detail := range [][2]string{
-		{"call", cmp.Or(string(e.Call), "not kept, since it could not be masked")},
+		{"call", cmp.Or(string(e.Call), "not kept, since it could not be masked here")},
 		{"why", e.Why}, {"rule", e.Rule}, {"host", e.Host}, {"directory", e.Directory},
 	} {
 		if detail[1] != "" {

@@ -19,7 +19,7 @@ import (
 
 func (p *program) hookCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "hook --rules FILE", Short: "Decide the tool call on standard input, as a coding agent's pre-tool hook", Args: noArgs,
+		Use: "hook [--rules FILE]", Short: "Decide the tool call on standard input, as a coding agent's pre-tool hook", Args: noArgs,
 	}
 	f, h := p.offerRules(cmd), &hook.Hook{In: os.Stdin, Out: os.Stdout, Messages: p.stderr}
 	cmd.Flags().DurationVar(&h.Timeout, "timeout", 40*time.Second, "block the call after this long; keep it under the host's own limit")
@@ -42,11 +42,15 @@ func (p *program) hookCommand() *cobra.Command {
 // A hookProcess gives a hook the parts of the program, each when it is first needed.
 type hookProcess struct {
 	*program
-	flags *guardFlags
+	flags     *guardFlags
+	isCentral bool // it has no rules of its own
 }
 
 // Rules implements [hook.Process].
-func (h *hookProcess) Rules() (rules.Rules, error) { return loadRules(h.flags.rules) }
+func (h *hookProcess) Rules() (own rules.Rules, areCentral bool, err error) {
+	own, h.isCentral, err = h.flags.loadRules(h.settings)
+	return own, h.isCentral, err
+}
 
 func (h *hookProcess) settings() (app.Settings, error) {
 	purpose := config.Hook
@@ -83,9 +87,5 @@ func (h *hookProcess) Open(patience time.Duration) (guard.Decider, io.Closer, er
 		return nil, nil, err
 	}
 	s.MakesOneCall, s.UpstreamTimeout, s.ShutdownTimeout = true, min(s.UpstreamTimeout, patience), 0
-	a, err := app.Open(s)
-	if err != nil {
-		return nil, nil, err
-	}
-	return a.Guard, a, nil
+	return app.OpenGuard(s, h.isCentral)
 }

@@ -154,7 +154,8 @@ func (i *installation) stepsLeft(file install.File, program string, isProject bo
 		}
 	}
 	if i.central {
-		steps = append(steps, "Set SIDESIGN_RULES_FILE where the agent starts. A hook that finds no rules fails.")
+		steps = append(steps, "Start the agent under `sidesign run`, or with SIDESIGN_SIDECAR_URL, and give that sidesign rules. "+
+			"A hook that finds no rules fails.")
 	}
 	if strings.HasPrefix(program, filepath.Clean(os.TempDir())+string(filepath.Separator)) {
 		steps = append(steps, "Move sidesign out of the temporary directory and install again. A hook whose program is gone fails.")

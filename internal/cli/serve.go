@@ -68,6 +68,7 @@ func runWithProxy(ctx context.Context, s app.Settings, args []string) (_ supervi
 		return supervise.Exit{}, context.Cause(ctx)
 	}
 	proxy.URL, proxy.Hosts, proxy.OtherKeys = "http://"+server.Addr().String(), server.Hosts(), !s.HasDefaultKeys
+	proxy.IsSandbox = s.Mode == config.Sandbox
 	return command.Run(proxy.Environment(), os.Stdin, os.Stdout)
 }
 

@@ -53,11 +53,14 @@ type Options struct {
 	Journal *journal.Journal
 	// Service names in the journal whoever judges. It is empty for one that ends with the process, as its outages then do.
 	Service string
+	// Judge takes the place of the Backend beside a sidecar.
+	Judge Judge
 }
 
 // A Guard decides on calls. It is safe for concurrent use.
 type Guard struct {
 	backend   chain.Backend
+	sidecar   Judge
 	screen    *screen.Screen
 	log       *zap.Logger
 	witnesses []chain.Step
@@ -74,7 +77,7 @@ type Guard struct {
 // New returns a Guard, and registers its metric.
 func New(opts Options) *Guard {
 	g := &Guard{
-		backend: opts.Backend, screen: opts.Screen, log: opts.Log, witnesses: opts.Witnesses,
+		backend: opts.Backend, sidecar: opts.Judge, screen: opts.Screen, log: opts.Log, witnesses: opts.Witnesses,
 		journal: opts.Journal, service: opts.Service, fitting: make(chan struct{}, maxFitting),
 		rules: opts.Rules, signer: opts.Signer, decisions: newTally(opts.Clients),
 	}
@@ -182,8 +185,9 @@ func (g *Guard) judge(ctx context.Context, check *chain.Request, found *finding)
 		return
 	}
 	began := time.Now()
-	found.Decision, found.isSent = g.calibrate(ctx, check, found.call), true
-	if found.Answer == Block && found.Code == codePolicy {
+	found.Decision = g.verdictOn(ctx, check, found.call)
+	found.isSent = !found.Repeated
+	if found.Answer == Block && found.Code == codePolicy && found.isSent {
 		memory.keep(found.key, found.Decision)
 	}
 	if pause := pauseAfter(ctx, found.Decision, time.Since(began), recent.Failures); pause > 0 && g.service != "" {

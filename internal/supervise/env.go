@@ -17,6 +17,8 @@ type Proxy struct {
 
 	// OtherKeys says that its keys are not those of the default state directory.
 	OtherKeys bool
+	// IsSandbox says that its services are the offline ones.
+	IsSandbox bool
 
 	dir, wgetrc string // for throwaway files; empty if there is no place for them
 }
@@ -58,6 +60,8 @@ func (p *Proxy) Environment() []string {
 		switch strings.ToUpper(name) {
 		case "NO_PROXY":
 			bypass = append(bypass, strings.Fields(strings.ReplaceAll(value, ",", " "))...)
+		case "SIDESIGN_RULES_FILE", "SIDESIGN_SCREEN":
+			// The proxy applies these. A hook would take them for its own, and check a call twice or go round the proxy.
 		case "ALL_PROXY": // Some clients prefer it to HTTPS_PROXY, and would go round us.
 			env = append(env, name+"="+p.URL)
 		default:
@@ -75,6 +79,10 @@ func (p *Proxy) Environment() []string {
 	}
 	set(p.URL, "ACHROMAT_BASE", "ACHROMAT_BASE_URL", "HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy")
 	set(p.URL+"/aigent", "AIGENT_BASE_URL")
+	set(p.URL, "SIDESIGN_SIDECAR_URL")
+	if p.IsSandbox {
+		set(state.UnderSandbox, state.UnderRunVariable)
+	}
 	set(strings.Join(slices.Compact(bypass), ","), "NO_PROXY", "no_proxy")
 	set(p.Bundle, caVariables()...)
 	set("1", "NODE_USE_ENV_PROXY")

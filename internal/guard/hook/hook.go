@@ -13,6 +13,7 @@ import (
 	"sidesign/internal/guard"
 	"sidesign/internal/guard/hosts"
 	"sidesign/internal/guard/rules"
+	"sidesign/internal/guard/sidecar"
 	"sidesign/internal/screen"
 )
 
@@ -21,8 +22,8 @@ const auditGrace = 2 * time.Second
 
 // A Process is the rest of the program. A hook asks for each part only when it needs that, since most calls fit no rule.
 type Process interface {
-	// Rules reads the rules, and nothing else.
-	Rules() (rules.Rules, error)
+	// Rules reads the rules, and nothing else. If the hook has none of its own, areCentral says that a sidecar's decide.
+	Rules() (own rules.Rules, areCentral bool, err error)
 	Screen() (*screen.Screen, error)
 	// Local returns a guard for a case that its rule decides. It has no key.
 	Local() (guard.Decider, error)
@@ -94,14 +95,22 @@ func (h *Hook) decideInTime(ctx context.Context) (err error) {
 
 func (h *Hook) decide(ctx context.Context) error {
 	input, inputErr := h.Host.Read(h.In)
-	loaded, err := h.Process.Rules()
+	loaded, areCentral, err := h.Process.Rules()
 	if err := errors.Join(inputErr, err); err != nil {
 		return err
 	}
-	if h.DryRun {
+	var c *guard.Case
+	switch {
+	case h.DryRun && areCentral:
+		_, err := fmt.Fprintln(h.Out, "The hook has no rules of its own. The call would go to the sidecar, whose rules decide what leaves.")
+		return err
+	case h.DryRun:
 		return h.preview(loaded.For(input.Call))
+	case areCentral:
+		c = sidecar.CaseOf(input.Call)
+	default:
+		c = guard.CaseOf(loaded, input.Call)
 	}
-	c := guard.CaseOf(loaded, input.Call)
 	if c == nil {
 		return nil
 	}

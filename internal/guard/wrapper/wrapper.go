@@ -16,6 +16,7 @@ import (
 
 	"sidesign/internal/guard"
 	"sidesign/internal/guard/rules"
+	"sidesign/internal/guard/sidecar"
 	"sidesign/internal/mcp"
 	"sidesign/internal/text/rawjson"
 )
@@ -33,6 +34,7 @@ const (
 // that a rule fits until that is allowed, and passes every other message byte for byte and at once.
 type Wrapper struct {
 	Rules   rules.Rules
+	Central bool // there are no Rules, and Guard decides each call by a sidecar's
 	Guard   guard.Decider
 	Observe bool // decide, and stop nothing
 	Log     *zap.Logger
@@ -67,7 +69,7 @@ func (w *Wrapper) FromClient(ctx context.Context, in io.Reader) {
 		m, err := parseLine(line)
 		var c *guard.Case
 		if err == nil && m.method == methodCall {
-			if c = guard.CaseOf(w.Rules, m.call); c != nil && m.call.Arguments[0] != '{' {
+			if c = w.caseOf(m.call); c != nil && m.call.Arguments[0] != '{' {
 				if !c.OnlyObserves() {
 					err = errors.New("the arguments of a call that is checked must be an object")
 				}
@@ -86,6 +88,13 @@ func (w *Wrapper) FromClient(ctx context.Context, in io.Reader) {
 			w.forward(ctx, line)
 		}
 	}
+}
+
+func (w *Wrapper) caseOf(call rules.ToolCall) *guard.Case {
+	if w.Central {
+		return sidecar.CaseOf(call)
+	}
+	return guard.CaseOf(w.Rules, call)
 }
 
 // note acts on the messages that bear on the wrapper, before they are passed on.

@@ -41,6 +41,9 @@ func Default() string {
 // that it made there would be a second identity.
 const UnderRunVariable = "SIDESIGN_UNDER_RUN"
 
+// UnderSandbox is the value of [UnderRunVariable] under `sidesign run --sandbox`.
+const UnderSandbox = "sandbox"
+
 // Path returns the path of the named file.
 func (d Dir) Path(name string) string { return filepath.Join(string(d), name) }
 
