@@ -169,7 +169,8 @@ func TestOnlyAWellFormedAllowFromTheSidecarLetsACallRun(t *testing.T) {
 			requests.Add(1)
 			answer(w, r)
 		}))
-		env := beside(t, server.URL).With("HTTP_PROXY", other.URL, "ALL_PROXY", other.URL)
+		// Go uses no proxy for 127.0.0.1, whatever it is told, and this is another name for the same listener.
+		env := beside(t, strings.Replace(server.URL, "127.0.0.1", "0.0.0.0", 1)).With("HTTP_PROXY", other.URL, "ALL_PROXY", other.URL)
 		for _, args := range [][]string{nil, {"--rules", lenient}} {
 			testkit.Equal(t, name+" lets it run", hook(t, env, hookInput("pay", approved), args...).Wait() == 0, name == "allow")
 		}
