@@ -64,6 +64,10 @@ def test_missing_or_bad_rules_are_an_error(box: Sandbox, tmp_path: Path) -> None
         pass
 
 
+def test_an_agents_hooks_are_led_to_the_proxy(ruled: Sandbox) -> None:
+    assert ruled.environ["SIDESIGN_SIDECAR_URL"] == ruled.url
+
+
 def offline(state: Path) -> dict[str, str]:
     """Settings that keep `start` from the real services."""
     return {

@@ -55,6 +55,7 @@ test("the rules decide a check with no domain and task", async () => {
     assert.deepEqual([allowed, code, would], expected, name);
   }
   await assert.rejects(guard({ tool: "close_account" }, () => 1)(), /Ask the finance team/);
+  assert.equal(box.env.SIDESIGN_SIDECAR_URL, box.url);
 });
 
 test("a large call is asked about by its name", async () => {
