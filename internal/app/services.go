@@ -64,10 +64,10 @@ func (a *App) connectRelay(toAIgent, toAchromat *chain.Service) (err error) {
 	if s.UsesSidecar {
 		a.home.Egress.Proxy = nil
 	}
-	a.relay, err = a.home.NewRelay(a.inputs.Watcher)
-	if a.onClose(a.relay.Close); err != nil {
+	if a.relay, err = a.home.NewRelay(a.inputs.Watcher); err != nil {
 		return err
 	}
+	a.onClose(a.relay.Close)
 	if !s.UsesSidecar && s.Signer.Scheme == "http" && !target.IsLoopback(s.Signer.Hostname()) {
 		s.Log.Warn("the token for the signer crosses the network in plain HTTP; " +
 			"give SIDESIGN_SIGNER_URL as https, unless a mesh encrypts it")

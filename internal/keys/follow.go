@@ -51,7 +51,7 @@ func (h *Home) FollowAIgentKey(files *state.Watcher, use func(*aigent.Key)) erro
 }
 
 // NewRelay returns the transport to the shared signer. It reads the token and the signer's CA, now and whenever
-// they change. Close the transport after use, even after an error.
+// they change. Close the transport after use.
 func (h *Home) NewRelay(files *state.Watcher) (*relay.Transport, error) {
 	p := h.plan
 	transport := relay.NewTransport(relay.Options{
@@ -68,8 +68,13 @@ func (h *Home) NewRelay(files *state.Watcher) (*relay.Transport, error) {
 			return nil
 		}, path)
 	}
-	return transport, errors.Join(
+	err := errors.Join(
 		follow("signer_token", "SIDESIGN_SIGNER_TOKEN_FILE", p.SignerTokenFile, transport.LoadToken),
 		follow("signer_ca", "SIDESIGN_SIGNER_CA_FILE", p.SignerCAFile, transport.LoadCA),
 	)
+	if err != nil {
+		transport.Close()
+		return nil, err
+	}
+	return transport, nil
 }

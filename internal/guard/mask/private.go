@@ -13,8 +13,11 @@ import (
 // envelopes hold the arguments in a check, an MCP message or a hook's input, so a pointer may start with them by mistake.
 const envelopes = "params arguments toolinput toolargs"
 
-// A call may have this many private pointers, and bytes of them. Each is kept in all of its readings.
-const maxPointers, MaxPointerBytes = 1000, 32 << 10
+// maxPointers is how many private pointers a call may have. Each is kept in all of its readings.
+const maxPointers = 1000
+
+// MaxPointerBytes bounds the length of a call's private pointers together.
+const MaxPointerBytes = 32 << 10
 
 // ErrManyPointers is the fault of a call that has more.
 var ErrManyPointers = errors.New("private may list up to 1,000 pointers, of 32 KiB together; " +

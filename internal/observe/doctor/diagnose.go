@@ -129,8 +129,8 @@ func (d diagnosis) checkCA(r *Report) {
 
 func (d diagnosis) checkSigner(ctx context.Context, r *Report) {
 	signer, err := d.home.NewRelay(state.NewWatcher(zap.NewNop()))
-	defer signer.Close()
 	if err == nil {
+		defer signer.Close()
 		err = signer.Check(ctx)
 	}
 	// Connectivity is checked only to explain a failure, since the signer may have a CA of its own.
