@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"net/http"
 	"strings"
 	"syscall"
@@ -84,10 +85,11 @@ func TestThirtyReplicasOnOneNewKeyRegisterOnceAndNoneWaitsOutTheRateLimit(t *tes
 }
 
 // launchHooks starts hooks that share a state directory, each with a call that is checked and allowed.
+// The calls differ, or else each would wait for the verdict on the first.
 func launchHooks(t *testing.T, env testkit.Env, n int) (hooks []*testkit.Process) {
 	for range n {
 		p := testkit.Prepare(t, env, "hook", "--rules", "../examples/guard/payments.toml")
-		p.Cmd.Stdin = strings.NewReader(`{"tool_name":"send_wire","tool_input":{"amount":1}}`)
+		p.Cmd.Stdin = strings.NewReader(`{"tool_name":"send_wire","tool_input":{"amount":1,"memo":"` + rand.Text()[:10] + `"}}`)
 		hooks = append(hooks, p.Launch())
 	}
 	return hooks

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"sidesign/internal/guard/journal"
 	"sidesign/internal/sandbox"
 	"sidesign/internal/testkit"
 )
@@ -84,6 +85,7 @@ func TestTheHookFailsClosed(t *testing.T) {
 
 	// A rule can let a call run through an outage, and never through a block.
 	lenient := rulesFile(t, "unavailable = 'allow'")
+	forgetOutages := func() { _ = os.Remove(filepath.Join(env["SIDESIGN_STATE_DIR"], journal.File)) }
 	for fault, exits := range map[string][2]int{"UPSTREAM_TIMEOUT": {2, 0}, "receipt_invalid": {2, 2}, "policy_errored": {2, 2}} {
 		for i, file := range []string{rules, lenient} {
 			stageVerdict(t, services.URL, fault)
@@ -93,8 +95,10 @@ func TestTheHookFailsClosed(t *testing.T) {
 	wantHook(t, hook(t, env, call, "--rules", rules, "--timeout", "1ns"), 2, "no decision within 1ns")
 
 	steer(t, services.URL, "faults", `{"route":"calibrate","delay_ms":60000,"times":3}`)
+	forgetOutages()
 	testkit.Equal(t, "exit code when Achromat hangs", hook(t, env, call, "--rules", lenient, "--timeout", "16s").Wait(), 0)
 	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGHUP} {
+		forgetOutages()
 		file, before := filepath.Join(t.TempDir(), "audit.jsonl"), len(services.Seen(pathCalibrate))
 		stopped := hook(t, env.With("SIDESIGN_AUDIT_FILE", file), call, "--rules", lenient)
 		testkit.Eventually(t, "the call", func() bool { return len(services.Seen(pathCalibrate)) > before })

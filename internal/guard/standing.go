@@ -11,7 +11,6 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
-	"sidesign/internal/guard/journal"
 	"sidesign/internal/guard/mask"
 )
 
@@ -21,6 +20,9 @@ const (
 
 	// maxStanding is many times the BLOCKs that a key's quota allows in that time.
 	maxStanding = 4096
+
+	// maxTurn is how long a call waits for the verdict on its twin in the same process.
+	maxTurn = 3 * time.Second
 
 	// maxText bounds each text that is kept of a decision, in characters.
 	maxText = 2000
@@ -78,7 +80,7 @@ func (m *memory) takeTurn(ctx context.Context, key string) (done func()) {
 	if isTaken {
 		select {
 		case <-verdict:
-		case <-time.After(journal.MaxTurn):
+		case <-time.After(maxTurn):
 		case <-ctx.Done():
 		}
 		return func() {}

@@ -30,6 +30,9 @@ const (
 
 	// patience is how long a decision waits for the disk.
 	patience = 2 * time.Second
+
+	// maxOverdue tells a disk that hangs from a busy machine, where one late step must not cost a call its line.
+	maxOverdue = 3
 )
 
 // A Journal is the files in one directory. It is safe for concurrent use, by processes too.
@@ -61,16 +64,8 @@ func (j *Journal) Append(e Entry) error {
 }
 
 func (j *Journal) write(line []byte) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience/2)
-	defer cancel()
-	// Appending is safe without the lock, so a holder that is stopped costs no line.
-	if unlock, err := j.dir.Lock(ctx, File); err == nil {
-		defer unlock()
-		if info, err := os.Stat(j.dir.Path(File)); err == nil && info.Size() >= maxFile {
-			_ = os.Rename(j.dir.Path(File), j.dir.Path(olderFile)) // The next writer tries again.
-		}
-	}
-	file, err := os.OpenFile(j.dir.Path(File), os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+	j.makeRoom()
+	file, err := openRegular(j.dir.Path(File), os.O_RDWR|os.O_APPEND|os.O_CREATE)
 	if err != nil {
 		return err
 	}
@@ -90,6 +85,33 @@ func (j *Journal) write(line []byte) error {
 	return err
 }
 
+// makeRoom makes the directory, and sets a full file aside. Only that takes the lock: appending is safe without it,
+// and a crowd of hooks that queued for it would run out of patience.
+func (j *Journal) makeRoom() {
+	if info, err := os.Stat(j.dir.Path(File)); err == nil && info.Size() < maxFile {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience/20)
+	defer cancel()
+	unlock, err := j.dir.Lock(ctx, File)
+	if err != nil {
+		return // Its holder is making room, or else the next writer tries again.
+	}
+	defer unlock()
+	if info, err := os.Stat(j.dir.Path(File)); err == nil && info.Size() >= maxFile {
+		_ = os.Rename(j.dir.Path(File), j.dir.Path(olderFile))
+		j.sweepTurns()
+	}
+}
+
+// openRegular opens nothing but a regular file, since a pipe or a device may never answer.
+func openRegular(path string, flag int) (*os.File, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file; move it away", path)
+	}
+	return os.OpenFile(path, flag, 0o600)
+}
+
 // Entries returns all that the journal holds, oldest first.
 func (j *Journal) Entries() (entries []Entry, err error) {
 	err = j.scan(time.Time{}, func(line []byte) {
@@ -104,7 +126,7 @@ func (j *Journal) Entries() (entries []Entry, err error) {
 func (j *Journal) scan(since time.Time, visit func(line []byte)) error {
 	lines := bufio.NewReaderSize(nil, maxLine)
 	scanFile := func(path string) error {
-		file, err := os.Open(path)
+		file, err := openRegular(path, os.O_RDONLY)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil
 		} else if err != nil {
@@ -127,9 +149,9 @@ func (j *Journal) scan(since time.Time, visit func(line []byte)) error {
 	return errors.Join(scanFile(j.dir.Path(olderFile)), scanFile(j.dir.Path(File)))
 }
 
-// inTime returns what work does, unless that takes too long. While earlier work still hangs, it starts none.
+// inTime returns what work does, unless that takes too long. While much earlier work still hangs, it starts none.
 func inTime[T any](j *Journal, limit time.Duration, work func() T) (result T, err error) {
-	if j.overdue.Load() == 0 {
+	if j.overdue.Load() < maxOverdue {
 		done := make(chan T, 1)
 		go func() { done <- work() }()
 		select {

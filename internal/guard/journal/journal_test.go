@@ -2,7 +2,10 @@ package journal
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"testing"
@@ -78,8 +81,29 @@ func TestItStaysBoundedAndKeepsABlockThroughAnHourOfTheLargestCalls(t *testing.T
 func TestWorkThatHangsIsGivenUpOnAndNoMoreIsStarted(t *testing.T) {
 	j, hang := In(t.TempDir()), make(chan bool)
 	defer close(hang)
-	if _, err := inTime(j, time.Millisecond, func() bool { return <-hang }); err == nil || j.Append(Entry{}) == nil {
-		t.Error("no error")
+	for n := 1; n <= maxOverdue; n++ {
+		if _, err := inTime(j, time.Millisecond, func() bool { return <-hang }); err == nil {
+			t.Error("no error")
+		}
+		if err := j.Append(Entry{}); (err != nil) != (n == maxOverdue) {
+			t.Errorf("appending while %d hang: %v", n, err)
+		}
+	}
+}
+
+func TestAHeldLockCostsNoLineAndAbandonedTurnsAreSweptAway(t *testing.T) {
+	j, line := In(t.TempDir()), must(Entry{Tool: "pay"}.Line())
+	abandoned, taken, long := j.dir.Path(turnFile("0")), j.dir.Path(turnFile(key)), time.Now().Add(-2*Span)
+	err := errors.Join(os.WriteFile(j.dir.Path(File), bytes.Repeat([]byte("\n"), maxFile), 0o600),
+		os.WriteFile(abandoned, nil, 0o600), os.Chtimes(abandoned, long, long), os.WriteFile(taken, nil, 0o600))
+	unlock := must(j.dir.Lock(t.Context(), File))
+	err = errors.Join(err, j.write(line))
+	unlock()
+	if err = errors.Join(err, j.write(line)); err != nil || len(must(j.Entries())) != 2 {
+		t.Fatalf("a line is lost: %v", err)
+	}
+	if os.Remove(abandoned) == nil || os.Remove(taken) != nil {
+		t.Error("only the abandoned turn's file should be gone")
 	}
 }
 
@@ -103,5 +127,20 @@ func BenchmarkACheckWithAFullJournal(b *testing.B) {
 			b.Fatal(err)
 		}
 		done()
+	}
+}
+
+func TestATurnIsTakenOnAFirstStartAndATwinWaitsWithinItsDeadline(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "state")
+	defer In(dir).TakeTurn(t.Context(), key)()
+	if _, err := os.Stat(filepath.Join(dir, turnFile(key))); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 400*time.Millisecond)
+	defer cancel()
+	began := time.Now()
+	In(dir).TakeTurn(ctx, key)()
+	if took := time.Since(began); took < 100*time.Millisecond || took >= maxTurn {
+		t.Errorf("the twin waited for %s", took)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io/fs"
 	"os"
 	"time"
 
@@ -15,8 +16,9 @@ import (
 // Span is how long an entry can bear on later calls.
 const Span = time.Hour
 
-// MaxTurn is how long a call waits for the verdict on its twin.
-const MaxTurn = 3 * time.Second
+// maxTurn is how long a call waits for the verdict on its twin. Achromat's evaluator may take 20 seconds,
+// and a hook gives up on it after 35.
+const maxTurn = 37 * time.Second
 
 // Recent is what the journal knows that bears on a call. An entry that it does not have is the zero value.
 type Recent struct {
@@ -71,27 +73,43 @@ func (j *Journal) search(service, key string, now time.Time) (r Recent, err erro
 	return r, err
 }
 
-// TakeTurn waits a little while another process is deciding the call with the same key, so that
+// TakeTurn waits while another process is deciding the call with the same key, so that
 // its entry is there to be found. If none is, others wait for this one until it calls done.
 func (j *Journal) TakeTurn(ctx context.Context, key string) (done func()) {
-	turn := flock.New(j.dir.Path("." + File + "." + key + ".lock"))
+	turn := flock.New(j.dir.Path(turnFile(key)))
+	leave := func() error { return errors.Join(turn.Unlock(), os.Remove(turn.Path())) }
 	isFirst, err := inTime(j, patience, func() bool {
+		j.makeRoom() // On a first start, there is no directory yet.
 		isFirst, err := turn.TryLock()
 		return isFirst || err != nil
 	})
 	switch {
 	case err != nil:
 	case isFirst:
-		return func() {
-			_, _ = inTime(j, patience, func() error { return errors.Join(turn.Unlock(), os.Remove(turn.Path())) })
-		}
+		return func() { _, _ = inTime(j, patience, leave) }
 	default:
-		ctx, cancel := context.WithTimeout(ctx, MaxTurn)
+		limit := maxTurn
+		if deadline, ok := ctx.Deadline(); ok { // A twin that is stuck must leave time to decide without it.
+			limit = min(limit, time.Until(deadline)*15/16)
+		}
+		ctx, cancel := context.WithTimeout(ctx, limit)
 		defer cancel()
-		_, _ = inTime(j, MaxTurn+patience, func() error {
-			_, _ = turn.TryRLockContext(ctx, 20*time.Millisecond)
-			return errors.Join(turn.Unlock(), os.Remove(turn.Path())) // Trying has made the file again.
+		_, _ = inTime(j, limit+patience, func() error {
+			_, _ = turn.TryRLockContext(ctx, 50*time.Millisecond)
+			return leave() // Trying has made the file again.
 		})
 	}
 	return func() {}
+}
+
+func turnFile(key string) string { return "." + File + "." + key + ".lock" }
+
+// sweepTurns removes the files of turns that processes were killed in.
+func (j *Journal) sweepTurns() {
+	names, _ := fs.Glob(os.DirFS(string(j.dir)), turnFile("*")) // The pattern is valid.
+	for _, name := range names {
+		if info, err := os.Stat(j.dir.Path(name)); err == nil && time.Since(info.ModTime()) > Span {
+			_ = os.Remove(j.dir.Path(name)) // The next sweep tries again.
+		}
+	}
 }
