@@ -3,7 +3,7 @@
 package e2e
 
 import (
-	"crypto/rand"
+	"fmt"
 	"net/http"
 	"strings"
 	"syscall"
@@ -87,9 +87,9 @@ func TestThirtyReplicasOnOneNewKeyRegisterOnceAndNoneWaitsOutTheRateLimit(t *tes
 // launchHooks starts hooks that share a state directory, each with a call that is checked and allowed.
 // The calls differ, or else each would wait for the verdict on the first.
 func launchHooks(t *testing.T, env testkit.Env, n int) (hooks []*testkit.Process) {
-	for range n {
+	for i := range n {
 		p := testkit.Prepare(t, env, "hook", "--rules", "../examples/guard/payments.toml")
-		p.Cmd.Stdin = strings.NewReader(`{"tool_name":"send_wire","tool_input":{"amount":1,"memo":"` + rand.Text()[:10] + `"}}`)
+		p.Cmd.Stdin = strings.NewReader(fmt.Sprintf(`{"tool_name":"send_wire","tool_input":{"amount":%d}}`, n+i))
 		hooks = append(hooks, p.Launch())
 	}
 	return hooks

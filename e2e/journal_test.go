@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,7 +27,10 @@ func TestIdenticalCallsAtOnceAreOneThrowThoughTheVerdictIsSlow(t *testing.T) {
 	together(6, func() {
 		wantHook(t, hook(t, env, hookInput("pay", unproven), "--rules", rules), 2, "policy forbids it")
 	})
-	testkit.Equal(t, "calibrations", len(services.Seen(pathCalibrate)), 1)
+	judged := slices.DeleteFunc(services.Seen(pathCalibrate), func(s testkit.Seen) bool {
+		return s.Status == http.StatusUnauthorized // That is how a first start learns that it must register.
+	})
+	testkit.Equal(t, "calibrations", len(judged), 1)
 	testkit.Equal(t, "repeated blocks", strings.Count(testkit.Run(t, env, "decisions").Stdout(), "(POLICY, repeated)"), 5)
 }
 
