@@ -55,6 +55,17 @@ tools = ["deploy"]
 action = "ask"
 
 [[rule]]
+tools = ["mail"]
+match."/to" = "@example.com$"
+domain = "fintech"
+task = "Send a statement by mail"
+private = ["/to"]
+
+[[rule]]
+tools = ["mail"]
+action = "block"
+
+[[rule]]
 commands = ["terraform destroy"]
 action = "block"
 `
@@ -135,6 +146,7 @@ func TestAListenersRulesDecideAlikeThroughARelay(t *testing.T) {
 		{ruledCheck("pay", `{"payee":"Ann","l":[{"k":1}]}`, private("/l/*/k")), 403, `"code":"UNCHECKABLE"`, 0},
 		{ruledCheck("pay", `{"payee":"Mallory"}`, private("/payee")), 403, `"code":"RULE"`, 0},
 		{ruledCheck("pay", `{"payee":{"name":"Mallory"}}`, private("/payee/name")), 403, `"code":"RULE"`, 0},
+		{ruledCheck("mail", `{"to":"m@example.org"}`, private("/to")), 403, `"code":"RULE"`, 0},
 		{ruledCheck("Bash", `{"command":"terraform destroy"}`, private("/command")), 403, `"code":"RULE"`, 0},
 		{ruledCheck("Bash", `{"command":"terraform","args":["destroy"]}`, private("/args")), 403, `"code":"RULE"`, 0},
 		{ruledCheck("Bash", `{"script":"terraform destroy"}`, `,"own_name":true,"host":"opencode"`), 403, `"code":"RULE"`, 0},

@@ -46,7 +46,8 @@ func casesOf(all rules.Rules, client string, check Check) (deciding, observed *C
 func ruledCase(all rules.Rules, client string, check Check) *Case {
 	call := rules.ToolCall{
 		Tool: check.Tool, Arguments: check.Arguments, Responses: check.Responses,
-		Client: client, Host: check.Host, IsOwnName: check.OwnName, MayBeWithheld: len(check.Private) > 0,
+		Client: client, Host: check.Host, IsOwnName: check.OwnName,
+		MayBeWithheld: len(check.Private) > 0 && mask.IsWithheld(check.Arguments),
 	}
 	choose := all.ForCaller
 	if check.Oversized {
