@@ -25,7 +25,7 @@ func TestTheStatusPageInABrowser(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	alone, services := sidecar(t)
+	alone, services := guarding(t)
 	strained, _, _ := strainedSigner(t)
 	crowded, _, tokens := meteredSigner(t, 300, "SIDESIGN_AUDIT_FILE", filepath.Join(t.TempDir(), "audit.jsonl"))
 

@@ -186,7 +186,7 @@ func TestTheStatusSaysWhatEachClientCanStillSpend(t *testing.T) {
 		testkit.Refuse(429, "RATE_LIMITED")(w, r)
 	})
 	postAs(t, tokens[2], proxy.URL+pathRecall, testkit.BlockedCall).Want(429, "RATE_LIMITED")
-	wantFinding(t, proxy, admin.Warning, "The recall quota is paused", "agent-02      paused", "Achromat is working")
+	wantFinding(t, proxy, admin.Warning, "The recall quota is paused", "agent-02      paused", "Achromat is limiting recall calls")
 }
 
 func TestALinkFromAnotherSiteOpensThePageAndNothingElse(t *testing.T) {

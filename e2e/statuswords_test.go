@@ -47,7 +47,7 @@ func TestWithoutClientsTheStatusStillKnowsWhatIsSpent(t *testing.T) {
 	recall().OK()
 	wantFinding(t, proxy, admin.Warning, "new lessons a day is spent", "until", "no lesson: the day's budget is spent")
 	recall().OK()
-	wantFinding(t, proxy, admin.Warning, "have reached their limit", "refuses none")
+	wantFinding(t, proxy, admin.Warning, "recall quota is used up", "refuses none")
 	testkit.Lacks(t, printedStatus(t, proxy), "paused", "get 429")
 }
 

@@ -57,10 +57,10 @@ func TestAnotherUserCannotUseTheDefaultStateDirectorysKey(t *testing.T) {
 func TestTheLatestCallsAreNotShownToAnotherPod(t *testing.T) {
 	t.Parallel()
 	p, _ := sidecar(t)
-	testkit.Do(t, "POST", p.URL+pathCalibrate, testkit.AllowedCall).OK()
-	testkit.Eventually(t, "the call", func() bool { return len(p.Status().Calls) == 1 })
+	testkit.Do(t, "POST", p.URL+pathCalibrate, testkit.BlockedCall).OK()
+	testkit.Eventually(t, "the call", func() bool { return len(p.Status().StoppedCalls) == 1 })
 	fromMesh := &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 6)}}
 	body := testkit.DoVia(t, &http.Transport{DialContext: fromMesh.DialContext}, "GET", p.AdminURL+"/status", "").OK().Body
-	testkit.Contains(t, body, `"calls": []`, `"calls_hidden": true`)
-	testkit.Lacks(t, body, p.Status().Calls[0].Tool, "ALLOW")
+	testkit.Contains(t, body, `"calls": []`, `"stopped_calls": []`, `"calls_hidden": true`)
+	testkit.Lacks(t, body, p.Status().Calls[0].Tool, "BLOCK")
 }

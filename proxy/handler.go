@@ -119,7 +119,7 @@ func (s *Server) serve(e *exchange, headBytes int) error {
 		return err
 	}
 	e.Request.Header = forService(e.in.Header)
-	reply, err := s.opts.Chain.Handle(chain.WithReplyGate(e.in.Context(), s.replyGate(e)), e.Request)
+	reply, err := s.opts.Recorder.Await(chain.WithReplyGate(e.in.Context(), s.replyGate(e)), e.Request, s.opts.Chain)
 	if err != nil {
 		return err
 	}
@@ -131,8 +131,12 @@ func (s *Server) serve(e *exchange, headBytes int) error {
 // refuse answers with an error of our own.
 func (s *Server) refuse(e *exchange, p *chain.Error) {
 	header, status, body := e.w.Header(), p.Status, p.JSON()
-	if svc := s.intended(e); svc != nil && svc.ErrorBody != nil {
+	svc := s.intended(e)
+	if svc != nil && svc.ErrorBody != nil {
 		body = svc.ErrorBody(p)
+	}
+	if svc != nil && e.Request == nil && e.Method != http.MethodConnect {
+		e.MeantFor(svc.Name, s.intendedRoute(e, svc).Name)
 	}
 	maps.Copy(header, p.Header())
 	switch {
@@ -181,6 +185,15 @@ func (s *Server) intended(e *exchange) *chain.Service {
 		svc, _ := s.opts.Services.ForPath(path)
 		return svc
 	}
+}
+
+// intendedRoute returns the route of svc that a request asks for, though it is refused before it is routed.
+func (s *Server) intendedRoute(e *exchange, svc *chain.Service) chain.Route {
+	path, _ := target.Normalize("/" + e.in.URL.EscapedPath())
+	if byPath, rest := s.opts.Services.ForPath(path); byPath == svc {
+		path = rest
+	}
+	return svc.Route(e.Method, target.URL(path, ""))
 }
 
 func (e *exchange) isMCP() bool { return e.Request != nil && e.Request.Route.Kind == chain.MCP }

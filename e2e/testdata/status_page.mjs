@@ -41,6 +41,18 @@ const stage = (fault) => fetch(`${setup.Stage}/${fault}`, { method: "POST" });
  */
 const see = (where, text) => page.locator(where).filter({ hasText: text }).first().waitFor();
 
+/** Runs in the page, and returns the words of the tables' headings and names that lie on two lines. */
+function brokenWords() {
+  const cells = document.querySelectorAll("th, th button, td");
+  return [...cells].flatMap((cell) => [...cell.childNodes]).flatMap((node) =>
+    [...(node.nodeValue ?? "").matchAll(/[a-z]+/gi)].filter((word) => {
+      const range = new Range();
+      range.setStart(node, word.index);
+      range.setEnd(node, word.index + word[0].length);
+      return new Set([...range.getClientRects()].map(({ top }) => top)).size > 1;
+    }).map(String));
+}
+
 /**
  * Takes screenshots in both sizes and both themes, and ends at phone width.
  * @param {string} name
@@ -53,6 +65,7 @@ async function look(name) {
       await page.screenshot({ path: `${setup.Screenshots}/${name}-${size}-${colorScheme}.png`, fullPage: true });
     }
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width, `${name} is wider than a ${size} screen`);
+    assert.deepEqual(await page.evaluate(brokenWords), [], `${name} breaks words on a ${size} screen`);
   }
 }
 
@@ -66,6 +79,7 @@ async function oneAgentSeesAnOutageAndItsEnd() {
   await see("#health", "Achromat is working");
   assert.doesNotMatch(await page.locator("body").innerText(), /store|Valkey|absent|unknown|AIgent|cache|Filter|Audit|Signer/i);
   await see("#quotas", "since this process started");
+  await see("#stopped", /No call has been stopped since \d/);
 
   const markup = "<img src=x onerror=alert(1)>";
   await call(setup.Alone, { route: "calibrate" });
@@ -77,16 +91,30 @@ async function oneAgentSeesAnOutageAndItsEnd() {
   await see("#calls tr", /calibrate.*BLOCK.*fintech.*send_wire/);
   await see("#calls td", markup);
   assert.equal(await page.locator("img").count(), 0);
-  assert.deepEqual(await page.getByRole("columnheader").allTextContents(), ["Time", "Route", "Outcome", "Domain", "Tool", "Receipt"]);
+  assert.deepEqual(await page.locator("#calls").getByRole("columnheader").allTextContents(), ["Time", "Route", "Outcome", "Domain", "Tool", "Receipt"]);
   assert.doesNotMatch(await page.content(), /supplier|UNVERIFIED/);
   await see("#health", /Last success: \d/);
   await look("outage");
 
   for (let n = 0; n < 60; n++) await call(setup.Alone);
   await see("#calls tr", /recall.*miss.*60 times/);
-  await page.getByLabel("Only BLOCKs and refusals").check();
-  assert.equal(await page.locator("#calls tbody tr").filter({ hasText: "BLOCK" }).count(), 1);
-  assert.equal(await page.locator("#calls tbody tr:not(.stopped)").count(), 0);
+  await fetch(`${setup.Alone}/sandbox/rules`, {
+    method: "POST",
+    body: JSON.stringify({ domain: "fintech", tool: "pay", steering_directive: `Ask first. ${markup}`, above: { "/amount": 1 } }),
+  });
+  const check = { ...JSON.parse(setup.Call), tool: "pay", arguments: { amount: 2 } };
+  await fetch(`${setup.Alone}/sidesign/check`, { method: "POST", body: JSON.stringify(check) });
+  for (let n = 0; n < 55; n++) await call(setup.Alone, { tool: `mcp__payments__reconcile_ledger_${n}` });
+  await see("#calls td", "ledger_54");
+  await see("#stopped tr", /guard check.*blocked.*policy forbids it.*Ask first. <img.*Receipt: \w+/);
+  assert.equal(await page.locator("img").count(), 0);
+  assert.equal(await page.locator("#stopped tbody tr").filter({ hasText: "BLOCK" }).filter({ hasText: "send_wire" }).count(), 1);
+  assert.equal(await page.locator("#stopped tbody tr").filter({ hasText: /pay(?!ments)/ }).count(), 1, "one row for one check");
+  assert.equal(await page.locator("#stopped tbody tr:not(.stopped)").count(), 0);
+  await look("stopped");
+  await page.getByLabel("Find calls").fill("LEDGER_17");
+  assert.equal(await page.locator("#calls tbody tr").count(), 1);
+  await see("#stopped", "No call of such a client or tool has been stopped");
 
   await call(setup.Alone);
   await see("#health", "Achromat is working");
@@ -99,8 +127,13 @@ async function clientsSeeWhatIsReallyLeft() {
   await see("#clients tr", /agent-0203 left/);
   await see("#quotas", /Resets at \d/);
   await look("strained");
-  await page.getByLabel("Filter").fill("spent");
+  await page.getByLabel("Filter").fill("spen");
   assert.deepEqual(await names(), ["agent-00", "agent-01"]);
+  await page.getByLabel("Filter").fill("");
+  await page.getByRole("button", { name: "Used" }).click();
+  assert.deepEqual(await names(), ["agent-02", "agent-01", "agent-00"], "the least used is first, though it is not spent");
+  await page.getByLabel("Find calls").fill("agent-01");
+  assert.deepEqual(new Set(await page.locator('.calls td[data-key="Client"]').allTextContents()), new Set(["agent-01"]));
 }
 
 async function hundredsOfClientsAreFilteredAndSorted() {

@@ -13,13 +13,9 @@ import (
 	"sidesign/internal/achromat/quota"
 	"sidesign/internal/chain"
 	"sidesign/internal/observe/admin"
-	"sidesign/internal/observe/traffic"
 )
 
-// printedCalls keeps the findings from scrolling out of a terminal.
-const printedCalls = 10
-
-// printStatus writes a status for a person to read.
+// printStatus writes a status for a person to read, up to its calls.
 func printStatus(w io.Writer, status admin.Status) {
 	for _, svc := range status.Services {
 		if !svc.Unused {
@@ -34,10 +30,6 @@ func printStatus(w io.Writer, status admin.Status) {
 	if status.Usage != nil {
 		printQuotas(w, status)
 	}
-	if status.CallsHidden {
-		_, _ = fmt.Fprintln(w, "\nthe latest calls are shown only over loopback or a Unix socket")
-	}
-	printCalls(w, status.Calls)
 }
 
 func printFinding(w io.Writer, finding admin.Notice) {
@@ -147,36 +139,14 @@ func standing(route quota.RouteStatus, limit, remaining int) string {
 	switch {
 	case limit == 0:
 		return "not allowed"
+	case route.Spent >= route.Limit:
+		return "spent"
 	case route.PausedForSeconds > 0:
 		return "paused"
-	case remaining <= 0 && route.Clients == nil:
-		return "at its limit"
 	case remaining <= 0:
 		return "spent"
 	default:
 		return fmt.Sprintf("%d left", remaining)
-	}
-}
-
-func printCalls(w io.Writer, calls []traffic.Call) {
-	if len(calls) == 0 {
-		return
-	}
-	_, _ = fmt.Fprintln(w, "\nlatest calls, newest first (--json has up to 50)")
-	for _, call := range calls[:min(len(calls), printedCalls)] {
-		words := slices.DeleteFunc([]string{call.Client, call.Title, call.Domain, call.Tool},
-			func(s string) bool { return s == "" })
-		if call.Receipt != "" {
-			call.Outcome += ", receipt " + call.Receipt
-		}
-		if call.Repeats > 0 {
-			call.Outcome += fmt.Sprintf(" (%d times)", call.Repeats+1)
-		}
-		mark := "  "
-		if call.Stopped {
-			mark = "! "
-		}
-		row(w, mark+call.Time.Local().Format(time.TimeOnly), "%s: %s", strings.Join(words, " "), call.Outcome)
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,12 +13,12 @@ import (
 	"sidesign/internal/chain"
 	"sidesign/internal/fleet/relay"
 	"sidesign/internal/observe/admin"
-	"sidesign/internal/observe/traffic"
 )
 
 type statusFlags struct {
-	asJSON, live, stopped bool
-	wait                  time.Duration
+	callChoice
+	asJSON, live bool
+	wait         time.Duration
 }
 
 func (p *program) statusCommand() *cobra.Command {
@@ -30,7 +29,9 @@ func (p *program) statusCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&f.live, "live", false, "exit 0 if the proxy answers at all")
-	cmd.Flags().BoolVar(&f.stopped, "stopped", false, "of the latest calls, print only BLOCKs, refusals and failures")
+	cmd.Flags().BoolVar(&f.stopped, "stopped", false, "list the latest BLOCKs, refusals and failures, in place of all calls")
+	cmd.Flags().StringVar(&f.client, "client", "", "list only the calls of clients whose name contains this")
+	cmd.Flags().StringVar(&f.tool, "tool", "", "list only the calls about tools whose name contains this")
 	cmd.Flags().DurationVar(&f.wait, "wait", 0, "keep asking for this long")
 	return cmd
 }
@@ -48,8 +49,8 @@ func (f *statusFlags) status(ctx context.Context, s app.Settings, _ []string) er
 		case f.asJSON:
 			fmt.Printf("%s", raw)
 		default:
-			status.Calls = slices.DeleteFunc(status.Calls, func(c traffic.Call) bool { return f.stopped && !c.Stopped })
 			printStatus(os.Stdout, status)
+			printCalls(os.Stdout, status, f.callChoice)
 		}
 		if !good {
 			return exitCode(1)

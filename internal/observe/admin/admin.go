@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -61,6 +62,7 @@ func NewHandler(opts Options) http.Handler {
 		status.Findings = status.findings()
 		if !isLocal(r) { // They name every team's tools and verdicts.
 			status.Calls, status.CallsHidden = []traffic.Call{}, true
+			status.StoppedCalls, status.StoppedCallsSince = []traffic.Call{}, time.Time{}
 		}
 		w.Header().Set("Content-Type", "application/json")
 		encoder := json.NewEncoder(w)

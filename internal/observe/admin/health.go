@@ -16,6 +16,7 @@ const (
 
 	runDoctor = "Run `sidesign doctor` where sidesign runs."
 	clears    = " This clears with the next call that works."
+	mayBeDown = "The service, or the network on the way to it, may be down. " + runDoctor
 )
 
 // health judges a service by its key and by the latest contact on each route.
@@ -29,16 +30,16 @@ func (s *Service) health(contacts []traffic.Contact, signer *relay.SignerState, 
 	}
 
 	contacts = slices.DeleteFunc(contacts, func(c traffic.Contact) bool {
-		signersFault := signer != nil && !c.Replied && c.Fault != traffic.Silent
+		signersFault := signer != nil && !c.Replied && c.Fault != traffic.Silent && c.Fault != traffic.Abandoned
 		return signersFault || c.KeyInDoubt && s.State == chain.Confirmed
 	})
-	slices.SortFunc(contacts, func(a, b traffic.Contact) int { return b.At.Compare(a.At) })
-	var workedAt time.Time
-	for _, c := range contacts {
-		if c.WorkedAt.After(workedAt) {
-			workedAt = c.WorkedAt
+	for i, c := range contacts {
+		if c.Fault == traffic.Limited && !c.Until.IsZero() && now.After(c.Until) {
+			contacts[i].Fault = traffic.NoFailure
 		}
 	}
+	slices.SortFunc(contacts, func(a, b traffic.Contact) int { return b.At.Compare(a.At) })
+	workedAt := lastSuccess(contacts)
 	var latest traffic.Contact
 	if len(contacts) > 0 {
 		latest = contacts[0]
@@ -54,15 +55,67 @@ func (s *Service) health(contacts []traffic.Contact, signer *relay.SignerState, 
 	case len(contacts) == 0:
 		return Notice{Level: Unknown, Summary: s.Title + " has not been heard from yet"}
 	}
+	if i := slices.IndexFunc(contacts, func(c traffic.Contact) bool { return stillCounts(c, now) }); i >= 0 {
+		finding := s.failedCall(contacts[i], workedAt)
+		if finding.Level == Failing {
+			finding.Level, finding.Summary = Warning, fmt.Sprintf("%s answers, but its latest %s call failed", s.Title, contacts[i].Route)
+		}
+		return finding
+	}
+	return Notice{Level: OK, Summary: s.Title + " is working", Cause: "It answered its latest call.", At: workedAt}
+}
+
+func lastSuccess(contacts []traffic.Contact) (at time.Time) {
 	for _, c := range contacts {
-		// Any answer shows that the service can be reached, but not that its other routes work.
-		if c.Fault != traffic.NoFailure && c.Fault != traffic.Unreachable && now.Sub(c.At) < faultMemory {
-			finding := s.failedCall(c, workedAt)
-			finding.Level, finding.Summary = Warning, fmt.Sprintf("%s answers, but its latest %s call failed", s.Title, c.Route)
-			return finding
+		if c.WorkedAt.After(at) {
+			at = c.WorkedAt
 		}
 	}
-	return Notice{Level: OK, Summary: s.Title + " is working", Cause: "It answered its latest call.", At: latest.At}
+	return at
+}
+
+// stillCounts reports whether one route's fault counts against a service that has since answered on another.
+// Any answer shows that the service can be reached, but not that its other routes work.
+func stillCounts(c traffic.Contact, now time.Time) bool {
+	return c.Fault != traffic.NoFailure && c.Fault != traffic.Unreachable && (now.Sub(c.At) < faultMemory || now.Before(c.Until))
+}
+
+// slow describes calls that are still waiting.
+func (s *Service) slow(overdue traffic.Overdue, workedAt time.Time) Notice {
+	cause := fmt.Sprintf("One %s call has had no answer for %d seconds.", overdue.Route, overdue.Waited/time.Second)
+	if overdue.Calls > 1 {
+		cause += fmt.Sprintf(" In all, %d calls are overdue.", overdue.Calls)
+	}
+	return Notice{
+		Level: Warning, Summary: s.Title + " is keeping calls waiting", At: workedAt,
+		Cause: cause, Advice: silenceAdvice(overdue.Route),
+	}
+}
+
+// silenceAdvice is for a call that has had no answer yet. Only a calibration has reason to be slow.
+func silenceAdvice(route string) string {
+	if route == "calibrate" {
+		return "A calibration can take 20 seconds, so let agents wait that long. If that is not enough, the service may be down. " + runDoctor
+	}
+	return mayBeDown
+}
+
+// limited describes a call that was one too many.
+func (s *Service) limited(c traffic.Contact, workedAt time.Time) Notice {
+	finding := Notice{
+		Level: Warning, Summary: s.Title + " is limiting " + c.Route + " calls", At: workedAt, Until: c.Until,
+		Cause: "The latest " + c.Route + " call got HTTP " + c.Answer() + ".", Advice: "Wait for the limit to end.",
+	}
+	switch {
+	case c.BySigner:
+		finding.Summary = "The signer is limiting " + c.Route + " calls to " + s.Title
+	case c.Code == "BUDGET_EXHAUSTED":
+		finding.Summary = s.Title + "'s daily budget is spent"
+	}
+	if c.Until.IsZero() {
+		finding.Advice = "Wait, and then call less often. The reply did not say for how long." + clears
+	}
+	return finding
 }
 
 // unusableKey reports a key with which no call can work, whatever the latest ones did.
@@ -107,6 +160,12 @@ func (s *Service) failedCall(c traffic.Contact, workedAt time.Time) Notice {
 	finding := Notice{Level: Failing, Summary: s.Title + " is failing", At: workedAt}
 	call := "The latest " + c.Route + " call "
 	switch c.Fault {
+	case traffic.Limited:
+		return s.limited(c, workedAt)
+	case traffic.Abandoned:
+		finding.Level, finding.Summary = Warning, "Agents keep giving up on "+s.Title
+		finding.Cause = "Several " + c.Route + " calls in a row had no answer when their agents hung up."
+		finding.Advice = silenceAdvice(c.Route)
 	case traffic.Unreachable:
 		finding.Summary = s.Title + " cannot be reached"
 		finding.Cause, finding.Advice = whyUnreachable(c.Why)
@@ -115,12 +174,10 @@ func (s *Service) failedCall(c traffic.Contact, workedAt time.Time) Notice {
 		}
 	case traffic.Silent:
 		finding.Summary = s.Title + " is not answering"
-		finding.Cause, finding.Advice = call+"had no answer when its agent gave up.",
-			"A calibration can take 20 seconds, so let agents wait that long. "+runDoctor
+		finding.Cause, finding.Advice = call+"had no answer when its agent gave up.", silenceAdvice(c.Route)
 	case traffic.TimedOut:
 		finding.Summary = s.Title + " is not answering"
-		finding.Cause, finding.Advice = call+"got no answer in time.",
-			"If the service is only slow, raise SIDESIGN_UPSTREAM_TIMEOUT."
+		finding.Cause, finding.Advice = call+"got no answer in time.", mayBeDown
 	case traffic.BrokeOff:
 		finding.Cause, finding.Advice = call+"was sent, but the connection broke.", runDoctor
 	case traffic.Unproven:

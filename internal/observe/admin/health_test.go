@@ -17,6 +17,8 @@ func TestHealthRecoversOnlyOnEvidence(t *testing.T) {
 	good := contact("recall", traffic.NoFailure, 0)
 	beforeConfirmation := contact("recall", traffic.Unreachable, 1)
 	beforeConfirmation.KeyInDoubt = true
+	limitEnded, limitLasts := contact("recall", traffic.Limited, 2), contact("next", traffic.Limited, 60)
+	limitEnded.Until, limitLasts.Until = now.Add(-time.Minute), now.Add(time.Hour)
 	confirmed := chain.KeyStatus{State: chain.Confirmed}
 	unchecked := chain.KeyStatus{State: chain.Unconfirmed, Cause: "HTTP 502"}
 
@@ -34,6 +36,8 @@ func TestHealthRecoversOnlyOnEvidence(t *testing.T) {
 		"a failed key check":                {unchecked, nil, Failing},
 		"a failed key check, and an answer": {unchecked, []traffic.Contact{good}, Warning},
 		"a revoked key, and an answer":      {chain.KeyStatus{State: chain.Revoked}, []traffic.Contact{good}, Failing},
+		"a limit that has ended":            {confirmed, []traffic.Contact{limitEnded}, OK},
+		"a limit that lasts, and an answer": {confirmed, []traffic.Contact{limitLasts, good}, Warning},
 		"no key needed yet":                 {chain.KeyStatus{State: chain.Absent}, nil, Unknown},
 	} {
 		svc := Service{Title: "Parrot", KeyReport: chain.KeyReport{KeyStatus: c.key}}

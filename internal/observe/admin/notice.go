@@ -119,17 +119,23 @@ func shortage(route quota.RouteStatus, hasClients bool) (Notice, bool) {
 		}
 	}
 	finding := Notice{Level: Warning, Advice: "Wait for the reset. Until then, calls get 429.", Until: route.ResetsAt}
+	if route.PausedForSeconds > 0 {
+		finding.Until = route.ResetsAt.Add(time.Duration(route.PausedForSeconds-route.ResetsInSeconds) * time.Second)
+	}
 	switch {
+	case route.Spent >= route.Limit:
+		finding.Summary = "The hour's " + route.Route + " quota is used up"
+		finding.Cause = fmt.Sprintf("All %d calls have been spent.", route.Limit)
+		if !hasClients && route.PausedForSeconds == 0 {
+			finding.Cause += " Without a clients file sidesign only counts, and refuses none."
+			finding.Advice = "Wait for the reset. Until then, expect the service's own 429."
+		}
 	case route.PausedForSeconds > 0:
 		finding.Summary, finding.Cause = "The "+route.Route+" quota is paused", "The service has asked for a wait."
 		finding.Advice = "Wait: calls get 429 until then. If it keeps happening, see what else uses this key or this network."
-		finding.Until = route.ResetsAt.Add(time.Duration(route.PausedForSeconds-route.ResetsInSeconds) * time.Second)
-	case route.Spent >= route.Limit && !hasClients:
-		finding.Summary = "The hour's " + route.Route + " calls have reached their limit"
-		finding.Cause = "Without a clients file sidesign only counts, and refuses none."
-		finding.Advice = "Expect the service's own 429 if that limit is its quota."
-	case route.Spent >= route.Limit:
-		finding.Summary = "The hour's " + route.Route + " quota is spent"
+		if route.SinceStart {
+			finding.Cause += " The hour's quota may be used up, since calls from before sidesign started are not counted here."
+		}
 	case spent != nil:
 		finding.Summary = fmt.Sprintf("The %s quota is spent for %d of %d clients: %s", route.Route, len(spent), len(route.Clients),
 			strings.Join(spent[:min(len(spent), maxNamed)], ", "))

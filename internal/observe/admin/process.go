@@ -75,7 +75,7 @@ func (p *Process) addServices(status *Status) {
 			part.KeyReport = svc.Key()
 			part.SSHAgent = p.KeyInSSHAgent && part.PublicKey != ""
 		}
-		status.addService(part, p.Traffic.Contacts(svc.Name))
+		status.addService(part, p.Traffic.Contacts(svc.Name), p.Traffic.Overdue(svc.Name))
 	}
 }
 
@@ -95,6 +95,7 @@ func (p *Process) addClients(status *Status) {
 // addDetails adds the quotas and the calls. It may wait for Valkey, and so is never called for a probe.
 func (p *Process) addDetails(ctx context.Context, status *Status) {
 	status.Calls = p.Traffic.Calls()
+	status.StoppedCalls, status.StoppedCallsSince = p.Traffic.StoppedCalls()
 	if p.Achromat != nil {
 		status.Usage = new(p.Achromat.QuotaStatus(ctx))
 	}

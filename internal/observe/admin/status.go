@@ -50,6 +50,11 @@ type Status struct {
 	// Calls are the latest, newest first. A caller from another machine gets none, and CallsHidden.
 	Calls       []traffic.Call `json:"calls"`
 	CallsHidden bool           `json:"calls_hidden,omitempty"`
+
+	// StoppedCalls are the latest BLOCKs, refusals and failures, which no other calls push out. They are hidden as Calls are.
+	// The list lacks none since StoppedCallsSince.
+	StoppedCalls      []traffic.Call `json:"stopped_calls"`
+	StoppedCallsSince time.Time      `json:"stopped_calls_since,omitzero"`
 }
 
 // A Service is one service's part of a [Status].
@@ -71,10 +76,13 @@ type Service struct {
 
 func (s *Service) hasKey() bool { return s.State != "" }
 
-// addService adds svc to the status, with the health that its key and the latest
-// contacts show. The status is ready only if the key is. Set Signer first.
-func (s *Status) addService(svc Service, contacts []traffic.Contact) {
+// addService adds svc to the status, with the health that its key and its
+// calls show. The status is ready only if the key is. Set Signer first.
+func (s *Status) addService(svc Service, contacts []traffic.Contact, overdue traffic.Overdue) {
 	svc.Health = svc.health(contacts, s.Signer, time.Now())
+	if isWell := svc.Health.Level == OK || svc.Health.Level == Unknown; isWell && overdue.Calls > 0 {
+		svc.Health = svc.slow(overdue, svc.Health.At)
+	}
 	svc.Unused = len(s.Services) > 0 && len(contacts) == 0 && svc.Health.Level == Unknown // The first is the main one.
 	s.Services = append(s.Services, svc)
 	if !svc.hasKey() {

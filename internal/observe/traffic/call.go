@@ -10,8 +10,8 @@ import (
 	"sidesign/internal/chain"
 )
 
-// A Call is what anyone who can reach the admin listener may know of a request.
-// Of the agent's text it has only the labels, and of the service's only a code.
+// A Call is what a peer on this machine may know of a request. Of the agent's text it has
+// only the labels, and of the service's only a code, a receipt's id and a screened directive.
 type Call struct {
 	Number uint64    `json:"number"` // counts from 1 in each process
 	Time   time.Time `json:"time"`   // when it ended
@@ -20,6 +20,9 @@ type Call struct {
 	// Repeats counts the earlier calls of its kind that it stands for, of which the first ended at Since.
 	Repeats int       `json:"repeats,omitempty"`
 	Since   time.Time `json:"since,omitzero"`
+
+	// ReceiptID is that of the latest of them to have a receipt.
+	ReceiptID string `json:"receipt_id,omitempty"`
 
 	// Title names the route for a person, and Outcome says in a few words what came of the call.
 	Title   string `json:"title"`
@@ -48,8 +51,32 @@ type CallKind struct {
 	Decision string `json:"decision,omitempty"`
 	Reason   string `json:"reason,omitempty"`
 
+	// These are a check's, as in [chain.Outcome].
+	Would     string `json:"would,omitempty"`
+	Rule      string `json:"rule,omitempty"`
+	Cause     string `json:"cause,omitempty"`
+	Directive string `json:"directive,omitempty"`
+
 	result                  string
 	local, withheld, gaveUp bool
+}
+
+// call returns the entry as a row, which has no number and no words yet.
+func (e *Entry) call(key routeKey, now time.Time) Call {
+	c := Call{Time: now, CallKind: CallKind{
+		Client: e.Principal.Name, Service: key.service, Route: key.route,
+		Status: e.Status, Source: e.Source, Code: e.Code, local: e.local, gaveUp: e.gaveUp,
+	}}
+	if e.Request != nil {
+		o := &e.Request.Outcome
+		c.Domain, c.Tool, c.Verdict = o.Domain, o.Tool, knownVerdict(o.Verdict)
+		c.Decision, c.Reason, c.result = o.Decision, e.reason, o.Result
+		c.Would, c.Rule, c.Cause, c.Directive = o.Would, o.Rule, o.Cause, o.Directive
+		c.Receipt, c.ReceiptFault, c.withheld = o.Receipt, o.ReceiptFault, o.IsWithheld
+		c.ReceiptID = knownID(o.ReceiptID)
+	}
+	c.Stopped = c.Status >= http.StatusBadRequest || c.Code != "" || c.Verdict == "BLOCK"
+	return c
 }
 
 func (c *Call) outcome() string {
@@ -60,7 +87,7 @@ func (c *Call) outcome() string {
 	case c.Status == StatusAgentGone:
 		return "the agent hung up"
 	case c.Decision != "":
-		return strings.TrimSuffix("the guard said "+c.Decision+": "+c.Reason, ": ")
+		return c.decision()
 	case c.withheld:
 		return "verdict withheld: " + c.ReceiptFault
 	case fault != NoFailure && !c.local:
@@ -74,6 +101,27 @@ func (c *Call) outcome() string {
 	default:
 		return cmp.Or(list(c.Verdict, c.result), "answered")
 	}
+}
+
+// decision says what became of a tool call that the guard was asked about. The call's Cause says why.
+func (c *Call) decision() string {
+	switch {
+	case c.Decision == "unavailable":
+		return "stopped, since it could not be checked"
+	case c.Reason == "ASK":
+		return "left for a person to approve"
+	case c.Decision != "allow":
+		return "blocked"
+	case c.Would == "block":
+		return "only observed, and would have been blocked"
+	case c.Would == "unavailable":
+		return "only observed, and could not be checked"
+	case c.Would != "":
+		return "only observed, and would have been allowed"
+	case c.Reason == "UNCHECKED":
+		return "allowed without a check"
+	}
+	return "allowed"
 }
 
 func list(first, second string) string { return strings.Trim(first+", "+second, ", ") }
@@ -91,12 +139,23 @@ func routeTitle(route string) string {
 		return "lesson index"
 	case "check":
 		return "guard check"
+	case "other":
+		return "other request"
 	}
 	return route
 }
 
 func describe(status int, code string) string {
 	return strings.TrimSpace(strconv.Itoa(status) + " " + code)
+}
+
+// knownID keeps all but an id off the status, since a receipt that is not verified can hold anything.
+func knownID(id string) string {
+	const maxID = 64
+	if len(id) > maxID || strings.Trim(id, "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_") != "" {
+		return ""
+	}
+	return id
 }
 
 // knownVerdict keeps a service's own text off the status.

@@ -1,11 +1,13 @@
 package traffic
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -48,7 +50,7 @@ func TestWhatACallShowsOfItsService(t *testing.T) {
 		want  Failure
 	}{
 		"answered":                          {answered(chain.FromService, 200, ""), NoFailure},
-		"the service said 429 RATE_LIMITED": {answered(chain.FromService, 429, "RATE_LIMITED"), NoFailure},
+		"the service said 429 RATE_LIMITED": {answered(chain.FromService, 429, "RATE_LIMITED"), Limited},
 		"the service said 502":              {answered(chain.FromService, 502, ""), ServerError},
 		"the service said 403":              {answered(chain.FromService, 403, ""), Denied},
 		"unreachable":                       {refused(chain.Unreachable("")), Unreachable},
@@ -91,7 +93,7 @@ func TestTheLatest50CallsAreKeptNewestFirst(t *testing.T) {
 }
 
 func TestKeepingACallAllocatesNothing(t *testing.T) {
-	h := history{routes: map[routeKey]Contact{}}
+	h := newHistory()
 	for _, e := range []*Entry{answered(chain.FromService, 200, ""), answered(chain.FromService, 502, "DOWN"), refused(chain.Unreachable(""))} {
 		if n := testing.AllocsPerRun(100, func() { h.add(e, "parrot", "recall", e.Start) }); n != 0 {
 			t.Errorf("status %d: %v allocations", e.Status, n)
@@ -99,8 +101,52 @@ func TestKeepingACallAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestOnlyHangUpsInARowCountAndTheyHideNoOutage(t *testing.T) {
+	t.Parallel()
+	for calls, want := range map[string]Failure{"+--": NoFailure, "--+--": NoFailure, "+---": Abandoned, "---+": NoFailure, "!---": ServerError} {
+		r := New(new(screen.Screen), zap.NewNop(), prometheus.NewRegistry())
+		for _, call := range calls {
+			hungUp := recall()
+			hungUp.Status, hungUp.left = StatusAgentGone, true
+			r.Record(map[rune]*Entry{'-': hungUp, '+': answered(chain.FromService, 200, ""), '!': answered(chain.FromService, 502, "")}[call])
+		}
+		if got := r.Contacts("parrot")[0].Fault; got != want {
+			t.Errorf("%s: got %q, want %q", calls, got, want)
+		}
+	}
+}
+
+func TestTheStoppedCallsSayHowFarBackTheyGo(t *testing.T) {
+	t.Parallel()
+	h, began := newHistory(), time.Now()
+	for n := range keptCalls + 2 {
+		h.add(answered(chain.FromService, 400+n, ""), "parrot", "recall", began.Add(time.Duration(n)*time.Minute))
+	}
+	if len(h.stopped.rows) != keptCalls || !h.stopped.since.Equal(began.Add(time.Minute)) {
+		t.Errorf("%d calls since %v", len(h.stopped.rows), h.stopped.since.Sub(began))
+	}
+}
+
+func TestACallIsOverdueOnlyWhileItWaitsLong(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		r := New(new(screen.Screen), zap.NewNop(), prometheus.NewRegistry())
+		_, _ = r.Await(t.Context(), recall().Request, chain.HandlerFunc(func(context.Context, *chain.Request) (*chain.Reply, error) {
+			early := r.Overdue("parrot")
+			time.Sleep(5 * time.Second)
+			if late := r.Overdue("parrot"); early.Calls != 0 || r.Overdue("other").Calls != 0 || late != (Overdue{1, "recall", 5 * time.Second}) {
+				t.Errorf("got %v at first, and then %v", early, late)
+			}
+			return chain.OwnReply(chain.FromService, nil), nil
+		}))
+		if after := r.Overdue("parrot"); after.Calls != 0 {
+			t.Errorf("got %v after the answer", after)
+		}
+	})
+}
+
 func BenchmarkKeepingACall(b *testing.B) {
-	h, e := history{routes: map[routeKey]Contact{}}, answered(chain.FromService, 200, "")
+	h, e := newHistory(), answered(chain.FromService, 200, "")
 	b.ReportAllocs()
 	for b.Loop() {
 		h.add(e, "parrot", "recall", e.Start)

@@ -16,7 +16,7 @@ type inProcess struct{ *Recorder }
 func (r inProcess) Handle(ctx context.Context, req *chain.Request, next chain.Handler) (*chain.Reply, error) {
 	entry := Entry{Start: time.Now(), Principal: req.Principal, Method: req.Method, Service: req.Service, Request: req}
 	defer r.Record(&entry)
-	reply, err := next.Handle(ctx, req)
+	reply, err := r.Await(ctx, req, next)
 	if err == nil {
 		err = reply.Buffer()
 	}

@@ -22,7 +22,7 @@ import (
 // StatusAgentGone stands, as in nginx, for an agent that hung up before its reply.
 const StatusAgentGone = 499
 
-// silenceThreshold is how long an agent must have waited for its hanging up to count against the service.
+// silenceThreshold is how long an agent must have waited for that to count against the service.
 const silenceThreshold = 4 * time.Second
 
 // maxCodes bounds the code label, since the services add codes without notice.
@@ -50,8 +50,10 @@ type Entry struct {
 	Code    string
 	Failure string // sidesign's own words on what went wrong
 
-	reason string // Failure in a few words
-	gaveUp bool   // the agent hung up after waiting long for the service
+	reason string   // Failure in a few words
+	left   bool     // the agent hung up while it waited for the service
+	gaveUp bool     // and it had waited long
+	meant  routeKey // what a request that was never routed asked for
 	fault  chain.Fault
 	local  bool // the fault was on this machine, though Code names the service
 }
@@ -67,11 +69,15 @@ func (e *Entry) Refused(err *chain.Error) {
 	e.reason, e.local, e.fault = err.Reason, err.Local, err.Fault
 }
 
+// MeantFor notes what a request asked for, if it was refused before it was routed.
+func (e *Entry) MeantFor(service, route string) { e.meant = routeKey{service, route} }
+
 // NoteHangUp marks a failure of sidesign's own as the agent's doing, if the
 // request's context has ended.
 func (e *Entry) NoteHangUp(ctx context.Context) {
 	if e.Status >= http.StatusInternalServerError && e.Source == chain.FromProxy && ctx.Err() != nil && !e.isUnproven() {
-		e.gaveUp = failureOfCode(e.Code) != NoFailure && time.Since(e.Start) >= silenceThreshold
+		e.left = failureOfCode(e.Code) != NoFailure
+		e.gaveUp = e.left && time.Since(e.Start) >= silenceThreshold
 		e.Status, e.Code, e.reason = StatusAgentGone, "", ""
 	}
 }
@@ -88,7 +94,8 @@ type Recorder struct {
 	requests *prometheus.CounterVec
 	duration *prometheus.HistogramVec
 	errors   *prometheus.CounterVec
-	history  history
+	history  *history
+	waiting  waiting
 
 	mu    sync.Mutex
 	codes map[string]bool
@@ -110,7 +117,8 @@ func New(screen *screen.Screen, log *zap.Logger, metrics prometheus.Registerer) 
 			Name: "sidesign_errors_total", Help: "Replies with an error code, by whether the proxy or the service gave them.",
 		}, []string{"service", "source", "code"}),
 		codes:   map[string]bool{},
-		history: history{routes: map[routeKey]Contact{}},
+		history: newHistory(),
+		waiting: waiting{calls: map[*chain.Request]wait{}},
 	}
 }
 

@@ -1,45 +1,101 @@
-// The table of the latest calls.
+// The tables of the stopped calls and of the latest calls, with their search.
 
-/** @import {Call} from "./types.js" */
-import { byId, element, selectedRange, show } from "./dom.js";
+/** @import {Child} from "./dom.js" */
+/** @import {Call, Status} from "./types.js" */
+import { byId, element, selectedRange, show, wrappable } from "./dom.js";
 import { time } from "./words.js";
 
-/** @type {{title: string, text: (call: Call) => string | undefined, failed?: (call: Call) => boolean}[]} */
+/**
+ * @typedef {object} Column
+ * @property {string} title
+ * @property {(call: Call) => string | undefined} text
+ * @property {(call: Call) => Child[]} [details]
+ * @property {(call: Call) => boolean} [failed]
+ */
+
+/** @type {Column[]} */
 const columns = [
   { title: "Time", text: (call) => time(call.time) },
   { title: "Client", text: (call) => call.client },
   { title: "Route", text: (call) => call.title },
-  { title: "Outcome", text: (call) => call.outcome, failed: (call) => Boolean(call.stopped) },
+  { title: "Outcome", text: (call) => call.outcome, details: reasons, failed: (call) => Boolean(call.stopped) },
   { title: "Times", text: (call) => (call.repeats ? `${call.repeats + 1} times` : undefined) },
   { title: "Domain", text: (call) => call.domain },
   { title: "Tool", text: (call) => call.tool },
   { title: "Receipt", text: (call) => call.receipt, failed: (call) => call.receipt === "invalid" },
 ];
 
-/** @type {Call[]} */
-let shown = [];
+/** @param {Call} call */
+function reasons({ cause, directive, rule, receipt_id }) {
+  return [
+    cause && element("p", {}, cause),
+    directive && element("p", {}, "Directive: ", element("q", {}, directive)),
+    rule && element("p", {}, `Rule: ${rule}`),
+    receipt_id && element("p", {}, `Receipt: ${receipt_id}`),
+  ];
+}
 
-const onlyStopped = /** @type {HTMLInputElement} */ (byId("only-stopped"));
-onlyStopped.addEventListener("input", () => showCalls(shown));
+/** @type {Record<"stopped" | "calls", Call[]>} */
+const shown = { stopped: [], calls: [] };
+let stoppedSince = "";
+
+const search = /** @type {HTMLInputElement} */ (byId("call-search"));
+search.addEventListener("input", draw);
 
 // A row keeps its key while repeats fold into it.
 /** @param {Call} call */
 const keyOf = (call) => `${call.since ?? call.time} ${call.client} ${call.route}`;
 
-/** @param {Call[]} latest */
-export function showCalls(latest) {
-  // On a busy signer a call is gone in a second, so one that someone is copying stays.
+/** @param {Status} status */
+export function showCalls(status) {
+  byId("call-lists").hidden = Boolean(status.calls_hidden);
+  update("stopped", status.stopped_calls);
+  update("calls", status.calls);
+  stoppedSince = status.stopped_calls_since ? time(status.stopped_calls_since) : "";
+  draw();
+}
+
+/**
+ * On a busy signer a call is gone in a second, so one that someone is copying stays.
+ * @param {keyof shown} list
+ * @param {Call[]} latest
+ */
+function update(list, latest) {
   const range = selectedRange();
-  const rows = [...byId("call-table").querySelectorAll("tr")];
+  const rows = [...byId(list).querySelectorAll("tr")];
   const selected = new Set(rows.filter((row) => range?.intersectsNode(row)).map((row) => row.dataset.key));
   for (const call of latest) selected.delete(keyOf(call));
-  shown = [...latest, ...shown.filter((call) => selected.has(keyOf(call)))];
+  shown[list] = [...latest, ...shown[list].filter((call) => selected.has(keyOf(call)))];
+}
 
-  const listed = shown.filter((call) => call.stopped || !onlyStopped.checked);
-  const used = columns.filter(({ text }) => shown.some(text));
-  byId("calls").hidden = shown.length === 0;
-  show("call-table",
-    element("thead", {}, element("tr", {}, ...used.map(({ title }) => element("th", { scope: "col" }, title)))),
-    element("tbody", {}, ...listed.map((call) => element("tr", { "data-key": keyOf(call), class: call.stopped ? "stopped" : "" },
-      ...used.map(({ title, text, failed }) => element("td", { "data-key": title, class: failed?.(call) ? "failing" : "" }, text(call)))))));
+function draw() {
+  const wanted = search.value.trim().toLowerCase();
+  const none = wanted ? "No call of such a client or tool" : "No call";
+  const stopped = drawTable("stopped", wanted);
+  show("stopped-note", stopped ? `The list goes back to ${stoppedSince}.` : `${none} has been stopped since ${stoppedSince}.`);
+  show("calls-note", !drawTable("calls", wanted) && (shown.calls.length ? `${none} is among the latest.` : "There has been no call yet."));
+}
+
+/**
+ * Returns how many rows the table has.
+ * @param {keyof shown} list
+ * @param {string} wanted
+ */
+function drawTable(list, wanted) {
+  const calls = shown[list].filter(({ client = "", tool = "" }) => [client, tool].some((name) => name.toLowerCase().includes(wanted)));
+  const used = columns.filter(({ text }) => shown[list].some(text));
+  show(`${list}-table`,
+    calls.length && element("thead", {}, element("tr", {}, ...used.map(({ title }) => element("th", { scope: "col", "data-key": title }, title)))),
+    calls.length && element("tbody", {}, ...calls.map((call) => row(call, used))));
+  return calls.length;
+}
+
+/**
+ * @param {Call} call
+ * @param {Column[]} used
+ */
+function row(call, used) {
+  return element("tr", { "data-key": keyOf(call), class: call.stopped ? "stopped" : "" },
+    ...used.map(({ title, text, details, failed }) => element("td", { "data-key": title, class: failed?.(call) ? "failing" : "" },
+      ...(title === "Time" ? [text(call)] : wrappable(text(call) ?? "")), ...(details?.(call) ?? []))));
 }

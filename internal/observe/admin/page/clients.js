@@ -1,7 +1,7 @@
 // The table of clients, with its filter and its order.
 
 /** @import {Quota, Share} from "./types.js" */
-import { byId, element, show } from "./dom.js";
+import { byId, element, show, wrappable } from "./dom.js";
 import { standing } from "./words.js";
 
 /** @typedef {{name: string, shares: {quota: Quota, share: Share}[]}} Client */
@@ -14,8 +14,9 @@ let quotas = [];
 
 const [nameColumn, useColumn, firstQuotaColumn] = [0, 1, 2];
 
-// At first, whoever is spent is on top, and then whoever has used most.
-let order = { column: useColumn, descending: true };
+// Until a heading is clicked, whoever is spent is on top, and then whoever has used most.
+const byNeed = -1;
+let order = { column: byNeed, descending: true };
 
 /** @param {Client} client */
 const used = ({ shares }) => shares.reduce((sum, { share }) => sum + share.spent, 0);
@@ -47,7 +48,8 @@ export function showClients(latest) {
 /** @param {Client} client */
 function matches({ name, shares }) {
   const wanted = filter.value.trim().toLowerCase();
-  return name.toLowerCase().includes(wanted) || shares.some(({ quota, share }) => standing(quota, share.limit, share.remaining).text === wanted);
+  const states = shares.map(({ quota, share }) => standing(quota, share.limit, share.remaining)).filter(({ tone }) => tone);
+  return [name, ...states.map(({ text }) => text)].some((text) => text.toLowerCase().includes(wanted));
 }
 
 /**
@@ -58,7 +60,8 @@ function compare(a, b) {
   const [x, y] = [a, b].map((client) => client.shares[order.column - firstQuotaColumn]?.share);
   const sign = order.descending ? -1 : 1;
   const byName = collator.compare(a.name, b.name);
-  if (order.column === useColumn) return isSpent(b) - isSpent(a) || sign * (used(a) - used(b)) || byName;
+  if (order.column === byNeed) return isSpent(b) - isSpent(a) || used(b) - used(a) || byName;
+  if (order.column === useColumn) return sign * (used(a) - used(b)) || byName;
   if (order.column === nameColumn || !x || !y) return sign * byName;
   return Number(x.limit === 0) - Number(y.limit === 0) || sign * (x.remaining - y.remaining || y.spent - x.spent) || byName;
 }
@@ -77,7 +80,7 @@ function heading(title, column) {
 function row(client) {
   const { name, shares } = client;
   return element("tr", { "data-key": name },
-    element("th", { scope: "row" }, name),
+    element("th", { scope: "row" }, ...wrappable(name)),
     element("td", {}, String(used(client))),
     ...shares.map(({ quota, share }) => {
       const { text, tone } = standing(quota, share.limit, share.remaining);

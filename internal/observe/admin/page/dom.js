@@ -13,6 +13,12 @@ export function element(tag, attributes, ...children) {
   return node;
 }
 
+/**
+ * A name that may wrap after its punctuation, and so never in mid-word.
+ * @param {string} name
+ */
+export const wrappable = (name) => name.split(/(?<=[_./:])(?=[^_./:])/).flatMap((part, i) => (i ? [element("wbr", {}), part] : [part]));
+
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 

@@ -106,7 +106,7 @@ function render(status) {
     ...findings.map((finding) => findingCard(finding, finding.summary)));
   show("quotas", ...(status.quotas ?? []).map(quotaCard));
   showClients(status.quotas ?? []);
-  showCalls(status.calls);
+  showCalls(status);
   byId("calls-hidden").hidden = !status.calls_hidden;
   show("parts", ...partCards(status));
 }

@@ -40,6 +40,10 @@
  * @property {string} [tool]
  * @property {string} outcome
  * @property {string} [receipt]
+ * @property {string} [receipt_id]
+ * @property {string} [rule]
+ * @property {string} [cause]
+ * @property {string} [directive]
  */
 
 /**
@@ -52,6 +56,8 @@
  * @property {Quota[]} [quotas]
  * @property {Call[]} calls
  * @property {boolean} [calls_hidden]
+ * @property {Call[]} stopped_calls
+ * @property {string} [stopped_calls_since]
  * @property {{not_after: string}} [tls]
  * @property {string} [store]
  * @property {number} [budget_exhausted]

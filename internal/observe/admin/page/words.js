@@ -23,8 +23,8 @@ export const duration = (seconds) => (seconds < 60 ? `${Math.round(seconds)} s` 
  */
 export function standing(quota, limit, remaining) {
   if (limit === 0) return { text: "not allowed", tone: "quiet" };
+  if (quota.spent >= quota.limit) return { text: "spent", tone: "failing" };
   if (quota.paused_for_seconds) return { text: "paused", tone: "failing" };
-  if (remaining <= 0 && !quota.clients) return { text: "at its limit", tone: "warning" };
   if (remaining <= 0) return { text: "spent", tone: "failing" };
   return { text: `${remaining} left`, tone: "" };
 }
