@@ -213,3 +213,15 @@ func TestDoctorWarnsOfAHookThatWouldNotRun(t *testing.T) {
 		testkit.Equal(t, cmp.Or(c.content, c.host)+" passes", strings.Contains(out, "runs the hook"), strings.HasPrefix(c.want, "runs"))
 	}
 }
+
+func TestInstallSaysWhichHostsMissAProjectsHookInASubdirectory(t *testing.T) {
+	t.Parallel()
+	for host, misses := range map[string]bool{"claude": true, "gemini": true, "codex": false, "opencode": false} {
+		for flag, isProject := range map[string]bool{"--project": true, "--project=false": false} {
+			p := testkit.Prepare(t, nil, "hook", "install", host, flag)
+			p.Cmd.Dir = t.TempDir()
+			testkit.Equal(t, "exit code", p.Launch().Wait(), 0)
+			testkit.Equal(t, host+" "+flag, strings.Contains(p.Stdout(), "starts in a subdirectory"), misses && isProject)
+		}
+	}
+}

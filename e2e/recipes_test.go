@@ -43,7 +43,7 @@ func TestEachDocumentedClientWorksUnmodifiedUnderRun(t *testing.T) {
 	}
 }
 
-func TestTheExampleAgentAndTheManualsCurlLinesWorkAgainstServe(t *testing.T) {
+func TestTheExampleAgentWorksAgainstServe(t *testing.T) {
 	needRealClients(t)
 	t.Parallel()
 	proxy := testkit.Start(t, nil, "serve", "--sandbox")
@@ -57,14 +57,6 @@ func TestTheExampleAgentAndTheManualsCurlLinesWorkAgainstServe(t *testing.T) {
 		return string(out)
 	}
 	testkit.Contains(t, shell("python3 ../examples/agent.py"), "was blocked", "unpaid: INV-1", "paid:   INV-2", "sha256 matches")
-
-	var script string
-	for line := range strings.Lines(strings.ReplaceAll(testkit.ReadFile(t, "../docs/laptop.md"), "\\\n", "")) {
-		if strings.HasPrefix(line, "curl ") {
-			script += strings.ReplaceAll(line, "http://127.0.0.1:8642", proxy.URL)
-		}
-	}
-	testkit.Contains(t, shell(script), `"success":true`, `"match":false`)
 }
 
 func TestEachDocumentedWayToATLSSignerWorksInRealClients(t *testing.T) {

@@ -163,6 +163,10 @@ func (i *installation) stepsLeft(file install.File, program string, isProject bo
 	if isProject {
 		steps = append(steps, "Keep the hook out of version control, unless its paths are right on every machine.")
 	}
+	if isProject && (file.Host == hosts.Claude || file.Host == hosts.Gemini) {
+		steps = append(steps, fmt.Sprintf("Start %s in this directory, since it misses the hook when it starts in a subdirectory. "+
+			"Install without --project to cover those too.", file.Host))
+	}
 	if file.Host == hosts.Gemini || isProject && file.Host != hosts.OpenCode {
 		steps = append(steps, "Trust the folder when the agent asks, since it runs the hook only in one that you trust.")
 	}

@@ -5,20 +5,19 @@ from __future__ import annotations
 import ast
 import json
 import os
-import re
 import sys
 from pathlib import Path
 
 import pytest
 from support import DOMAIN, SOURCE, TASK, TOOL, VERSION_LINE, recall_over_mcp, run
 
-FIRST_SCREEN = (SOURCE / "README.md").read_text(encoding="utf-8").split("\n## ")[0]
+README = (SOURCE / "README.md").read_text(encoding="utf-8")
 LAPTOP = (SOURCE / "docs/laptop.md").read_text(encoding="utf-8")
 
 
 def part(heading: str) -> str:
-    """Return the laptop page's text from a bold heading to the next one."""
-    return LAPTOP.split(f"\n**{heading}")[1].split("\n\n**")[0]
+    """Return the laptop page's text from a heading to the next one."""
+    return LAPTOP.split(f"\n### {heading}")[1].split("\n##")[0]
 
 
 def block(text: str, language: str) -> str:
@@ -58,7 +57,7 @@ def test_the_manual_gets_a_python_developer_to_a_recall(env: dict[str, str]) -> 
 
 def test_the_manual_gets_an_mcp_hosts_user_to_a_recall(env: dict[str, str]) -> None:
     text = part("An MCP host")
-    run("sh", "-ec", re.findall("Run `(.+?)`", text)[0], cwd=SOURCE, env=env)
+    run("sh", "-ec", block(LAPTOP, "sh"), cwd=SOURCE, env=env)
     assert all(words in text for words in (DOMAIN, TOOL, TASK))
     server = json.loads(block(text, "json"))["mcpServers"]["sidesign"]
     assert "--sandbox" in server["args"]
@@ -66,19 +65,27 @@ def test_the_manual_gets_an_mcp_hosts_user_to_a_recall(env: dict[str, str]) -> N
     assert reply["match"] is True
 
 
-def test_the_readme_gets_a_go_user_to_a_recall() -> None:
+def test_the_readmes_two_commands_are_the_demo_and_the_tests() -> None:
     # .ci/run runs the tests' line.
-    lines = [
-        line.split("#")[0].strip() for line in block(FIRST_SCREEN, "sh").splitlines()
-    ]
-    demo, agent, tests = lines
-    assert demo.endswith(" demo") and " --sandbox " in agent
+    demo, tests = (
+        line.split("#")[0].strip() for line in block(README, "sh").splitlines()
+    )
+    assert demo.endswith(" demo")
     assert "BLOCK" in run("sh", "-ec", demo, cwd=SOURCE)
-    assert '"match":' in run("sh", "-ec", agent, cwd=SOURCE)
     assert tests == "go test ./..."
 
 
+def test_the_manual_gets_a_go_user_to_a_recall(env: dict[str, str]) -> None:
+    run("sh", "-ec", block(LAPTOP, "sh"), cwd=SOURCE, env=env)
+    command = block(part("An agent with"), "sh")
+    assert " --sandbox " in command
+    assert '"match":' in run("sh", "-ec", command, cwd=SOURCE, env=env)
+
+
 def test_the_readmes_hook_stops_its_call() -> None:
-    command = block(FIRST_SCREEN.split("**The guard**")[1], "sh").strip()
-    printed = run("sh", "-c", f"{command} 2>&1; echo $?", cwd=SOURCE)
-    assert "was blocked" in printed and printed.endswith("exit status 2\n1\n")
+    call, hook, shown = block(README, "console").removeprefix("$ ").split("\n", 2)
+    printed = run("sh", "-c", f"{call} {hook} 2>&1; echo $?", cwd=SOURCE)
+    assert "was blocked" in shown and shown.endswith("exit status 2\n")
+    # A block that stands from an earlier run adds a line.
+    assert set(shown.splitlines()) <= set(printed.splitlines())
+    assert printed.endswith("exit status 2\n1\n")
