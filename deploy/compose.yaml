@@ -26,6 +26,7 @@ services:
     environment:
       ACHROMAT_BASE_URL: http://127.0.0.1:8642
       AIGENT_BASE_URL: http://127.0.0.1:8642/aigent
+      SIDESIGN_SIDECAR_URL: http://127.0.0.1:8642
     network_mode: service:sidesign
     depends_on:
       sidesign:

@@ -25,13 +25,19 @@ clients:
   existingSecret: ""
   key: clients
 
-# Admits the file's oidc: lines.
+# The guard's rules for every team: see docs/rules.md.
+rules:
+  # The text of a rules file: use --set-file. A Job runs its tests before each install and upgrade.
+  # Setting it for the first time replaces the signer's pods. Later changes are reloaded.
+  text: ""
+
+# Admits the clients file's oidc: lines.
 oidc:
   # kubernetes, for this cluster's ServiceAccount tokens, or an issuer's URL.
   issuer: ""
   audience: sidesign
 
-# Admits the file's tls: lines: a ConfigMap of the CAs that issue client certificates.
+# Admits the clients file's tls: lines: a ConfigMap of the CAs that issue client certificates.
 clientCA:
   existingConfigMap: ""
   key: ca.crt

@@ -249,6 +249,9 @@ func TestValuesSchemaRefusesBadValues(t *testing.T) {
 		"clients.existingSecret=,clients.text=./clients":                      "not its path",
 		"clients.existingSecret=,clients.text=a oidc:b":                       "set oidc.issuer",
 		"clients.existingSecret=,clients.text=a tls:b":                        "set clientCA",
+		"rules.text=./rules.toml":                                             "not its path",
+		"rules.file=a":                                                        "'file' not allowed",
+		"rules.text=# none,extraEnv[0].name=SIDESIGN_RULES_FILE":              "set only one of them",
 		"oidc.issuer=id.example":                                              "/oidc/issuer",
 		"screen.mode=on":                                                      "/screen/mode",
 		"receiptKeys[0]=abc":                                                  "/receiptKeys/0",
@@ -281,7 +284,7 @@ func TestPasswordInValkeyURLIsExplainedAndNotPrinted(t *testing.T) {
 func TestChartRendersTheSameWithOnlyTheReleasedValues(t *testing.T) {
 	const added = "--set=oidc=null,clientCA=null,screen=null,audit=null,receiptKeys=null,recallMissTTL=null," +
 		"clients.text=null,networkPolicy.relays=null,networkPolicy.apiServerPort=null,networkPolicy.dnsPort=null," +
-		"extraVolumes=null,extraVolumeMounts=null,dashboard=null"
+		"extraVolumes=null,extraVolumeMounts=null,dashboard=null,rules=null"
 	testkit.Equal(t, "the manifests", run(t, "helm", "template", chart, least, most, added), run(t, "helm", "template", chart, least, most))
 }
 

@@ -34,7 +34,7 @@ func wantQueriesToFit(t *testing.T, dashboard, metrics string) {
 		}
 	}
 	testkit.WriteFile(t, scratch("dashboard.yaml"), rules)
-	testkit.Contains(t, run(t, "promtool", "check", "rules", scratch("dashboard.yaml")), "SUCCESS: 12 rules")
+	testkit.Contains(t, run(t, "promtool", "check", "rules", scratch("dashboard.yaml")), "SUCCESS: 14 rules")
 }
 
 func TestPodsCanBeMadeAfterOIDCIsTurnedOff(t *testing.T) {
@@ -55,22 +55,38 @@ func TestPodsCanBeMadeAfterOIDCIsTurnedOff(t *testing.T) {
 func TestAFaultInAFileEndsTheUpgradeWithNothingChanged(t *testing.T) {
 	r := newRelease(t)
 	good := testkit.ReadFile(t, r.operator.path("clients"))
-	n := r.install("1", "--set=clients.existingSecret=", "--set-literal=clients.text="+good)
+	const rule = "[[rule]]\ntools = ['drop_database']\naction = 'block'\n"
+	const failingTest = "[[test]]\ntool = 'drop_database'\nexpect = 'run'\n"
+	_, err := withHooks(t, r.operator.services, "helm", "install", "sidesign", chart, "--namespace", r.name, least,
+		"--set-literal=rules.text="+rule+failingTest)
+	testkit.Contains(t, fmt.Sprint(err), "INSTALLATION FAILED", "1 failed")
+	testkit.Equal(t, "the Deployments", r.kubectl("get", "deployments", "-o", "name"), "")
+	const identity = ".spec.template.spec['serviceAccountName', 'imagePullSecrets']"
+	testkit.Equal(t, "the check's account before an install", r.field("job/sidesign-check", identity), "sidesign-check")
+
+	// To Helm this is an upgrade, though the signer's account is still missing.
+	n := r.install("1", "--set=clients.existingSecret=,imagePullSecrets[0].name=pull",
+		"--set-literal=clients.text="+good, "--set-literal=rules.text="+rule)
+	account := r.field("serviceaccount/sidesign", ".metadata.uid")
 	for value, reason := range map[string]string{
 		"clients.text=" + strings.Replace(good, "billing", "other", 1) + "risk sha256:" + strings.Repeat("ab", 32) + " wieght=2\n": "wieght",
-		"screen.patterns=id (CUS": "line 1",
+		"screen.patterns=id (CUS":                        "line 1",
+		"rules.text=" + rule + "cleints = ['billing']\n": "cleints",
+		"rules.text=" + rule + failingTest:               "1 failed",
 	} {
 		_, err := withHooks(t, n.services, "helm", "upgrade", "sidesign", chart, "--namespace", r.name, "--reuse-values", "--set-literal", value)
 		_, printed, _ := strings.Cut(fmt.Sprint(err), "UPGRADE FAILED")
 		testkit.Contains(t, printed, reason)
-		testkit.Equal(t, "the files", fmt.Sprint(n.configMap("sidesign")), fmt.Sprint(map[string]string{"clients": good}))
+		testkit.Equal(t, "the files", fmt.Sprint(n.configMap("sidesign")), fmt.Sprint(map[string]string{"clients": good, "rules.toml": rule}))
+		testkit.Equal(t, "the check's account and pull secrets", r.field("job/sidesign-check", identity), `sidesign [{"name":"pull"}]`)
 	}
 
 	r.operator.sidesign("client", "remove", "billing") // It was the last.
-	_, err := withHooks(t, n.services, "helm", "upgrade", "sidesign", chart, "--namespace", r.name, "--reuse-values",
+	_, err = withHooks(t, n.services, "helm", "upgrade", "sidesign", chart, "--namespace", r.name, "--reuse-values",
 		"--set-file=clients.text="+r.operator.path("clients"))
 	must(t, err)
 	testkit.Lacks(t, n.configMap("sidesign")["clients"], "billing")
+	testkit.Equal(t, "the account that running pods' tokens name", r.field("serviceaccount/sidesign", ".metadata.uid"), account)
 }
 
 func TestASignerThatLacksItsIssuersKeysIsNotReady(t *testing.T) {
@@ -147,6 +163,7 @@ func TestAClusterWithoutThePolicysAPIIsLedToTheComponent(t *testing.T) {
 	p := ns.pods("")[0]
 	testkit.Equal(t, "a bare Pod's labels", fmt.Sprint(p.Metadata.Labels), "map[sidesign-identity:relay]")
 	testkit.Contains(t, fmt.Sprint(p.container(t, "sidesign").mounts()), "sidesign-relay")
+	testkit.Contains(t, fmt.Sprint(p.container(t, "agent").Env), "SIDESIGN_SIDECAR_URL "+sidecarURL+" ")
 	testkit.Equal(t, "the relay's user", p.container(t, "sidesign").SecurityContext.RunAsUser, 0)
 
 	for flags, version := range map[string]string{

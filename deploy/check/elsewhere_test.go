@@ -36,6 +36,7 @@ func TestComposeAgentSignsThroughItsSidecar(t *testing.T) {
 	testkit.Equal(t, "network_mode", agent.NetworkMode, "service:sidesign")
 	testkit.Equal(t, "condition", agent.DependsOn["sidesign"].Condition, "service_healthy")
 	testkit.Equal(t, "the agent's volumes", len(agent.Volumes), 0)
+	testkit.Equal(t, "where a hook calls", agent.Environment["SIDESIGN_SIDECAR_URL"], sidecarURL)
 
 	configure := func(l launch, s service) launch {
 		l.ReadOnlyRoot = s.ReadOnly

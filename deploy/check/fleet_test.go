@@ -3,11 +3,7 @@
 package check
 
 import (
-	"encoding/json"
-	"fmt"
-	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -15,57 +11,6 @@ import (
 	"sidesign/internal/sandbox"
 	"sidesign/internal/testkit"
 )
-
-// A walkthrough runs the manual's commands as a platform team would, in one shell.
-type walkthrough struct {
-	t        *testing.T
-	home     string
-	services *testkit.Services
-}
-
-// blocks returns the commands under a heading.
-func blocks(t *testing.T, page, heading string) (commands []string) {
-	t.Helper()
-	_, section, _ := strings.Cut(testkit.ReadFile(t, page), "# "+heading+"\n")
-	section, _, _ = strings.Cut(section, "\n## ")
-	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
-		commands = append(commands, match[1])
-	}
-	if commands == nil {
-		t.Fatalf("%s has no commands under %s", page, heading)
-	}
-	return commands
-}
-
-// run returns what the commands print. They have the variables and functions of those before them.
-func (w walkthrough) run(commands ...string) string {
-	w.t.Helper()
-	// The system's openssl is the older one.
-	script := "hash -p /usr/bin/openssl openssl; touch ~/shell; . ~/shell; set -a\n" + strings.Join(commands, "") +
-		"[ $? = 0 ]; { export -p; declare -f; } >~/shell\n"
-	out, err := withHooks(w.t, w.services, "env", "HOME="+w.home, "REGISTRY="+registry, "PATH="+builtImage(w.t).root+":"+os.Getenv("PATH"),
-		"SIDESIGN_ACHROMAT_URL="+w.services.URL, "SIDESIGN_AIGENT_URL="+w.services.URL, "bash", "-euo", "pipefail", "-c", script)
-	must(w.t, err)
-	return out
-}
-
-func (w walkthrough) dayTwo(heading string) string {
-	w.t.Helper()
-	return w.run(blocks(w.t, "docs/runbook.md", heading)...)
-}
-
-// serveExec has `kubectl -n NAMESPACE exec OBJECT -- COMMAND` run in the node's container, if there is such an object.
-func (w walkthrough) serveExec(n node) {
-	w.t.Helper()
-	spec, err := json.Marshal(n.launch("sidesign").exec())
-	must(w.t, err)
-	testkit.WriteFile(w.t, w.home+"/container", string(spec))
-	w.run(fmt.Sprintf(`kubectl() {
-		[ "${3-}" = exec ] || { command kubectl "$@"; return; }
-		command kubectl "$1" "$2" get "$4" >&2 && %s=$(<~/container) unshare --mount /proc/%d/exe "${@:6}"
-	}
-	`, launchVariable, os.Getpid()))
-}
 
 // spent returns how many recalls the signer has charged to a client.
 func spent(t *testing.T, signer *testkit.Process, client string) float64 {
@@ -98,10 +43,13 @@ func startRelay(ns namespace, services *testkit.Services) (node, *testkit.Proces
 
 func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 	controlPlane.get(t, startControlPlane)
-	services, steps := testkit.NewServices(t, sandbox.Options{}), blocks(t, "docs/fleet.md", "A fleet on Kubernetes")
+	services := testkit.NewServices(t, sandbox.Options{})
 	w := walkthrough{t, t.TempDir(), services}
-	testkit.Equal(t, "steps", len(steps), 6)
-	w.run(steps[:4]...)
+	for _, heading := range []string{
+		"1. Make the keys", "2. Name the teams", "3. Write a rule", "4. Install the signer", "5. Install the admission policy",
+	} {
+		w.step(heading)
+	}
 	platform := namespace{t, "sidesign"}
 	t.Cleanup(func() { run(t, "helm", "uninstall", "sidesign-sidecar", "--namespace", platform.name) })
 	host := newNode(platform, platform.pods("app.kubernetes.io/name=sidesign")[0], services)
@@ -109,24 +57,27 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 	platform.awaitPolicy("sidesign.sidesign.svc")
 	testkit.Equal(t, "the signer's account", host.pod.Spec.ServiceAccountName, "sidesign")
 	testkit.Equal(t, "role bindings", platform.kubectl("get", "rolebindings", "-o", "name"), "")
-	w.run(steps[4])
-	w.serveExec(host)
+	testkit.Equal(t, "the audit claim", platform.field("deployment/sidesign", "..claimName"), platform.field("pvc", "..metadata.name"))
+	w.step("6. Label a pod")
+	w.serveExec(host, "sidesign")
 
 	recall := func(n node) *testkit.Process {
-		agent := n.launch("agent").start(n.t)
+		agent := n.launch("agent").exec("curl", "-sS", sidecarURL+pathRecall, "--json", testkit.BlockedCall).start(n.t)
 		agent.Wait()
 		return agent
 	}
 
 	t.Run("the labelled pod", func(t *testing.T) {
-		team := namespace{t, "search"}
+		w, team := walkthrough{t, w.home, services}, namespace{t, "search"}
 		n, relay := startRelay(team, services)
-		testkit.Contains(t, recall(n).Stdout(), `"match":false`)
+		w.serveExec(n, "agent")
+		printed := w.step("7. Make a call")
+		testkit.Contains(t, printed, `"match":false`)
 		testkit.Equal(t, "search's recalls", spent(t, signer, "search"), 1)
 		testkit.Equal(t, "billing's recalls", spent(t, signer, "billing"), 0)
 		testkit.Equal(t, "the team's Secrets", team.kubectl("get", "secrets", "-o", "name"), "")
 		testkit.Equal(t, "the upstream's Authorization", services.Last(pathRecall).Header.Get("Authorization"), "")
-		testkit.Equal(t, "search's recalls in the status", number(t, `search .*\(used (\d+)`, w.run(steps[5])), 1)
+		testkit.Equal(t, "search's recalls in the status", number(t, `search .*\(used (\d+)`, printed), 1)
 
 		// The network policy is not enforced here, so its selector is tried on the real pod.
 		selector := decode[map[string]string](t, platform.field("networkpolicy/sidesign", ".spec.ingress[0].from[1].podSelector.matchLabels"))
@@ -142,7 +93,7 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		testkit.Lacks(t, relay.Logs()+signer.Logs(), `"level":"warn"`, `"level":"error"`, testkit.ReadFile(t, n.volume("sidesign-relay")+"/token"))
 
 		testkit.Contains(t, n.launch("sidesign").exec("/sidesign", "doctor").finish(t), "Shared signer")
-		testkit.Contains(t, w.dayTwo("Day two"), "OIDC issuer", "certificate")
+		testkit.Contains(t, w.dayTwo("Check the signer"), "OIDC issuer", "certificate")
 
 		// The relay that is running goes on through a renewal. Each call here is a new connection.
 		end := signer.Status().TLS.NotAfter
@@ -153,12 +104,52 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		testkit.Equal(t, "cert-manager's Secret", platform.field("certificate/sidesign", ".spec.secretName"), "sidesign-tls")
 	})
 
+	t.Run("a rule for one team, observed and then enforced with no restart", func(t *testing.T) {
+		w, agents := walkthrough{t, w.home, services}, map[string]launch{}
+		for _, team := range []string{"billing", "search"} {
+			n, _ := startRelay(namespace{t, team}, services)
+			w.serveExec(n, "agent")
+			agents[team] = n.launch("agent")
+		}
+		// A counter that is missing fails the test, so this also shows that they start at zero.
+		decisions := func(client, decision, code string) float64 {
+			return number(t, `\nsidesign_decisions_total\{client="`+client+`",code="`+code+`",decision="`+decision+`"\} (\S+)`, signer.Metrics())
+		}
+		reloadAfter := func(upgrade func(string) string, heading string) {
+			reloads := func() int { return strings.Count(signer.Logs(), `"msg":"reloaded","what":"rules"`) }
+			upgrade(heading)
+			before := reloads()
+			host.sync()
+			testkit.Eventually(t, "the new rules", func() bool { return reloads() > before })
+		}
+
+		w.step("8. Observe the rule")
+		testkit.Equal(t, "billing's observed stops", decisions("billing", "allow", "WOULD_STOP"), 1)
+		testkit.Equal(t, "billing's blocks while observing", decisions("billing", "block", "POLICY"), 0)
+
+		reloadAfter(w.step, "9. Enforce the rule")
+		calibrations := len(services.Seen(pathCalibrate))
+		w.step("10. See the block")
+		testkit.Equal(t, "billing's blocks", decisions("billing", "block", "POLICY"), 1)
+		testkit.Equal(t, "search's blocks", decisions("search", "block", "POLICY"), 0)
+		testkit.Equal(t, "search's calls that no rule fits", decisions("search", "allow", "UNCHECKED"), 1)
+		testkit.Equal(t, "calibrations for both teams' calls", len(services.Seen(pathCalibrate))-calibrations, 1)
+
+		reloadAfter(w.dayTwo, "Change the rules")
+		const drop = `curl -sS "$SIDESIGN_SIDECAR_URL/sidesign/check" --json '{"tool": "drop_database", "arguments": {"name": "orders"}}'`
+		testkit.Contains(t, agents["billing"].exec("sh", "-c", drop).finish(t), `"decision":"block"`, "Ask the database team.")
+		testkit.Contains(t, agents["search"].exec("sh", "-c", drop).finish(t), `"decision":"allow"`)
+		testkit.Equal(t, "billing's blocks by the new rule", decisions("billing", "block", "RULE"), 1)
+		testkit.Equal(t, "search's blocks by the new rule", decisions("search", "block", "RULE"), 0)
+		testkit.Equal(t, "the signer's rollouts", platform.field("deployment/sidesign", ".metadata.generation"), "1")
+	})
+
 	t.Run("a team that is added, and revoked", func(t *testing.T) {
 		team := teamNamespace(t, "risk")
 		team.apply(testkit.ReadFile(t, labelledPod))
 		n, _ := startRelay(team, services)
 		testkit.Contains(t, recall(n).Stdout(), "SIDESIGN_UNAUTHENTICATED", "system:serviceaccount:risk:default")
-		testkit.Contains(t, run(t, "curl", "-sS", "http://"+relayIP+":8643/metrics"), relayMetric+`{state="refused"} 1`)
+		testkit.Contains(t, run(t, "curl", "-sS", "http://"+n.ip+":8643/metrics"), relayMetric+`{state="refused"} 1`)
 
 		w.dayTwo("Add a team")
 		testkit.Equal(t, "the signer's rollouts", platform.field("deployment/sidesign", ".metadata.generation"), "1")
@@ -172,7 +163,8 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 	})
 
 	t.Run("the component's relay in a CronJob", func(t *testing.T) {
-		team := teamNamespace(t, "billing")
+		team := namespace{t, "billing"}
+		team.kubectl("delete", "pod", "agent")
 		team.kubectl("create", "configmap", "sidesign-signer", "--from-literal", "url=https://sidesign.sidesign.svc:8642",
 			"--from-file", "ca.crt="+filepath.Join(w.home, "sidesign-fleet/ca.crt"))
 		team.apply(run(t, "kubectl", "kustomize", "deploy/examples/relay"))
@@ -195,7 +187,7 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 	t.Run("a rotation, and then an audit that covers a dead pod", func(t *testing.T) {
 		w, platform := walkthrough{t, w.home, services}, namespace{t, platform.name}
 		signer.Kill()
-		w.run("helm upgrade sidesign deploy/chart -n sidesign --reuse-values --set audit.existingClaim=audit,podLabels.audited=yes\n")
+		w.run("helm upgrade sidesign deploy/chart -n sidesign --reuse-values --set podLabels.audited=yes\n")
 		host = newNode(platform, platform.pods("audited=yes")[0], services)
 		signer = host.start().WaitForState(chain.Confirmed)
 		team := namespace{t, "search"}
@@ -221,7 +213,7 @@ func TestLabelledPodIsChargedToItsNamespaceWithNoSecret(t *testing.T) {
 		signer = host.start().WaitForState(chain.Confirmed)
 		calibrate.finish(t)
 		testkit.Eventually(t, "the record", func() bool { return signer.Status().Audit.Records > 0 })
-		w.serveExec(host)
+		w.serveExec(host, "sidesign")
 		testkit.Contains(t, w.dayTwo("Hand over the records"), dead+".jsonl", host.pod.Metadata.Name+".jsonl", old, "may not use calibrate")
 		const who = `"subject":"system:serviceaccount:search:default","pod":"agent"`
 		testkit.Contains(t, testkit.ReadFile(t, w.home+"/sidesign-fleet/records.tar"), who)

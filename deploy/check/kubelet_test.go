@@ -28,6 +28,7 @@ type node struct {
 	services *testkit.Services
 	volumes  string
 	network  string // see withOwnNetwork
+	ip       string // the pod's address on that network
 	hosts    string // the text of /etc/hosts
 }
 
@@ -63,14 +64,18 @@ func (n node) withOwnNetwork(signerNamespace string) node {
 	must(t, pause.Start())
 	pid := strconv.Itoa(pause.Process.Pid)
 	n.network, n.hosts = "/proc/"+pid+"/ns/net", podIP+" sidesign."+signerNamespace+".svc\n"
-	run(t, "ip", "link", "add", "name", "pod", "type", "veth", "peer", "name", "eth0", "netns", pid)
+	link, gateway := "pod"+pid, ""
+	for subnet, taken := 0, run(t, "ip", "address"); gateway == "" || strings.Contains(taken, " "+gateway+"/"); subnet += 4 {
+		gateway, n.ip = fmt.Sprint("198.51.100.", subnet+1), fmt.Sprint("198.51.100.", subnet+2)
+	}
+	run(t, "ip", "link", "add", "name", link, "type", "veth", "peer", "name", "eth0", "netns", pid)
 	t.Cleanup(func() {
-		run(t, "ip", "link", "delete", "pod")
+		run(t, "ip", "link", "delete", link)
 		_ = pause.Process.Kill()
 		_ = pause.Wait()
 	})
-	pipe(t, "address add "+gatewayIP+"/30 dev pod\nlink set pod up\n", "ip", "-batch", "-")
-	pipe(t, "link set lo up\naddress add "+relayIP+"/30 dev eth0\nlink set eth0 up\nroute add "+podIP+" via "+gatewayIP+"\n",
+	pipe(t, "address add "+gateway+"/30 dev "+link+"\nlink set "+link+" up\n", "ip", "-batch", "-")
+	pipe(t, "link set lo up\naddress add "+n.ip+"/30 dev eth0\nlink set eth0 up\nroute add "+podIP+" via "+gateway+"\n",
 		"nsenter", "--net="+n.network, "ip", "-batch", "-")
 	return n
 }
@@ -149,7 +154,7 @@ func (n node) start() *testkit.Process {
 	if n.network == "" {
 		c.passes(t, c.LivenessProbe)
 	} else {
-		testkit.Equal(t, "liveness", run(t, "curl", "-sS", fmt.Sprintf("http://%s:%v%s", relayIP, c.LivenessProbe.HTTPGet.Port, c.LivenessProbe.HTTPGet.Path)), "ok\n")
+		testkit.Equal(t, "liveness", run(t, "curl", "-sS", fmt.Sprintf("http://%s:%v%s", n.ip, c.LivenessProbe.HTTPGet.Port, c.LivenessProbe.HTTPGet.Path)), "ok\n")
 	}
 	status := testkit.ReadFile(t, fmt.Sprintf("/proc/%d/status", p.Cmd.Process.Pid))
 	testkit.Contains(t, status, fmt.Sprintf("Uid:\t%d\t", l.UID), "CapEff:\t0000000000000000")
@@ -180,7 +185,7 @@ func withHooks(t *testing.T, services *testkit.Services, args ...string) (out st
 			n, phase := newNode(namespace{t, p.Metadata.Namespace}, p, services), "Succeeded"
 			for _, c := range p.Spec.Containers {
 				if container := n.launch(c.Name).start(t); container.Wait() != 0 {
-					phase, logs = "Failed", logs+container.Logs()
+					phase, logs = "Failed", logs+container.Stdout()+container.Logs()
 				}
 			}
 			n.kubectl("patch", "pod", p.Metadata.Name, "--subresource", "status", "--patch", `{"status": {"phase": "`+phase+`"}}`)

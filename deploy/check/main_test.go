@@ -25,8 +25,8 @@ const (
 	// podIP stands for a pod's address: not loopback, so only a listener that a kubelet could reach answers there.
 	podIP = "192.0.2.10"
 
-	// relayIP is the address of a pod that has a network of its own, and gatewayIP its way out.
-	relayIP, gatewayIP = "198.51.100.2", "198.51.100.1"
+	// sidecarURL is where an agent finds its sidecar.
+	sidecarURL = "http://127.0.0.1:8642"
 
 	// registry stands in image names. Nothing is pulled.
 	registry = "registry.invalid"

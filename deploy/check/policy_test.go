@@ -92,7 +92,8 @@ func TestPolicyInjectsOnceIntoThePodsOfEveryKind(t *testing.T) {
 			testkit.Equal(t, "a token volume", slices.Contains(sidecar.mounts(), "sidesign-relay"), identity == "relay")
 			testkit.Equal(t, "a Secret", slices.ContainsFunc(p.Spec.Volumes, func(v volume) bool { return v.Secret != nil }), identity == "shared")
 			testkit.Equal(t, "the agent's mounts", len(agent.mounts()), 0)
-			testkit.Contains(t, fmt.Sprint(agent.Env), "ACHROMAT_BASE_URL http://127.0.0.1:8642 ", "AIGENT_BASE_URL http://127.0.0.1:8642/aigent ")
+			testkit.Contains(t, fmt.Sprint(agent.Env), "ACHROMAT_BASE_URL http://127.0.0.1:8642 ", "AIGENT_BASE_URL http://127.0.0.1:8642/aigent ",
+				"SIDESIGN_SIDECAR_URL "+sidecarURL+" ")
 		}
 
 		// A copy of an injected pod, as `kubectl debug` or a restored backup makes, stays as it is.

@@ -55,6 +55,8 @@ func TestExamplesWithAKeyAreAdmittedAndSign(t *testing.T) {
 				}
 			}
 
+			testkit.Equal(t, "where a hook calls", n.launch("agent").Env["SIDESIGN_SIDECAR_URL"], sidecarURL)
+
 			// The agent starts on the startup probe alone, perhaps before the key is registered.
 			p := n.start()
 			c.passes(t, c.StartupProbe)

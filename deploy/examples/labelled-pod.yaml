@@ -8,15 +8,10 @@ metadata:
 spec:
   restartPolicy: Never
   containers:
-    # Put your own image and command here. This one makes a recall and exits.
+    # Put your own image and command here. This one waits, so that you can try calls with kubectl exec.
     - name: agent
       image: buildpack-deps:bookworm-curl
-      command:
-        - sh
-        - -c
-        - >-
-          curl -sS --fail-with-body "$ACHROMAT_BASE_URL/api/v1/recall" -H 'Content-Type: application/json'
-          -d '{"domain":"fintech","tool":"dispatch_wire","task_description":"Pay the supplier by wire","arguments":{"amount":100}}'
+      command: [sleep, infinity]
       securityContext:
         runAsNonRoot: true
         runAsUser: 10001

@@ -28,6 +28,26 @@ patches:
       kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job
       labelSelector: sidesign-identity in (relay, shared, per-pod)
 
+  # Without SIDESIGN_SIDECAR_URL, a hook in the pod would make a key of its own. Only a merge can add to a list
+  # that may be missing, and a merge needs the container's name, so the first container borrows a known one.
+  - target:
+      kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job
+      labelSelector: sidesign-identity in (relay, shared, per-pod)
+    patch: |
+      - {op: move, from: /spec/template/spec/containers/0/name, path: /spec/sidesign-name}
+      - {op: add, path: /spec/template/spec/containers/0/name, value: sidesign-first}
+
+  - path: sidecar-url.yaml
+    target:
+      kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job
+      labelSelector: sidesign-identity in (relay, shared, per-pod)
+
+  - target:
+      kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job
+      labelSelector: sidesign-identity in (relay, shared, per-pod)
+    patch: |
+      - {op: move, from: /spec/sidesign-name, path: /spec/template/spec/containers/0/name}
+
   - path: relay.yaml
     target:
       kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job

@@ -73,6 +73,27 @@ groups:
         annotations:
           summary: "The key has had its lessons for the day, and recalls of new ones are turned down."
 
+      # Some blocks are the guard's ordinary work, so a team's last half hour is compared with the 48 before it.
+      # "unless" lets the alert fire for a team that has no history.
+      - alert: SidesignBlocksRising
+        expr: >-
+          sum by (namespace, job, client) (increase(sidesign_decisions_total{decision="block"}[30m])) >= 5
+          unless
+          sum by (namespace, job, client) (increase(sidesign_decisions_total{decision="block"}[30m]))
+          <= 3 * sum by (namespace, job, client) (increase(sidesign_decisions_total{decision="block"}[1d] offset 30m)) / 48
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The guard is blocking far more tool calls than usual{{ with $labels.client }} for {{ . }}{{ end }}.'
+
+      # Each of these stopped a tool that nobody had judged.
+      - alert: SidesignGuardUnavailable
+        expr: sum by (namespace, job, client) (increase(sidesign_decisions_total{decision="unavailable"}[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: 'The guard got no verdict, and stopped tool calls{{ with $labels.client }} for {{ . }}{{ end }}.'
+
       # Half of the 60 s that Achromat allows.
       - alert: SidesignClockOffset
         expr: abs(sidesign_clock_offset_seconds) > 30

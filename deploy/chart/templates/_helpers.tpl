@@ -71,6 +71,9 @@ securityContext:
 {{- with .Values.clients.text }}
 clients: {{ quote . }}
 {{- end }}
+{{- with (.Values.rules).text }}
+rules.toml: {{ quote . }}
+{{- end }}
 {{- with (.Values.screen).patterns }}
 patterns: {{ quote . }}
 {{- end }}

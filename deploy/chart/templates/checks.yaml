@@ -14,6 +14,16 @@
 {{- if and (regexMatch "(?m)^[^#\\n]*[ \\t]tls:" (default "" .Values.clients.text)) (not (.Values.clientCA).existingConfigMap) }}
 {{- fail "clients.text has tls: lines, which admit nobody without their CA: set clientCA.existingConfigMap" }}
 {{- end }}
+{{- with (.Values.rules).text }}
+{{- if not (regexMatch "\\s" .) }}
+{{- fail "rules.text must be the file's text, not its path: use --set-file rules.text=FILE" }}
+{{- end }}
+{{- range $.Values.extraEnv }}
+{{- if eq .name "SIDESIGN_RULES_FILE" }}
+{{- fail "SIDESIGN_RULES_FILE in extraEnv would take the place of rules.text: set only one of them" }}
+{{- end }}
+{{- end }}
+{{- end }}
 {{- if and (.Values.clientCA).existingConfigMap .Values.tls.plaintext }}
 {{- fail "client certificates need TLS: set tls.existingSecret in place of tls.plaintext, or unset clientCA.existingConfigMap" }}
 {{- end }}

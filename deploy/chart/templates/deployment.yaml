@@ -96,6 +96,10 @@ spec:
             - name: SIDESIGN_SCREEN_PATTERNS_FILE
               value: /etc/sidesign/config/patterns
             {{- end }}
+            {{- if (.Values.rules).text }}
+            - name: SIDESIGN_RULES_FILE
+              value: /etc/sidesign/config/rules.toml
+            {{- end }}
             {{- with .Values.receiptKeys }}
             - name: SIDESIGN_RECEIPT_KEYS
               value: {{ join "," . | quote }}

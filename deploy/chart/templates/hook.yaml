@@ -1,6 +1,6 @@
 {{- /*
-A running signer keeps its old file when the new one has a fault, so a revoked team would stay admitted under
-a successful upgrade. This Job reads the new files first, and its failure ends the upgrade with nothing changed.
+A running signer keeps its old file when the new one has a fault, so a successful upgrade would leave a revoked team
+admitted, or a new rule unenforced. This Job reads the new files first, and its failure ends the upgrade with nothing changed.
 */}}
 {{- define "sidesign.hook" -}}
 name: {{ include "sidesign.name" . }}-check
@@ -12,6 +12,21 @@ annotations:
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
 {{- if include "sidesign.files" . }}
+{{- /*
+The Job runs as the signer's account, with whatever pull secrets a cluster has attached to it. Before the first install that
+account does not exist, so the Job gets one like it. That one needs another name: Helm deletes a hook's objects, and deleting
+the signer's account would void the tokens of its running pods.
+*/}}
+{{- $account := include "sidesign.name" . }}
+{{- if not (lookup "v1" "ServiceAccount" .Release.Namespace $account) }}
+{{- $account = print $account "-check" }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "sidesign.hook" . | nindent 2 }}
+    helm.sh/hook-weight: "-1"
+---
+{{- end }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -38,6 +53,7 @@ spec:
         linkerd.io/inject: disabled
     spec:
       restartPolicy: Never
+      serviceAccountName: {{ $account }}
       automountServiceAccountToken: false
       {{- include "sidesign.pod" . | nindent 6 }}
       containers:
@@ -50,6 +66,13 @@ spec:
             {{- with (.Values.oidc).issuer }}
             - {name: SIDESIGN_OIDC_ISSUER, value: {{ quote . }}}
             {{- end }}
+          volumeMounts:
+            - {name: config, mountPath: /etc/sidesign/config, readOnly: true}
+        {{- end }}
+        {{- if (.Values.rules).text }}
+        - name: rules
+          {{- include "sidesign.container" . | nindent 10 }}
+          args: [rules, check, /etc/sidesign/config/rules.toml]
           volumeMounts:
             - {name: config, mountPath: /etc/sidesign/config, readOnly: true}
         {{- end }}

@@ -258,3 +258,40 @@ tests:
           - exp_labels: {severity: critical, job: j}
             exp_annotations: {summary: "The signer's certificate has less than 14 days left. Once it expires, no relay can call."}
       - {alertname: SidesignCertificateExpiring, eval_time: 10m}
+
+  - name: a burst of blocks, but not a team's usual rate, a few blocks or observed ones
+    interval: 5m
+    input_series:
+      - {series: 'sidesign_decisions_total{job="j", client="billing", decision="block", code="RULE"}', values: 0x300 2 4 4x10}
+      - {series: 'sidesign_decisions_total{job="j", client="billing", decision="block", code="POLICY"}', values: 0x300 2 4 4x10}
+      - {series: 'sidesign_decisions_total{job="j", client="steady", decision="block", code="POLICY"}', values: 0+2x313}
+      - {series: 'sidesign_decisions_total{job="j", client="few", decision="block", code="POLICY"}', values: 0x300 1 2 2x10}
+      - {series: 'sidesign_decisions_total{job="j", client="trial", decision="allow", code="WOULD_STOP"}', values: 0x300 9 18 18x10}
+      - {series: 'sidesign_decisions_total{job="j", client="new", decision="block", code="RULE"}', values: _x300 0 4 8 8x10}
+    alert_rule_test:
+      - {alertname: SidesignBlocksRising, eval_time: 25h}
+      - alertname: SidesignBlocksRising
+        eval_time: 25h10m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, client: billing}
+            exp_annotations: {summary: The guard is blocking far more tool calls than usual for billing.}
+          - exp_labels: {severity: warning, job: j, client: new}
+            exp_annotations: {summary: The guard is blocking far more tool calls than usual for new.}
+      - {alertname: SidesignBlocksRising, eval_time: 26h}
+
+  - name: the first check that gets no verdict, on a signer or a sidecar, but not a block
+    interval: 1m
+    input_series:
+      - {series: 'sidesign_decisions_total{job="j", client="billing", decision="unavailable", code="OTHER"}', values: 0 0 1x20}
+      - {series: 'sidesign_decisions_total{job="sidecar", decision="unavailable", code="OTHER"}', values: 0 0 1x20}
+      - {series: 'sidesign_decisions_total{job="j", client="search", decision="block", code="RULE"}', values: 0 0 1x20}
+    alert_rule_test:
+      - {alertname: SidesignGuardUnavailable, eval_time: 1m}
+      - alertname: SidesignGuardUnavailable
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: j, client: billing}
+            exp_annotations: {summary: "The guard got no verdict, and stopped tool calls for billing."}
+          - exp_labels: {severity: warning, job: sidecar}
+            exp_annotations: {summary: "The guard got no verdict, and stopped tool calls."}
+      - {alertname: SidesignGuardUnavailable, eval_time: 20m}

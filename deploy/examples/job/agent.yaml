@@ -24,6 +24,8 @@ spec:
               value: http://127.0.0.1:8642
             - name: AIGENT_BASE_URL
               value: http://127.0.0.1:8642/aigent
+            - name: SIDESIGN_SIDECAR_URL
+              value: http://127.0.0.1:8642
           resources:
             requests: {cpu: 10m, memory: 16Mi}
             limits: {cpu: 100m, memory: 64Mi}

@@ -21,6 +21,7 @@ spec:
               env:
                 - {name: ACHROMAT_BASE_URL, value: "http://127.0.0.1:8642"}
                 - {name: AIGENT_BASE_URL, value: "http://127.0.0.1:8642/aigent"}
+                - {name: SIDESIGN_SIDECAR_URL, value: "http://127.0.0.1:8642"}
               securityContext:
                 runAsNonRoot: true
                 runAsUser: 10001

@@ -44,7 +44,11 @@ spec:
   # Each mutation sees what those before it did.
   mutations:
     # The base URLs come first, so that a container's own variables can refer to them. One that it sets itself stays.
-    {{- $urls := list (dict "name" "ACHROMAT_BASE_URL" "value" "http://127.0.0.1:8642") (dict "name" "ACHROMAT_BASE" "value" "http://127.0.0.1:8642") (dict "name" "AIGENT_BASE_URL" "value" "http://127.0.0.1:8642/aigent") }}
+    {{- $urls := list }}
+    {{- range list "ACHROMAT_BASE_URL" "ACHROMAT_BASE" "SIDESIGN_SIDECAR_URL" }}
+    {{- $urls = append $urls (dict "name" . "value" "http://127.0.0.1:8642") }}
+    {{- end }}
+    {{- $urls = append $urls (dict "name" "AIGENT_BASE_URL" "value" "http://127.0.0.1:8642/aigent") }}
     {{- range list "initContainers" "containers" }}
     - patchType: JSONPatch
       jsonPatch:
