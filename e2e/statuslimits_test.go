@@ -48,6 +48,15 @@ func TestACallThatWaitsIsAWarningWithAdviceForAnOutage(t *testing.T) {
 	testkit.Lacks(t, printedStatus(t, proxy), "calibration", "TIMEOUT")
 }
 
+func TestACallThatTimesOutGetsAdviceForAnOutage(t *testing.T) {
+	t.Parallel()
+	proxy, services := sidecar(t, "SIDESIGN_UPSTREAM_TIMEOUT", "2s")
+	steer(t, services.URL, "faults", `{"route":"recall","delay_ms":600000}`)
+	testkit.Do(t, "POST", proxy.URL+pathRecall, testkit.BlockedCall).Want(504, "SIDESIGN_UPSTREAM_TIMEOUT")
+	wantFinding(t, proxy, admin.Failing, "Achromat is not answering", "may be down")
+	testkit.Lacks(t, printedStatus(t, proxy), "calibration", "raise")
+}
+
 func TestAgentsThatKeepGivingUpAreAWarning(t *testing.T) {
 	t.Parallel()
 	proxy, services := sidecar(t)
@@ -110,7 +119,7 @@ func TestEachCheckIsOneRowInWordsThatGoodCallsDoNotPushOut(t *testing.T) {
 		ReceiptID string `json:"receipt_id"`
 	}
 	testkit.Do(t, "POST", proxy.URL+pathCheck, `{"tool":"dispatch_wire","arguments":`+unproven+`}`).Want(403, "POLICY").Decode(&decision)
-	testkit.Do(t, "POST", proxy.URL+pathCheck, strings.Replace(checkOf(approved), wireTask, "Pay", 1))
+	testkit.Do(t, "POST", proxy.URL+pathCheck, strings.Replace(checkOf(approved), wireTask, "Pay", 1)).Want(403, "UNCHECKABLE")
 	testkit.Eventually(t, "two rows", func() bool { return len(proxy.Status().StoppedCalls) == 2 })
 	testkit.Equal(t, "rows for two checks", len(proxy.Status().Calls), 2)
 
@@ -118,7 +127,7 @@ func TestEachCheckIsOneRowInWordsThatGoodCallsDoNotPushOut(t *testing.T) {
 		testkit.Do(t, "POST", proxy.URL+pathRecall, strings.Replace(testkit.BlockedCall, "send_wire", fmt.Sprint("tool_", n), 1)).OK()
 	}
 	testkit.Contains(t, list("--stopped"), "guard check fintech dispatch_wire: blocked", "Achromat's policy forbids it.",
-		`"Obtain the evidence`, "rules.toml:1", "receipt     "+decision.ReceiptID+"\n")
+		`"Obtain the evidence`, "It cannot be checked as it stands: ", "rules.toml:1", "receipt     "+decision.ReceiptID+"\n")
 	testkit.Contains(t, list(), "some earlier calls were stopped")
 	testkit.Equal(t, "calls about one tool", strings.Count(list("--tool", "TOOL_17"), "recall fintech"), 1)
 	testkit.Contains(t, list("--stopped", "--client", "nobody"), "no such call has been stopped since")

@@ -9,6 +9,7 @@ import { time } from "./words.js";
  * @typedef {object} Column
  * @property {string} title
  * @property {(call: Call) => string | undefined} text
+ * @property {boolean} [isName]
  * @property {(call: Call) => Child[]} [details]
  * @property {(call: Call) => boolean} [failed]
  */
@@ -16,12 +17,12 @@ import { time } from "./words.js";
 /** @type {Column[]} */
 const columns = [
   { title: "Time", text: (call) => time(call.time) },
-  { title: "Client", text: (call) => call.client },
+  { title: "Client", text: (call) => call.client, isName: true },
   { title: "Route", text: (call) => call.title },
   { title: "Outcome", text: (call) => call.outcome, details: reasons, failed: (call) => Boolean(call.stopped) },
   { title: "Times", text: (call) => (call.repeats ? `${call.repeats + 1} times` : undefined) },
-  { title: "Domain", text: (call) => call.domain },
-  { title: "Tool", text: (call) => call.tool },
+  { title: "Domain", text: (call) => call.domain, isName: true },
+  { title: "Tool", text: (call) => call.tool, isName: true },
   { title: "Receipt", text: (call) => call.receipt, failed: (call) => call.receipt === "invalid" },
 ];
 
@@ -96,6 +97,6 @@ function drawTable(list, wanted) {
  */
 function row(call, used) {
   return element("tr", { "data-key": keyOf(call), class: call.stopped ? "stopped" : "" },
-    ...used.map(({ title, text, details, failed }) => element("td", { "data-key": title, class: failed?.(call) ? "failing" : "" },
-      ...(title === "Time" ? [text(call)] : wrappable(text(call) ?? "")), ...(details?.(call) ?? []))));
+    ...used.map(({ title, text, isName, details, failed }) => element("td", { "data-key": title, class: failed?.(call) ? "failing" : "" },
+      ...(isName ? wrappable(text(call) ?? "") : [text(call)]), ...(details?.(call) ?? []))));
 }
