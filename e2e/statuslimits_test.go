@@ -119,7 +119,7 @@ func TestEachCheckIsOneRowInWordsThatGoodCallsDoNotPushOut(t *testing.T) {
 		ReceiptID string `json:"receipt_id"`
 	}
 	testkit.Do(t, "POST", proxy.URL+pathCheck, `{"tool":"dispatch_wire","arguments":`+unproven+`}`).Want(403, "POLICY").Decode(&decision)
-	testkit.Do(t, "POST", proxy.URL+pathCheck, strings.Replace(checkOf(approved), wireTask, "Pay", 1)).Want(403, "UNCHECKABLE")
+	testkit.Do(t, "POST", proxy.URL+pathCheck, checkOf(`{"__proto__":1}`)).Want(403, "UNCHECKABLE")
 	testkit.Eventually(t, "two rows", func() bool { return len(proxy.Status().StoppedCalls) == 2 })
 	testkit.Equal(t, "rows for two checks", len(proxy.Status().Calls), 2)
 
