@@ -58,7 +58,7 @@ export function showCalls(status) {
 
 /**
  * On a busy signer a call is gone in a second, so one that someone is copying stays.
- * @param {keyof shown} list
+ * @param {keyof typeof shown} list
  * @param {Call[]} latest
  */
 function update(list, latest) {
@@ -79,7 +79,7 @@ function draw() {
 
 /**
  * Returns how many rows the table has.
- * @param {keyof shown} list
+ * @param {keyof typeof shown} list
  * @param {string} wanted
  */
 function drawTable(list, wanted) {
