@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import sys
 from typing import Annotated, Any
 
 import pytest
@@ -20,7 +21,7 @@ from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 from sidesign import Blocked, Error, Sandbox, guard
 from sidesign.langchain import GuardMiddleware
-from support import TALK, WIRE_TASK, guarded, judged
+from support import SOURCE, TALK, WIRE_TASK, guarded, judged, run
 
 Messages = Annotated[list[Any], InjectedState("messages")]
 
@@ -201,3 +202,12 @@ def test_the_middleware_serves_a_tool_node(ruled: Sandbox) -> None:
     assert "Ask the controller" in run_node(node, "pay", 5000)
     assert run_node(node, "pay", 5) == TALK
     assert TALK not in str(ruled.calls())
+
+
+def test_the_walkthrough_prints_what_its_page_shows() -> None:
+    page = (SOURCE / "docs/frameworks.md").read_text(encoding="utf-8")
+    console = page.split("```console\n$ python ")[1].split("```")[0]
+    example, shown = console.split("\n", 1)
+    assert run(sys.executable, example, cwd=SOURCE) == shown
+    rules = page.split("```toml\n")[1].split("```")[0]
+    assert rules in (SOURCE / example).with_name("rules.toml").read_text("utf-8")
