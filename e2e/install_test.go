@@ -63,7 +63,7 @@ func (d *developer) install(host string, flags ...string) string {
 // call gives a tool call to a program that stands for the host, and returns its exit code and all that it prints.
 func (d *developer) call(tool string, argv ...string) (int, string) {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = append(testkit.Prepare(d.t, d.env).Cmd.Env, "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off")
+	cmd.Env = slices.Concat(testkit.Prepare(d.t, d.env).Cmd.Env, []string{"POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off"})
 	cmd.Stdin = strings.NewReader(hookInput(tool, "{}"))
 	out, _ := cmd.CombinedOutput()
 	return cmd.ProcessState.ExitCode(), string(out)

@@ -26,7 +26,7 @@ func hangingRecall(t *testing.T, proxy *testkit.Process, services *testkit.Servi
 		<-r.Context().Done()
 	})
 	ctx, cancel := context.WithCancel(t.Context())
-	req, _ := http.NewRequestWithContext(ctx, "POST", proxy.URL+pathRecall, strings.NewReader(testkit.BlockedCall))
+	req, _ := http.NewRequestWithContext(ctx, http.MethodPost, proxy.URL+pathRecall, strings.NewReader(testkit.BlockedCall))
 	go func() {
 		if resp, err := http.DefaultClient.Do(req); err == nil {
 			_ = resp.Body.Close()

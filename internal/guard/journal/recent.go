@@ -49,16 +49,16 @@ func (j *Journal) search(service, key string, now time.Time) (r Recent, err erro
 		if !bytes.Contains(line, []byte(`sent":true`)) {
 			return
 		}
-		last, lastButOne = append(lastButOne[:0], line...), last
+		last, lastButOne = lastButOne, last // The older buffer is used again.
+		last = append(last[:0], line...)
 		if bytes.Contains(line, []byte(codePolicy)) && bytes.Contains(line, ofKey) {
 			if e, _ := parse(line); e.Sent && e.Key == key && e.Service == service && e.Code == codePolicy && isRecent(e.Time) {
 				r.Block = e
 			}
 		}
-		if at := bytes.Index(line, []byte(`_until":`)); at >= 0 {
-			if head := line[:at]; bytes.Contains(head, ofService) && !bytes.Contains(head, []byte(`"call":`)) {
-				pause = append(pause[:0], line...)
-			}
+		head, _, isPause := bytes.Cut(line, []byte(`_until":`))
+		if isPause && bytes.Contains(head, ofService) && !bytes.Contains(head, []byte(`"call":`)) {
+			pause = append(pause[:0], line...)
 		}
 	})
 	if e, _ := parse(pause); e.PausedUntil.After(now) && isRecent(e.Time) {

@@ -91,10 +91,8 @@ func (e *Entry) contact(now time.Time) (Contact, bool) {
 		return Contact{}, false
 	case e.Status >= http.StatusInternalServerError:
 		c.Fault = ServerError
-	case (e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden) && route.Keyed && route.Kind != chain.Plain:
-		if !slices.Contains(e.Service.RefusesCall, e.Code) {
-			c.Fault = Denied
-		}
+	case e.refusesKey():
+		c.Fault = Denied
 	}
 	if c.Fault != NoFailure && e.Service.Key != nil {
 		c.KeyInDoubt = e.Service.Key().State != chain.Confirmed
@@ -119,6 +117,12 @@ func (e *Entry) retryAt(now time.Time) time.Time {
 		return now.Add(wait).Round(time.Second)
 	}
 	return time.Time{}
+}
+
+// refusesKey reports whether the service has refused sidesign's key, and not just this call.
+func (e *Entry) refusesKey() bool {
+	route, isRefusal := e.Request.Route, e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden
+	return isRefusal && route.Keyed && route.Kind != chain.Plain && !slices.Contains(e.Service.RefusesCall, e.Code)
 }
 
 // failureOfCode reads the codes with which sidesign, or a relay's signer, says that no answer came.
