@@ -171,3 +171,12 @@ func TestRepeatsFoldIntoOneRowAndPushNothingOut(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestAwaitingACallAllocatesNothing(t *testing.T) {
+	r, reply := New(new(screen.Screen), zap.NewNop(), prometheus.NewRegistry()), chain.OwnReply(chain.FromService, nil)
+	req, ctx := recall().Request, t.Context()
+	next := chain.HandlerFunc(func(context.Context, *chain.Request) (*chain.Reply, error) { return reply, nil })
+	if n := testing.AllocsPerRun(100, func() { _, _ = r.Await(ctx, req, next) }); n != 0 {
+		t.Errorf("%v allocations", n)
+	}
+}
