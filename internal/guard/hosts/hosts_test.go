@@ -3,6 +3,7 @@ package hosts_test
 import (
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -89,4 +90,22 @@ func TestAnAskThatMayNotReachAPersonBlocks(t *testing.T) {
 	testkit.Equal(t, "Claude Code", hosts.Claude.Ask(&stdout, "why"), 0)
 	testkit.Equal(t, "the reply", stdout.String(),
 		`{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"ask","permissionDecisionReason":"why"}}`+"\n")
+}
+
+func TestArgumentsThatAreMeantAsJSONNeverPassForText(t *testing.T) {
+	const object, refused = `{"memo":"Zebulon"}`, ""
+	for text, want := range map[string]string{
+		strconv.Quote(object): object,
+		"[" + object + "]":    `{"input":[` + object + `]}`,
+		"*** Begin Patch":     `{"input":"*** Begin Patch"}`,
+		"[ -f a ] && ls":      `{"input":"[ -f a ] && ls"}`,
+
+		`{"memo":"Zebulon"`: refused, `{"memo":"Zebulon",}`: refused, `{'memo':'Zebulon'}`: refused, object + object: refused,
+		"[" + object: refused, "```json\n" + object + "\n```": refused, strconv.Quote(`{"memo":"Zebulon"`): refused,
+	} {
+		input, err := hosts.Copilot.Read(strings.NewReader(`{"toolName":"pay","toolArgs":` + strconv.Quote(text) + "}"))
+		testkit.Equal(t, text, string(input.Call.Arguments), want)
+		testkit.Equal(t, text+" is refused", err != nil, want == refused)
+		testkit.Lacks(t, fmt.Sprint(err), "Zebulon")
+	}
 }

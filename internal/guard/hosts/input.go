@@ -20,6 +20,9 @@ const maxHookInput = 64 << 20
 
 var errHookInput = errors.New("standard input must be one JSON object of up to 64 MiB, with one tool_name and one tool_input")
 
+var errBrokenArguments = errors.New("the call's arguments are broken JSON, in which private values cannot be found; " +
+	"make the call again with one valid JSON object")
+
 // An Input is what a host gives its pre-tool hook.
 type Input struct {
 	Call      rules.ToolCall // its arguments are always a JSON object
@@ -51,8 +54,12 @@ func (h Host) Read(in io.Reader) (Input, error) {
 	if tool == "" || len(tool) > rules.MaxToolName || input.Value == nil || name.InDoubt || input.InDoubt {
 		return Input{}, errHookInput
 	}
+	arguments, err := asObject(input.Value)
+	if err != nil {
+		return Input{}, err
+	}
 	return Input{
-		Call:      rules.ToolCall{Tool: tool, Arguments: asObject(input.Value), Host: string(h)},
+		Call:      rules.ToolCall{Tool: tool, Arguments: arguments, Host: string(h)},
 		Directory: text(data, "cwd"),
 		CanAsk:    h == Claude && isFromClaudeCode(data) && slices.Contains(modesThatWait(), text(data, "permission_mode")),
 	}, nil
@@ -75,15 +82,24 @@ func text(object []byte, name string) string {
 	return ""
 }
 
-func asObject(input []byte) []byte {
+// asObject returns a call's arguments as an object. Some hosts send them as a string of JSON, and some tools take plain text.
+// What is meant as JSON must not pass for text, since a private pointer does not reach into a string.
+func asObject(input []byte) ([]byte, error) {
 	inner := strings.Trim(rawjson.Unquote(input), " \t\r\n\uFEFF")
 	switch {
 	case input[0] == '{':
-		return input
-	case strings.HasPrefix(inner, "{") && json.Valid([]byte(inner)): // Some hosts send it as a string.
-		return []byte(inner)
+		return input, nil
 	case string(input) == "null":
-		return []byte("{}")
+		return []byte("{}"), nil
+	case !opensObject(inner):
+		return rawjson.Object{}.With("input", input).JSON(), nil
+	case !json.Valid([]byte(inner)):
+		return nil, errBrokenArguments
 	}
-	return rawjson.Object{}.With("input", input).JSON()
+	return asObject([]byte(inner))
+}
+
+// opensObject reports whether text starts with an object, even one that is in a list, in quotes or in a code fence.
+func opensObject(text string) bool {
+	return strings.HasPrefix(strings.TrimLeft(strings.TrimPrefix(text, "```json"), "[\"'`\\ \t\r\n"), "{")
 }
