@@ -219,6 +219,43 @@ func TestEveryDecisionOfARuleIsRecordedUnderItsClient(t *testing.T) {
 	testkit.Lacks(t, status+f.signer.Logs()+f.relay.Logs()+testkit.ReadFile(t, f.audit), "Zebulon")
 
 	f.askRelay(ruledCheck("other", "{}")).Want(503, "SIDESIGN_UPSTREAM_UNREACHABLE")
+	testkit.Contains(t, f.relay.Metrics(), decisionsOf("", "block", "RULE", 0), decisionsOf("", "unavailable", "OTHER", 1))
+}
+
+func TestALoopingClientsDecisionsAreCountedInTheAuditFile(t *testing.T) {
+	t.Parallel()
+	f := newRuledFleet(t)
+	for range 103 {
+		f.ask(0, ruledCheck("wipe", "{}")).Want(403, "RULE")
+		f.ask(0, ruledCheck("free", "{}")).Want(200, "UNCHECKED")
+	}
+	f.ask(0, ruledCheck("deploy", "{}")).Want(403, "ASK")
+	f.ask(1, ruledCheck("free", "{}")).Want(200, "UNCHECKED")
+	f.signer.Stop()
+	testkit.Equal(t, "checks with a record each", strings.Count(testkit.ReadFile(t, f.audit), `"route":"check"`), 2*100+2)
+	testkit.Contains(t, testkit.Run(t, f.signer.Env, "audit", "show").Stdout(), "agent-00  3 more decisions with 200 allow")
+	stopped := testkit.Run(t, f.signer.Env, "audit", "show", "--stopped").Stdout()
+	testkit.Contains(t, stopped, "agent-00  3 more decisions with 403 block")
+	testkit.Equal(t, "records that name the rule", strings.Count(stopped, f.rules+":1\n"), 100+1)
+	testkit.Contains(t, testkit.Run(t, f.signer.Env, "audit", "verify").Stdout(), "all intact")
+}
+
+func TestIdenticalChecksAtOnceAreOneThrowThoughTheVerdictIsSlow(t *testing.T) {
+	testkit.Slow(t)
+	t.Parallel()
+	f := newRuledFleet(t)
+	steer(t, f.services.URL, "faults", `{"route":"calibrate","delay_ms":4000}`)
+	before := len(f.services.Seen(pathCalibrate))
+	together(3, func() { f.askRelay(ruledCheck("query_db", unproven)).Want(403, "POLICY") })
+	testkit.Equal(t, "calibrations", len(f.services.Seen(pathCalibrate))-before, 1)
+}
+
+func TestAnOutageWithNoCauseQuotesNone(t *testing.T) {
+	t.Parallel()
+	f := newRuledFleet(t)
+	f.services.Handle(pathCalibrate, testkit.Answer(http.StatusBadGateway, "<html>Bad gateway</html>"))
+	testkit.Contains(t, f.askRelay(ruledCheck("lenient", approved, ownCheck)).Body,
+		`"unavailable"`, "The check failed with HTTP_502. Try it again")
 }
 
 func TestRulesAreReloadedUnlessTheyAreBad(t *testing.T) {

@@ -78,6 +78,7 @@ func TestAJournalThatIsNoFileStopsNoDecisionAndDecisionsSaysSo(t *testing.T) {
 	services, rules := testkit.NewServices(t, sandbox.Options{}), rulesFile(t, "")
 	env := trusting(services)
 	wantHook(t, hook(t, env, hookInput("pay", approved), "--rules", rules), 0)
+	testkit.Lacks(t, diagnose(t, env, 0), "hooks journal")
 	path := filepath.Join(env["SIDESIGN_STATE_DIR"], journal.File)
 	for _, create := range []func(string, uint32) error{syscall.Mkdir, syscall.Mkfifo} {
 		if os.Remove(path) != nil || create(path, 0o700) != nil {
@@ -88,5 +89,22 @@ func TestAJournalThatIsNoFileStopsNoDecisionAndDecisionsSaysSo(t *testing.T) {
 		shown := testkit.Run(t, env, "decisions")
 		testkit.Equal(t, "exit code of decisions", shown.Wait(), 1)
 		testkit.Contains(t, shown.Logs(), path, "not a regular file")
+		testkit.Contains(t, diagnose(t, env, 0), "warn Coding agents' hooks journal", path, "a BLOCK does not stand")
 	}
+}
+
+func TestNoOverrideIsOfferedThatTheAuditFileCannotRecord(t *testing.T) {
+	t.Parallel()
+	if _, err := os.Stat("/dev/full"); err != nil {
+		t.Skip("this system has no /dev/full")
+	}
+	services, rules := testkit.NewServices(t, sandbox.Options{}), rulesFile(t, "override = true")
+	env, file := trusting(services), filepath.Join(t.TempDir(), "audit.jsonl")
+	testkit.Contains(t, underClaude(t, env, rules, unproven).Stdout(), `"deny"`)
+	for _, arguments := range []string{unproven, `{"note":"` + strings.Repeat("note ", 20000) + `"}`} {
+		testkit.Contains(t, underClaude(t, env.With("SIDESIGN_AUDIT_FILE", file), rules, arguments).Stdout(), `"ask"`)
+		full := underClaude(t, env.With("SIDESIGN_AUDIT_FILE", "/dev/full"), rules, arguments)
+		testkit.Contains(t, full.Stdout(), `"deny"`, "the audit file cannot be written")
+	}
+	testkit.Equal(t, "records", strings.Count(testkit.ReadFile(t, file), `"decision":"block"`), 2)
 }

@@ -208,3 +208,13 @@ func TestUnderRunAHookUsesItsRulesOnceAndNoRealJournal(t *testing.T) {
 	testkit.Contains(t, p.Stdout(), "rules=.\n0022", "POLICY")
 	testkit.Equal(t, "the real state directory", namesIn(defaultDir), "")
 }
+
+func TestTheToolsNameTheSidecarThatIsDown(t *testing.T) {
+	t.Parallel()
+	down := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	defer down.Close()
+	tools := pipeToTools(t, beside(t, down.URL), greeting+"\n"+toolRequest(1, "achromat_calibrate", wireInput(approved)))
+	tools.Wait()
+	testkit.Contains(t, tools.Logs(), "cannot use the sidecar")
+	testkit.Lacks(t, tools.Logs()+tools.Stdout(), "signer")
+}

@@ -21,6 +21,9 @@ func (a *App) connect() error {
 	opts := a.guarding
 	opts.Backend, opts.Screen, opts.Metrics, opts.Witnesses = a, a.inputs.Screen, a.metrics, []chain.Step{record, auditOutcome}
 	opts.Rules = a.inputs.Rules.InForce
+	if file := a.inputs.Audit; file != nil {
+		opts.Audit = file.Commit
+	}
 	if clients := a.inputs.Clients; clients != nil {
 		opts.Clients = func() []string { return clients.File().Names() }
 	}

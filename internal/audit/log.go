@@ -26,10 +26,10 @@ type Options struct {
 
 // A Log takes the records of one process.
 type Log struct {
-	sink     sink
-	opts     Options
-	writer   *writer
-	refusals refusals
+	sink    sink
+	opts    Options
+	writer  *writer
+	repeats repeats
 
 	// Calibrations outlive their agents, and are cut short only when stopped ends.
 	stopped  context.Context
@@ -57,7 +57,7 @@ func Open(path string, sandbox bool) (*Log, error) {
 // Start begins to write, and registers the metrics. Close the Log after use.
 func (l *Log) Start(opts Options) {
 	l.opts, l.writer = opts, startWriter(l.sink, opts.Key, opts.Log)
-	l.refusals.add = l.writer.add
+	l.repeats.add = l.writer.add
 	l.stopped, l.stop = context.WithCancel(context.Background())
 
 	with := promauto.With(opts.Metrics)
@@ -115,6 +115,6 @@ func (l *Log) Close() error {
 	l.inFlight.Wait()
 	cutOff.Stop()
 	l.stop()
-	l.refusals.flush()
+	l.repeats.flush()
 	return l.writer.close()
 }

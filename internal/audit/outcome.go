@@ -2,7 +2,6 @@ package audit
 
 import (
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -38,13 +37,27 @@ func (l outcomeStep) Handle(ctx context.Context, req *chain.Request, next chain.
 	if !o.IsAudited && (carries || err != nil || isDecided) {
 		r.describe(req)
 		r.conclude(req, reply, err)
-		if isRefusal := r.Status >= http.StatusBadRequest && o.ReceiptID == "" && o.Rule == ""; isRefusal {
-			l.refusals.note(r)
-		} else {
+		if l.repeats.admit(r) {
 			l.writer.add(r)
 		}
 	}
 	return reply, err
+}
+
+// Commit records a check's outcome in place of [Log.OutcomeStep], and returns nil once that is on disk.
+func (l *Log) Commit(check *chain.Request, reply *chain.Reply) error {
+	check.Outcome.IsAudited = true
+	var r record
+	r.describe(check)
+	r.conclude(check, reply, nil)
+	if !l.repeats.admit(r) {
+		return l.writer.commit()
+	}
+	err := l.writer.commit(r)
+	if err != nil {
+		l.writer.add(r) // It is recorded after all if the file recovers.
+	}
+	return err
 }
 
 // describe says who asked for what. It leaves out the path, which could hold anything.

@@ -144,8 +144,12 @@ func (r *record) headline() string {
 	case eventLost:
 		return fmt.Sprintf("%d short records were lost, because the file could not take them", r.Lost)
 	case eventRepeated:
-		return fmt.Sprintf("%s  %d more refusals with %s were counted, and have no record each", cmp.Or(r.Client, "-"), r.Repeats,
-			join(" ", fmt.Sprint(r.Status), r.Code))
+		kind := "refusals"
+		if r.Decision != "" {
+			kind = "decisions"
+		}
+		return fmt.Sprintf("%s  %d more %s with %s were counted, and have no record each", cmp.Or(r.Client, "-"), r.Repeats, kind,
+			join(" ", fmt.Sprint(r.Status), r.Code, r.Decision))
 	case eventTorn:
 		return fmt.Sprintf("a write was interrupted; its %d bytes are kept in this record", r.Torn.Size)
 	case eventOutcome:

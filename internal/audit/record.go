@@ -25,7 +25,7 @@ type event string
 const (
 	eventSending  event = "sending"  // a calibration is about to leave
 	eventOutcome  event = "outcome"  // how a request ended
-	eventRepeated event = "repeated" // more refusals of one kind were only counted
+	eventRepeated event = "repeated" // more refusals or decisions of one kind were only counted
 	eventLost     event = "lost"     // short records found no room
 	eventTorn     event = "torn"     // the start of a line was found at the file's end, and moved here
 )

@@ -21,14 +21,15 @@ func (p *program) doctorCommand() *cobra.Command {
 
 func (p *program) doctor(ctx context.Context, asJSON bool) error {
 	var findings []doctor.Observation
+	var journalDir string
 	if s, err := p.load(config.Serve); err == nil {
-		findings = doctor.Diagnose(ctx, s.Plan, s.Version, s.Log)
+		findings, journalDir = doctor.Diagnose(ctx, s.Plan, s.Version, s.Log), s.JournalDir()
 	} else { // With bad settings there is no telling which hosts and files are meant.
 		r := doctor.Report{Subject: "This machine"}
 		r.Expect("settings", err, "")
 		findings = r.Findings
 	}
-	findings = append(findings, doctor.Hooks(loadRules)...)
+	findings = append(findings, doctor.Hooks(loadRules, journalDir)...)
 
 	passed := doctor.Passed(findings)
 	if asJSON {

@@ -3,7 +3,6 @@ package guard
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -60,7 +59,10 @@ func failed(status int, code, cause string, wait time.Duration, unaudited bool) 
 	if code == "" || code == codePolicy { // Only a verdict may have that code, since it stands and can be overridden.
 		code = "HTTP_" + strconv.Itoa(status)
 	}
-	why := fmt.Sprintf("The check failed with %s. The cause, as data: %s", code, chain.TextAsData(cause))
+	why := "The check failed with " + code + "."
+	if cause != "" {
+		why += " The cause, as data: " + chain.TextAsData(cause)
+	}
 	if unaudited || status/100 == 4 && status != http.StatusTooManyRequests && status != http.StatusRequestTimeout {
 		return blocked(code, why+" Tell the user.")
 	}

@@ -19,7 +19,7 @@ type Case struct {
 	*rules.Choice
 	Directory string // where the agent works, for the journal
 	CanAsk    bool   // a person can be asked, and the call then waits for the answer
-	Observe   bool   // stop nothing, whatever the rule's action is
+	Observe   bool   // the decision is recorded as it is, and the way in lets the call run all the same
 
 	call       mask.Call
 	fault      error // why it cannot be checked, if that is known beforehand
@@ -46,7 +46,9 @@ func CaseOf(all rules.Rules, call rules.ToolCall) *Case {
 func (c *Case) IsLocal() bool { return c.Action == rules.Block || c.Action == rules.Ask }
 
 // OnlyObserves reports whether the call runs, whatever is decided and whatever fails.
-func (c *Case) OnlyObserves() bool { return c.Observe || c.Action == rules.Observe && !c.isDemanded }
+func (c *Case) OnlyObserves() bool { return c.Observe || c.ruleObserves() }
+
+func (c *Case) ruleObserves() bool { return c.Action == rules.Observe && !c.isDemanded }
 
 // place returns where the rule stands, or "" if the case has no rule of a file.
 func (c *Case) place() string {
@@ -76,10 +78,10 @@ func (c *Case) byRule() Decision {
 func (c *Case) enforce(ctx context.Context, found Decision) Decision {
 	d := found
 	switch {
-	case c.OnlyObserves():
+	case c.ruleObserves():
 		d = allowed(codeObserved, "This tool call is only observed, and may run.")
 		d.Would, d.ReceiptID, d.Masked = found.Answer, found.ReceiptID, found.Masked
-	case ctx.Err() != nil:
+	case c.Observe, ctx.Err() != nil:
 	case found.Answer == Unavailable && c.RunsInOutage() && !c.isDemanded:
 		d = allowed(codeUnchecked, "This tool call could not be checked, and its rule lets it run.")
 	case c.CanAsk && c.Action == rules.Ask:

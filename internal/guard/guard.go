@@ -48,6 +48,8 @@ type Options struct {
 
 	// Witnesses log and audit a check from within the process, as the listener and the chain do one that comes over HTTP.
 	Witnesses []chain.Step
+	// Audit, if there is an audit file, returns once a check's record is on disk. No override is offered before that.
+	Audit func(*chain.Request, *chain.Reply) error
 
 	// Journal is that of a hook or a wrapper, and otherwise nil.
 	Journal *journal.Journal
@@ -64,6 +66,7 @@ type Guard struct {
 	screen    *screen.Screen
 	log       *zap.Logger
 	witnesses []chain.Step
+	audit     func(*chain.Request, *chain.Reply) error
 	journal   *journal.Journal
 	service   string
 	signer    chain.Handler
@@ -79,7 +82,7 @@ func New(opts Options) *Guard {
 	g := &Guard{
 		backend: opts.Backend, sidecar: opts.Judge, screen: opts.Screen, log: opts.Log, witnesses: opts.Witnesses,
 		journal: opts.Journal, service: opts.Service, fitting: make(chan struct{}, maxFitting),
-		rules: opts.Rules, signer: opts.Signer, decisions: newTally(opts.Clients),
+		rules: opts.Rules, signer: opts.Signer, audit: opts.Audit, decisions: newTally(opts.Clients),
 	}
 	if opts.Metrics != nil {
 		opts.Metrics.MustRegister(g.decisions)
@@ -139,14 +142,18 @@ func (g *Guard) decide(ctx context.Context, check *chain.Request, c *Case) Decis
 	}
 	d := c.enforce(ctx, found.Decision)
 	d.Rule = c.place()
-	g.record(c, found, d)
+	g.decisions.count(check.Principal.Name, d)
 	g.note(check, found, d)
+	if isOverride := d.Prompt != "" && !c.IsLocal(); isOverride && g.audit != nil && g.audit(check, d.reply(nil)) != nil {
+		d.Prompt = ""
+		d.Message += "\nNobody can override this while the audit file cannot be written. Tell the user."
+	}
+	g.record(c, found, d)
 	return d
 }
 
-// note counts a decision, and leaves it for the log, the status and the audit file.
+// note leaves a decision for the log, the status and the audit file.
 func (g *Guard) note(check *chain.Request, found finding, d Decision) {
-	g.decisions.count(check.Principal.Name, d)
 	safe := g.screen.ForCaller(check.Principal.Token).Mask
 	o := &check.Outcome
 	o.Domain, o.Tool, o.Rule = found.call.Domain, found.call.Tool, d.Rule

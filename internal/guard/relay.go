@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
-	"strings"
 
 	"sidesign/internal/chain"
 	"sidesign/internal/guard/mask"
@@ -28,12 +27,19 @@ func (g *Guard) passOn(ctx context.Context, req *chain.Request, check Check) (*c
 		return reply, nil // The check is at fault, as one without a domain is if the signer has no rules.
 	} else {
 		_ = reply.Body.Close()
-		found.Decision, found.isSent = decisionIn(reply), true
+		found.Decision, found.isSent = ReadDecision(reply.StatusCode, reply.Content)
+		if found.isSent = found.isSent && reply.Source() == chain.FromProxy; !found.isSent {
+			fields, _ := rawjson.ParseObject(reply.Content)
+			found.Decision = failed(reply.StatusCode, reply.Code, fields.Text("error"), reply.RetryAfter(), false)
+		}
 	}
 	for _, pointer := range copies {
 		if found.Masked != nil && !slices.Contains(found.Masked, pointer) {
 			found.Masked = append(found.Masked, pointer)
 		}
+	}
+	if !found.isSent { // The signer has counted its own decision.
+		g.decisions.count(req.Principal.Name, found.Decision)
 	}
 	g.note(req, found, found.Decision)
 	return found.replyInFull(), nil
@@ -70,15 +76,4 @@ func forSigner(from *chain.Request, check Check) *chain.Request {
 	req.Header = http.Header{"Content-Type": {"application/json"}, "Traceparent": from.Header.Values("Traceparent")}
 	req.Body = body.Bytes()
 	return req
-}
-
-// decisionIn reads the signer's reply. Only a sidesign's decision counts, and only with the status that goes with it.
-func decisionIn(reply *chain.Reply) (d Decision) {
-	if json.Unmarshal(reply.Content, &d) == nil && reply.Source() == chain.FromProxy &&
-		slices.Contains([]Answer{Allow, Block, Unavailable}, d.Answer) && d.Answer.status() == reply.StatusCode {
-		d.why = strings.TrimPrefix(d.Message, blockedLead)
-		return d
-	}
-	fields, _ := rawjson.ParseObject(reply.Content)
-	return failed(reply.StatusCode, reply.Code, fields.Text("error"), reply.RetryAfter(), false)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"sidesign/internal/guard/journal"
 	"sidesign/internal/guard/mask"
 )
 
@@ -20,9 +21,6 @@ const (
 
 	// maxStanding is many times the BLOCKs that a key's quota allows in that time.
 	maxStanding = 4096
-
-	// maxTurn is how long a call waits for the verdict on its twin in the same process.
-	maxTurn = 3 * time.Second
 
 	// maxText bounds each text that is kept of a decision, in characters.
 	maxText = 2000
@@ -67,7 +65,7 @@ func newMemory() *memory {
 	return &memory{blocks: blocks, judging: map[string]chan struct{}{}}
 }
 
-// takeTurn waits a little for the verdict on the same call, if that is being judged. If it is not, others wait until done is called.
+// takeTurn waits for the verdict on the same call, if that is being judged. If it is not, others wait until done is called.
 // They wait once and not in line: unless that verdict is a BLOCK, there is nothing to keep them from.
 func (m *memory) takeTurn(ctx context.Context, key string) (done func()) {
 	m.mu.Lock()
@@ -80,7 +78,7 @@ func (m *memory) takeTurn(ctx context.Context, key string) (done func()) {
 	if isTaken {
 		select {
 		case <-verdict:
-		case <-time.After(maxTurn):
+		case <-time.After(journal.MaxTurn):
 		case <-ctx.Done():
 		}
 		return func() {}

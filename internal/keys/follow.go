@@ -56,6 +56,7 @@ func (h *Home) NewRelay(files *state.Watcher) (*relay.Transport, error) {
 	p := h.plan
 	transport := relay.NewTransport(relay.Options{
 		Signer: p.Signer, Egress: h.Egress, Timeout: p.UpstreamTimeout, UserAgent: h.UserAgent, Log: h.log,
+		IsSidecar: p.UsesSidecar,
 	})
 	follow := func(name, variable, path string, load func(string) error) error {
 		if path == "" {

@@ -35,6 +35,7 @@ type Options struct {
 	Timeout   time.Duration   // the signer's own, for a service's reply
 	UserAgent string
 	Log       *zap.Logger
+	IsSidecar bool // Signer is the sidecar of SIDESIGN_SIDECAR_URL
 }
 
 // A Transport sends agents' requests, for any service, to the signer. Close it after use.

@@ -65,12 +65,16 @@ func (t *Transport) record(reply *chain.Reply, err error) {
 	t.status = now
 	t.mu.Unlock()
 
+	peer := "signer"
+	if t.opts.IsSidecar {
+		peer = "sidecar"
+	}
 	switch now.State {
 	case before.State:
 	case Confirmed:
-		t.opts.Log.Info("the signer answers", zap.String("signer", now.URL))
+		t.opts.Log.Info("the "+peer+" answers", zap.String(peer, now.URL))
 	default:
-		t.opts.Log.Warn("cannot use the signer", zap.String("signer", now.URL), zap.String("cause", now.Cause))
+		t.opts.Log.Warn("cannot use the "+peer, zap.String(peer, now.URL), zap.String("cause", now.Cause))
 	}
 }
 

@@ -121,7 +121,7 @@ func (h *Hook) decide(ctx context.Context) error {
 		return err
 	case ctx.Err() != nil && d.Answer != guard.Block:
 		return context.Cause(ctx)
-	case d.Answer != guard.Allow:
+	case d.Answer != guard.Allow && !c.OnlyObserves():
 		return stopped{d}
 	}
 	return nil

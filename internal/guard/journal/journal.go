@@ -85,6 +85,23 @@ func (j *Journal) write(line []byte) error {
 	return err
 }
 
+// Check returns the reason why [Journal.Append] would fail, if it can see one.
+// It creates and changes nothing, so it cannot tell that a disk is full.
+func (j *Journal) Check() error {
+	file, err := openRegular(j.dir.Path(File), os.O_RDWR|os.O_APPEND)
+	if err == nil {
+		_ = file.Close()
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	// The directory takes the locks and the older file. If it is missing, it is made in the nearest that is there.
+	for dir := string(j.dir); ; dir = filepath.Dir(dir) {
+		if err := state.CheckWritable(dir); !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
+			return err
+		}
+	}
+}
+
 // makeRoom makes the directory, and sets a full file aside. Only that takes the lock: appending is safe without it,
 // and a crowd of hooks that queued for it would run out of patience.
 func (j *Journal) makeRoom() {

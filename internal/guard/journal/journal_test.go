@@ -140,7 +140,7 @@ func TestATurnIsTakenOnAFirstStartAndATwinWaitsWithinItsDeadline(t *testing.T) {
 	defer cancel()
 	began := time.Now()
 	In(dir).TakeTurn(ctx, key)()
-	if took := time.Since(began); took < 100*time.Millisecond || took >= maxTurn {
+	if took := time.Since(began); took < 100*time.Millisecond || took >= MaxTurn {
 		t.Errorf("the twin waited for %s", took)
 	}
 }

@@ -16,9 +16,9 @@ import (
 // Span is how long an entry can bear on later calls.
 const Span = time.Hour
 
-// maxTurn is how long a call waits for the verdict on its twin. Achromat's evaluator may take 20 seconds,
+// MaxTurn is how long a call waits for the verdict on its twin. Achromat's evaluator may take 20 seconds,
 // and a hook gives up on it after 35.
-const maxTurn = 37 * time.Second
+const MaxTurn = 37 * time.Second
 
 // Recent is what the journal knows that bears on a call. An entry that it does not have is the zero value.
 type Recent struct {
@@ -88,7 +88,7 @@ func (j *Journal) TakeTurn(ctx context.Context, key string) (done func()) {
 	case isFirst:
 		return func() { _, _ = inTime(j, patience, leave) }
 	default:
-		limit := maxTurn
+		limit := MaxTurn
 		if deadline, ok := ctx.Deadline(); ok { // A twin that is stuck must leave time to decide without it.
 			limit = min(limit, time.Until(deadline)*15/16)
 		}

@@ -39,9 +39,6 @@ func (s Central) Decide(ctx context.Context, c *guard.Case) guard.Decision {
 	if d.Answer != guard.Allow || d.Code != "UNCHECKED" { // Most calls fit no rule.
 		s.record(c, d)
 	}
-	if c.Observe {
-		return guard.Decision{Answer: guard.Allow, Would: d.Answer}
-	}
 	return d
 }
 
