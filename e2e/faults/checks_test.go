@@ -5,6 +5,7 @@ package faults
 import (
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -33,9 +34,9 @@ func TestManyChecksAtOnceTakeLittleMemory(t *testing.T) {
 			p, release := startLimited(t, nil), make(chan struct{})
 			defer close(release)
 			p.services.Handle(calibrate, func(http.ResponseWriter, *http.Request) { <-release })
-			body := recallWith(c.arguments + `,"private":[` + c.private + `]`)
-			request := strings.Replace(head(pathCheck, len(body)), "\r\n", "\r\nConnection: close\r\n", 1) + body
-			for range c.agents {
+			for n := range c.agents { // Each call differs, or it would wait for its twin's verdict.
+				body := recallWith(`{"n":` + strconv.Itoa(n) + "," + c.arguments[1:] + `,"private":[` + c.private + `]`)
+				request := strings.Replace(head(pathCheck, len(body)), "\r\n", "\r\nConnection: close\r\n", 1) + body
 				_, _ = io.WriteString(testkit.Dial(t, p.URL), request) // It may be refused midway.
 			}
 			testkit.Eventually(t, "each to be held or refused", func() bool {
