@@ -209,7 +209,7 @@ func TestARelayKeepsPrivateValuesFromItsSigner(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		got.Store(r.URL.Path + " " + string(body))
 		w.Header().Set("Sidesign-Source", "proxy")
-		_, _ = io.WriteString(w, `{"decision":"allow"}`)
+		_, _ = io.WriteString(w, `{"decision":"allow","message":"Yes."}`)
 	}, "token")
 	deep := strings.Repeat("[", 12) + `{"payee":"Zebulon"}` + strings.Repeat("]", 12)
 	arguments := `{"to":[{"payee":"Zebulon","sum":5}], "password":"hunter2x9","note":"it is hunter2x9 <now>","deep":` + deep + "}"
@@ -226,7 +226,7 @@ func TestARelayTakesNothingElseForItsSignersAllow(t *testing.T) {
 		source string
 		status int
 		body   string
-	}{{"", 200, `{"decision":"allow"}`}, {"proxy", 200, `{}`}, {"proxy", 200, `{"decision":"block"}`}, {"proxy", 502, `{"decision":"allow"}`}}
+	}{{"", 200, `{"decision":"allow","message":"Yes."}`}, {"proxy", 200, `{}`}, {"proxy", 200, `{"decision":"block","message":"Yes."}`}, {"proxy", 502, `{"decision":"allow","message":"Yes."}`}}
 	var next atomic.Int32
 	relay := relayTo(t, func(w http.ResponseWriter, _ *http.Request) {
 		reply := replies[next.Add(1)-1]
