@@ -55,14 +55,24 @@ func (m *meteredConn) Read(p []byte) (int, error) {
 	if m.socket.markCarried(n); errors.Is(err, io.EOF) && m.isTunnel.Load() {
 		m.socket.markHalfClosed()
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	// Some clients end a body with a spare CRLF.
-	if m.inHead && (m.headBytes > 0 || n > len("\r\n") || len(bytes.TrimSpace(p[:n])) > 0) {
-		m.headBytes += n
-		m.socket.markBusy()
+	if isPartial := m.countHead(p[:n]); isPartial && !m.chargeHead() { // Parsed, it would take many times its size.
+		return 0, io.EOF
 	}
 	return n, err
+}
+
+// countHead counts what has been read if it belongs to a head, and reports whether it is only a part of that head.
+func (m *meteredConn) countHead(read []byte) (isPartial bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	isFirst := m.headBytes == 0
+	isSpareLineEnd := isFirst && len(read) <= len("\r\n") && len(bytes.TrimSpace(read)) == 0 // Some clients end a body so.
+	if !m.inHead || isSpareLineEnd {
+		return false
+	}
+	m.headBytes += len(read)
+	m.socket.markBusy()
+	return m.headBytes >= headBytesPerSlot && (!isFirst || !bytes.Contains(read, []byte("\r\n\r\n")))
 }
 
 func (m *meteredConn) Write(p []byte) (int, error) {
@@ -71,8 +81,8 @@ func (m *meteredConn) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// chargeHead takes the slots for as much of a head as has come, before net/http waits
-// for more. If the head has had to give way, it refuses the request and reports false.
+// chargeHead takes the slots for as much of a head as has come.
+// If the head has had to give way, it refuses the request and reports false.
 func (m *meteredConn) chargeHead() bool {
 	m.mu.Lock()
 	slots, inHead := m.headBytes/headBytesPerSlot, m.inHead
