@@ -21,6 +21,7 @@ import (
 )
 
 func TestTheKeyIsHiddenInEveryPartOfEveryReply(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, services := sidecar(t)
 	testkit.Do(t, "POST", proxy.URL+pathNext, "").OK()

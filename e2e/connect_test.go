@@ -214,6 +214,7 @@ func TestNoSettingOrRequestMakesTheProxyCallItself(t *testing.T) {
 }
 
 func TestATunnelsFirstRequestIsServedHoweverSoonItComes(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy := testkit.Start(t, forwarding(t, testkit.NewServices(t, sandbox.Options{}).Env())).WaitForState(chain.Confirmed)
 	for range 10 {

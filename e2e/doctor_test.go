@@ -83,6 +83,7 @@ func TestTheDoctorWarnsOfAListenerInUseUnlessItIsASidesigns(t *testing.T) {
 }
 
 func TestTheDoctorNamesTheStepThatFailsAndTheWayOut(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	plain, secure := testkit.NewServices(t, sandbox.Options{}), testkit.NewTLSServices(t, sandbox.Options{})
 	skewed := testkit.NewServices(t, sandbox.Options{Now: func() time.Time { return time.Now().Add(time.Hour) }})

@@ -35,6 +35,7 @@ func TestIdenticalCallsAtOnceAreOneThrowThoughTheVerdictIsSlow(t *testing.T) {
 }
 
 func TestHooksLearnOfAServiceThatHangs(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	services, rules := testkit.NewServices(t, sandbox.Options{}), rulesFile(t, "")
 	env := trusting(services)

@@ -21,6 +21,7 @@ func adminOf(proxy *testkit.Process) testkit.Env {
 }
 
 func TestTheDemoShowsTheWholeJobAndLeavesNothingBehind(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	demo := testkit.Run(t, testkit.Env{"SIDESIGN_LISTEN": "nonsense"}, "demo")
 	story := regexp.MustCompile(`(?s)22 bits.*register.*miss.*BLOCK.*ALLOW.*hit.*AIgent lesson`)
@@ -89,6 +90,7 @@ func TestTheAdminListenerCallsNoServiceAndSignsNothing(t *testing.T) {
 }
 
 func TestEachRequestIsOneLogLineAndMetricLabelsStayBounded(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, services := sidecar(t, "SIDESIGN_LOG_LEVEL", "info")
 	transport := &http.Transport{}

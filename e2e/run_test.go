@@ -59,6 +59,7 @@ func TestRunPassesOnStreamsAndTheExitCode(t *testing.T) {
 }
 
 func TestRunPassesOnSignalsAndServesUntilTheCommandEnds(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGUSR1} {
 		p := wrapped(t, nil, `trap 'echo caught; read line; exit 7' TERM INT USR1; echo $ACHROMAT_BASE; for i in $(seq 600); do sleep 0.1; done`)

@@ -34,6 +34,7 @@ func TestASandboxLeavesARealAuditFileAlone(t *testing.T) {
 }
 
 func TestASandboxsRecordsSaySo(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	file := filepath.Join(t.TempDir(), "audit.jsonl")
 	env := testkit.Env{"SIDESIGN_AUDIT_FILE": file}

@@ -110,6 +110,7 @@ func TestNewSettingsAreAllReportedBeforeAKeyIsMade(t *testing.T) {
 }
 
 func TestQuotasBesideSandboxGivesTheOfflineServicesTheirLimits(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	for args, want := range map[string]bool{"serve --sandbox": false, "serve --sandbox --quotas": true} {
 		proxy := testkit.Start(t, testkit.Env{"SIDESIGN_CALIBRATE_LIMIT": "1000"}, strings.Fields(args)...)

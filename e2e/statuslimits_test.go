@@ -49,6 +49,7 @@ func TestACallThatWaitsIsAWarningWithAdviceForAnOutage(t *testing.T) {
 }
 
 func TestACallThatTimesOutGetsAdviceForAnOutage(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, services := sidecar(t, "SIDESIGN_UPSTREAM_TIMEOUT", "2s")
 	steer(t, services.URL, "faults", `{"route":"recall","delay_ms":600000}`)

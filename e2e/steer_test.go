@@ -29,6 +29,7 @@ func sandboxCalls(t *testing.T, base string) int {
 }
 
 func TestEveryStagedFaultReachesTheAgentOnceAndAResetLeavesNoTrace(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	proxy, _ := sidecar(t, "SIDESIGN_RECALL_CACHE_TTL", "1h")
 	const common = "INVALID_REQUEST:400 BODY_TOO_LARGE:413 RATE_LIMITED:429 html_502:502 reset:502 "

@@ -89,6 +89,7 @@ func (h toolHost) call(tool, input string, fails bool) (text, structured string)
 }
 
 func TestTheOfficialClientLearnsALessonOnEveryRevisionAndTransport(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	for _, revision := range []string{"2025-03-26", "2025-06-18", "2025-11-25", "2026-07-28"} {
 		t.Run("stdio "+revision, func(t *testing.T) {

@@ -80,6 +80,7 @@ func TestWgetTrustsAForwardProxyByTheFileBesideItsBundle(t *testing.T) {
 }
 
 func TestOnlyABundleOfOurOwnIsWrittenOver(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	dir, stateDir := t.TempDir(), t.TempDir()
 	env := func(bundle string) testkit.Env {

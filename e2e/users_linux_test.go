@@ -29,6 +29,7 @@ func asNobody(t *testing.T, url string, args ...string) string {
 }
 
 func TestAnotherUserCannotUseTheDefaultStateDirectorysKey(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	personal, services := sidecar(t, "SIDESIGN_STATE_DIR", "")
 	before := len(services.Seen(""))

@@ -77,6 +77,7 @@ func flip(block string) string {
 }
 
 func TestWhichVerdictsAreWithheld(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	remote, standIn := testkit.NewTLSServices(t, sandbox.Options{}), testkit.NewServices(t, sandbox.Options{})
 	for _, c := range []struct {

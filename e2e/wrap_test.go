@@ -159,6 +159,7 @@ func TestARuleThatFitsNoToolOfTheServersIsWarnedOf(t *testing.T) {
 }
 
 func TestAServerThatStopsReadingHoldsTheClientBack(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	p := testkit.Prepare(t, nil, "guard", "--sandbox", "--rules", rulesFile(t, ""), "--", "sh", "-c", "echo ready; exec sleep 100")
 	r, w, err := os.Pipe()

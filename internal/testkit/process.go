@@ -47,10 +47,10 @@ func Main(m *testing.M) {
 	os.Exit(code)
 }
 
-// Slow skips a test under -short. It is for one that waits for timeouts or reloads.
+// Slow skips a test under -short. It is for one that waits for timeouts or reloads, or starts many processes.
 func Slow(t *testing.T) {
 	if testing.Short() {
-		t.Skip("it waits for seconds, which -short leaves out")
+		t.Skip("-short leaves out the slow tests")
 	}
 }
 
