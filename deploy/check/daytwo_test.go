@@ -70,9 +70,9 @@ func TestAFaultInAFileEndsTheUpgradeWithNothingChanged(t *testing.T) {
 	account := r.field("serviceaccount/sidesign", ".metadata.uid")
 	for value, reason := range map[string]string{
 		"clients.text=" + strings.Replace(good, "billing", "other", 1) + "risk sha256:" + strings.Repeat("ab", 32) + " wieght=2\n": "wieght",
-		"screen.patterns=id (CUS":                        "line 1",
+		"screen.patterns=id (CUS":                      "line 1",
 		"rules.text=" + rule + "teams = ['billing']\n": "teams",
-		"rules.text=" + rule + failingTest:               "1 failed",
+		"rules.text=" + rule + failingTest:             "1 failed",
 	} {
 		_, err := withHooks(t, n.services, "helm", "upgrade", "sidesign", chart, "--namespace", r.name, "--reuse-values", "--set-literal", value)
 		_, printed, _ := strings.Cut(fmt.Sprint(err), "UPGRADE FAILED")
